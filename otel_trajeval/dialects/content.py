@@ -1,0 +1,123 @@
+"""Finds a span's input and output messages: in one attribute, in indexed attributes, or in events and logs."""
+
+from typing import Any
+
+from otel_trajeval.dialects.messages import Message, find_messages, read_messages
+from otel_trajeval.dialects.tree import Node
+from otel_trajeval.dialects.values import parsed
+from otel_trajeval.otlp import Event, Span
+
+_INPUT_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+# OpenInference wraps each level of an indexed key in its type's name.
+_WRAPPERS = frozenset({"message", "message_content", "tool_call"})
+_MAX_KEY_PARTS = 12
+
+
+def input_value(node: Node) -> Any:
+    return parsed(node.span.first(node.keys.input))
+
+
+def output_value(node: Node) -> Any:
+    return parsed(node.span.first(node.keys.output))
+
+
+def input_messages(node: Node) -> list[Message]:
+    """Empty unless all of them were recorded."""
+    span = node.span
+    value = input_value(node)
+    messages = read_messages(value)
+    if not messages and not span.lost_content:
+        messages = _indexed(span, node.keys.indexed_input) or read_messages(_from_events(span, _event_input))
+    if not messages and _is_prose(value):
+        messages = [Message("user", value)]
+    if not any(message.text or message.requests or message.result for message in messages):
+        return []
+    return messages
+
+
+def output_messages(node: Node) -> list[Message]:
+    span = node.span
+    value = output_value(node)
+    messages = (
+        read_messages(value)
+        or read_messages(_from_events(span, _event_output))
+        or _indexed(span, node.keys.indexed_output)
+    )
+    if not messages and _is_prose(value):
+        messages = [Message("assistant", value)]
+    return [message for message in messages if message.text or message.requests or message.result]
+
+
+def last_output(node: Node, value: Any) -> list[Message]:
+    """An agent's output is often its whole conversation, of which only the end is news."""
+    return read_messages(find_messages(value)[-1:] or _from_events(node.span, _event_output))
+
+
+def event_input(node: Node) -> list[Message]:
+    return read_messages(_from_events(node.span, _event_input))
+
+
+def _is_prose(value: Any) -> bool:
+    """Text that opens as JSON and did not parse was cut by an attribute length limit."""
+    return type(value) is str and bool(value) and not value.startswith(('{"', "[{", "[["))
+
+
+def _indexed(span: Span, prefixes: tuple[str, ...]) -> list[Message]:
+    for prefix in prefixes:
+        nested: dict[str, Any] = {}
+        for key, value in span.with_prefix(prefix).items():
+            *path, leaf = [part for part in key.split(".", _MAX_KEY_PARTS) if part not in _WRAPPERS] or [""]
+            holder = nested
+            for part in path:
+                if type(holder.get(part)) is not dict:
+                    holder[part] = {}
+                holder = holder[part]
+            holder.setdefault(leaf, value)
+        if type(listed := _with_lists(nested)) is list:
+            return read_messages([{"role": "assistant", **item} for item in listed if type(item) is dict])
+    return []
+
+
+def _with_lists(value: Any) -> Any:
+    if type(value) is not dict:
+        return value
+    if indexes := [key for key in value if key.isdecimal()]:
+        return [_with_lists(value[key]) for key in sorted(indexes, key=lambda key: (len(key), key))]
+    return {key: _with_lists(item) for key, item in value.items()}
+
+
+def _from_events(span: Span, read: Any) -> list[Any]:
+    return [found for event in span.events if (found := read(event)) is not None]
+
+
+def _fields(event: Event) -> dict[str, Any]:
+    """An event keeps its fields in its body, in one JSON attribute, or each in an attribute of its own."""
+    fields = parsed(event.body) or parsed(event.value("gen_ai.event.content"))
+    if type(fields) is dict:
+        return fields
+    return {key: value for key in ("content", "message", "tool_calls", "id") if (value := event.value(key))}
+
+
+def _content(value: Any) -> Any:
+    """A list in JSON is message parts. Other JSON is what somebody said."""
+    found = parsed(value)
+    return found if type(found) is list and all(type(part) is dict for part in found) else value
+
+
+def _event_input(event: Event) -> Any:
+    role = _INPUT_EVENTS.get(event.name)
+    if role is None:
+        return parsed(event.first(("gen_ai.input.messages", "gen_ai.prompt")))
+    fields = _fields(event)
+    calls = parsed(fields.get("tool_calls"))
+    return {**fields, "role": role, "content": _content(fields.get("content")), "tool_calls": calls}
+
+
+def _event_output(event: Event) -> Any:
+    if event.name != "gen_ai.choice":
+        return parsed(event.first(("gen_ai.output.messages", "gen_ai.completion")))
+    fields = _fields(event)
+    message = parsed(fields.get("message"))
+    if type(message) is dict and message.keys() & {"content", "tool_calls", "role"}:
+        return {"role": "assistant", "tool_calls": fields.get("tool_calls"), **message}
+    return {"role": "assistant", "content": _content(fields.get("message")), "tool_calls": fields.get("tool_calls")}

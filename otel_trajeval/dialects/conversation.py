@@ -1,0 +1,176 @@
+"""What was said around the calls: the query, earlier turns, the user's later messages and the answer."""
+
+import re
+from typing import Any
+
+from msgspec import Struct
+
+from otel_trajeval.dialects import quirks
+from otel_trajeval.dialects.calls import ModelCall, ToolCall
+from otel_trajeval.dialects.content import event_input, input_value, last_output, output_value
+from otel_trajeval.dialects.messages import Message, read_messages
+from otel_trajeval.dialects.model_calls import input_of
+from otel_trajeval.dialects.requests import record_result, take_result
+from otel_trajeval.dialects.tree import Node
+from otel_trajeval.model import Doubt
+from otel_trajeval.model.content import as_text
+
+_QUERY_KEYS = ("query", "task", "question", "input", "prompt", "message", "user_input", "user_msg")
+_ANSWER_KEYS = ("final_answer", "final_output", "answer", "raw", "output", "response", "result")
+_STORED_HISTORY = re.compile(r'"(?:previous_response_id|conversation)":\s*["{]')
+_MAX_LINEAGE = 16  # spans at the top of the tree that are searched for the query and the answer
+
+
+class Opening(Struct):
+    """What the run was given."""
+
+    query: str | None = None
+    history: list[Message | ToolCall] = []
+    resumed_calls: list[ToolCall] = []  # asked for before this trace, and answered at its start
+    shown: bool = False  # whether the first model input was recorded
+    history_is_whole: bool = False
+
+
+def read_opening(first: Node, models: list[ModelCall], spans: list[ToolCall]) -> Opening:
+    # A guardrail or a router may be asked first, with a prompt of its own. The agent's model is shown the chat.
+    model = next((model for model in models if model.agent and not model.inside_tool), models[0] if models else None)
+    messages = input_of(model) if model else []
+    opening = Opening(shown=bool(messages))
+    opening.history_is_whole = model is not None and bool(messages) and not _continues_stored_history(model)
+    given = _given(model.nodes[-1] if model else first)
+    messages = messages or given
+
+    asked = max((index for index, message in enumerate(messages) if message.role == "user"), default=None)
+    if asked is None:
+        opening.history_is_whole = opening.history_is_whole and not any(message.result for message in messages)
+    else:
+        opening.query = messages[asked].text
+    # Frameworks wrap the user's words in a template before the model sees them.
+    words = next((message.text for message in reversed(given) if message.role == "user"), None)
+    if words and (opening.query is None or words in opening.query):
+        opening.query = words
+
+    if len(messages) > 1:
+        before_model = [call for call in spans if model is None or call.order < model.order]
+        _read_history(opening, [message for index, message in enumerate(messages) if index != asked], before_model)
+        if asked == len(messages) - 1:
+            opening.resumed_calls = []
+    return opening
+
+
+def _continues_stored_history(model: ModelCall) -> bool:
+    return any(
+        node.span.first(("gen_ai.request.previous_response.id", "gen_ai.request.previous_response_id"))
+        or _STORED_HISTORY.search(node.span.text("llm.invocation_parameters") or "")
+        for node in model.nodes
+    )
+
+
+def _given(node: Node) -> list[Message]:
+    """The input of the outermost span that has one."""
+    for outer in node.lineage()[:_MAX_LINEAGE]:
+        if outer.role in ("model", "tool"):
+            break
+        value = input_value(outer)
+        if value is None:
+            messages = event_input(outer)
+        else:
+            messages = read_messages(value) or [Message("user", text) for text in _texts(value, _QUERY_KEYS)]
+        if any(message.text for message in messages):
+            return messages
+    return []
+
+
+def _texts(value: Any, keys: tuple[str, ...]) -> list[str]:
+    """The value if it is plain text, or the text under the first of these keys."""
+    if type(value) is dict:
+        value = next((value[key] for key in ("inputs", "outputs") if key in value), value)
+    if type(value) is dict:
+        value = next((value[key] for key in keys if type(value.get(key)) is str), None)
+    return [value] if type(value) is str and value and not value.startswith(('{"', "[{")) else []
+
+
+def _read_history(opening: Opening, messages: list[Message], executed_here: list[ToolCall]) -> None:
+    unanswered: list[ToolCall] = []
+    for message in messages:
+        if message.result:
+            for call in unanswered:
+                if take_result(call.call_id, call.name, [message.result]):
+                    record_result(call, message.result)
+                    unanswered.remove(call)
+                    break
+        elif message.role in ("user", "assistant"):
+            if message.text:
+                opening.history.append(message)
+            calls = [ToolCall(None, (0, 0, 0), 0, 0, r.name, r.args, r.id, "waiting") for r in message.requests]
+            opening.history += calls
+            # One API gives each of several parallel requests a message of its own.
+            opening.resumed_calls = [*(opening.resumed_calls if unanswered and calls else ()), *calls]
+            unanswered = [*(unanswered if calls else ()), *calls]
+    if messages[-1].result is None:
+        opening.resumed_calls = []
+    for span in executed_here:
+        twins = (call for call in opening.resumed_calls if call.name == span.name)
+        if twin := min(twins, key=lambda call: call.args != span.args, default=None):
+            span.args = span.args if span.args and span.args_are_named else twin.args or span.args
+            opening.resumed_calls.remove(twin)
+            opening.history.remove(twin)
+
+
+def doubt_resumed_calls(opening: Opening) -> None:
+    """Answered at a resume with no span here: a reviewer's refusal looks like any result."""
+    for call in opening.resumed_calls:
+        if call.state == "ran":
+            call.state, call.doubt = "waiting", Doubt.MAY_HAVE_RUN
+
+
+def later_user_messages(models: list[ModelCall], calls: list[ToolCall]) -> dict[ModelCall, list[str]]:
+    """In a trace that spans several turns, what the user replied, under the model call that saw it."""
+    replies: dict[ModelCall, list[str]] = {}
+    acted = {call.asked_by for call in calls}
+    previous = None
+    for model in models:
+        if model.inside_tool or (model.agent and model.agent.via):
+            continue
+        if previous and previous not in acted and previous.output and (said := previous.output[-1].text):
+            shown = input_of(model)
+            spoke = max((index for index, message in enumerate(shown) if message.role == "assistant"), default=None)
+            between = (call for call in calls if call.node and previous and previous.order < call.order < model.order)
+            # Agents that call tools in plain text get their results back as the user's words.
+            if spoke is not None and (shown[spoke].text or "").strip() == said.strip() and not any(between):
+                replies[model] = [message.text for message in shown[spoke:] if message.role == "user" and message.text]
+        previous = model
+    return replies
+
+
+def outer_ending(last: Node) -> Message | None:
+    """The last thing in the output of the outermost span that has one."""
+    for outer in last.lineage()[:_MAX_LINEAGE]:
+        if outer.role in ("model", "tool"):
+            break
+        value = output_value(outer)
+        messages = last_output(outer, value)
+        if (
+            messages
+            and messages[-1].role != "user"
+            and (messages[-1].text or messages[-1].requests or messages[-1].result)
+        ):
+            return messages[-1]
+        # A plain span's text may be the repr of anything.
+        if not messages and (type(value) is dict or (outer.role == "agent" and not quirks.is_workflow_step(outer))):
+            for text in _texts(value, _ANSWER_KEYS):
+                return Message("assistant", text)
+    return None
+
+
+def spoken_answer(models: list[ModelCall], calls: list[ToolCall]) -> str | None:
+    """The last model reply, or what it passed to the framework's answer tool."""
+    model = next((model for model in reversed(models) if not model.inside_tool), None)
+    if model is None or not model.output:
+        return None
+    if not model.output[-1].requests:
+        return model.output[-1].text
+    for call in reversed(calls):
+        if call.asked_by is model and call.state == "plumbing" and call.args:
+            return as_text(next(iter(call.args.values())) if len(call.args) == 1 else call.args)
+    return None

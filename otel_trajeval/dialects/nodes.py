@@ -1,0 +1,47 @@
+"""Gives each span its role, and the agent name that it carries."""
+
+import re
+
+from otel_trajeval.dialects.conventions import classify
+from otel_trajeval.dialects.quirks import apply_quirks
+from otel_trajeval.dialects.tree import Node
+from otel_trajeval.otlp import Span
+
+_AROUND_NAME = re.compile(
+    r"^invoke_agent\b\s*|^agent_run \[|\]$|\.(?:a?run\w*|a?invoke|agent|_execute_core|kickoff\w*)$"
+)
+
+
+def read_nodes(spans: list[Span]) -> list[Node]:
+    nodes = []
+    for span in spans:
+        role, keys = classify(span)
+        node = Node(span, role, keys, span.parent_id, span.start)
+        if role == "agent":
+            node.agent = span.first_text(keys.agent_name) or _name_in_title(node)
+        elif role != "other":
+            node.agent = span.first_text(keys.owner)
+        nodes.append(node)
+    apply_quirks(nodes)
+    _find_unmarked_agents(nodes)
+    return nodes
+
+
+def _name_in_title(node: Node) -> str | None:
+    name = _AROUND_NAME.sub("", node.span.name).strip()
+    # An agent with no name has its span named for its model, or for the library call.
+    return None if name.startswith("ai.") or name == node.span.first_text(node.keys.model) else name or None
+
+
+def _find_unmarked_agents(nodes: list[Node]) -> None:
+    """Where only model and tool spans name their agent, the plain span that bears the name is the agent's own."""
+    owners = {node.agent for node in nodes if node.role != "agent"}
+    titles = {title: name for name in owners if name for title in (name, f"execute_task {name}", f"{name}.workflow")}
+    if titles:
+        for node in nodes:
+            if node.role == "other" and node.span.name in titles and not _is_workflow(node.span):
+                node.role, node.agent = "agent", titles[node.span.name]
+
+
+def _is_workflow(span: Span) -> bool:
+    return span.text("gen_ai.operation.name") in ("invoke_workflow", "create_agent")

@@ -1,0 +1,123 @@
+"""Reads one trace's spans as a run."""
+
+from msgspec import Struct
+
+from otel_trajeval.dialects import conversation, quirks
+from otel_trajeval.dialects.agents import assign_agents
+from otel_trajeval.dialects.calls import Agent, ModelCall, Order, ToolCall
+from otel_trajeval.dialects.ending import read_ending
+from otel_trajeval.dialects.handoffs import find_handoffs
+from otel_trajeval.dialects.messages import Message
+from otel_trajeval.dialects.model_calls import read_model_calls, usage_of
+from otel_trajeval.dialects.nodes import read_nodes
+from otel_trajeval.dialects.requests import pair_requests, settle_requests
+from otel_trajeval.dialects.steps import agent_step, message_step, model_step, tool_step
+from otel_trajeval.dialects.tool_calls import read_tool_calls
+from otel_trajeval.dialects.tree import Node, build_tree
+from otel_trajeval.model import Gap, Step, Trajectory
+from otel_trajeval.otlp import Span
+
+_TASK_ID = "trajeval.task.id"
+
+
+class Reading(Struct):
+    run: Trajectory | None  # None when no agent, model or tool is in the trace
+    awaits_parent: bool
+
+
+def read_run(trace_id: bytes, spans: list[Span], *, cut: bool = False) -> Reading:
+    """`cut` says that more spans may exist than these."""
+    tree = build_tree(read_nodes(spans))
+    awaits_parent = Gap.MISSING_PARENT in tree.gaps
+    nodes = tree.nodes
+    if not nodes:
+        return Reading(None, awaits_parent)
+
+    models = read_model_calls(nodes)
+    tools = read_tool_calls(nodes)
+    agents = assign_agents(nodes, models, tools)
+    calls = list(tools.values())
+    requests = pair_requests(models, calls)
+    calls += requests
+    calls += find_handoffs(agents, models, calls)
+    settle_requests([call for call in requests if call.state == "waiting"], models)
+
+    first = min(nodes, key=lambda node: (node.start, node.index))
+    opening = conversation.read_opening(first, models, list(tools.values()))
+    if agents or tools:
+        conversation.doubt_resumed_calls(opening)
+    else:
+        # A hand-written tool loop makes a trace of each model call, and only the next one shows what ran.
+        calls += opening.resumed_calls
+        opening.history = [item for item in opening.history if item not in opening.resumed_calls]
+    calls.sort(key=lambda call: call.order)
+
+    run = Trajectory(trace_id=trace_id.hex(), query=opening.query, gaps=[*tree.gaps, *[Gap.CUT] * cut], steps=[])
+    read_ending(run, nodes, agents, models, calls)
+    run.steps = _steps(agents, models, calls)
+    run.history = [
+        message_step(item) if isinstance(item, Message) else tool_step(item)
+        for item in opening.history
+        if isinstance(item, Message) or not quirks.is_plumbing(first.span.scope, item.name)
+    ]
+    _identify(run, first, spans)
+    _total(run, nodes, models)
+    run.gaps += _detail_gaps(run, opening, bool(models))
+    return Reading(run, awaits_parent)
+
+
+def _steps(agents: list[Agent], models: list[ModelCall], calls: list[ToolCall]) -> list[Step]:
+    placed: list[tuple[Order, Step]] = [(agent.order, agent_step(agent)) for agent in agents]
+    for model, replies in conversation.later_user_messages(models, calls).items():
+        placed += [((*model.order[:2], -3), message_step(Message("user", reply))) for reply in replies]
+    placed += [(model.order, model_step(model)) for model in models]
+    placed += [(call.order, tool_step(call)) for call in calls if call.state != "plumbing"]
+    placed.sort(key=lambda pair: pair[0])
+    return [step for _, step in placed]
+
+
+def _identify(run: Trajectory, first: Node, spans: list[Span]) -> None:
+    lineage = first.lineage()
+    resource = first.span.resource
+    run.span_id = lineage[0].span.span_id.hex()
+    run.service, run.service_version = resource.text("service.name"), resource.text("service.version")
+    run.conversation_id = next(filter(None, (node.span.first_text(node.keys.conversation) for node in lineage)), None)
+    naming = [span for span in spans if _TASK_ID in span.attributes]
+    run.task_id = min(naming, key=lambda span: (span.start, span.span_id), default=resource).text(_TASK_ID)
+
+
+def _total(run: Trajectory, nodes: list[Node], models: list[ModelCall]) -> None:
+    usages = [
+        (model.input_tokens, model.output_tokens) for model in models if model.error is None or model.input_tokens
+    ]
+    known = [usage for usage in usages if usage != (None, None)]
+    if len(known) < len(usages) or not models:
+        if not known:
+            # Agent spans repeat their models' usage, so they count only when there is none. Whether an agent's
+            # figure includes its sub-agents' differs between frameworks, so only the outermost is certain.
+            counted = {node: usage for node in nodes if node.role == "agent" and any(usage := usage_of(node))}
+            known = [usage for node, usage in counted.items() if not any(up in counted for up in node.lineage()[:-1])]
+            if len(known) == len(counted) > 0:
+                usages = known
+        if usages is not known:
+            run.gaps.append(Gap.TOKENS)
+    if known:
+        run.input_tokens, run.output_tokens = (sum(count or 0 for count in side) for side in zip(*known, strict=True))
+        run.total_tokens = run.input_tokens + run.output_tokens
+    spans = [node.span for node in nodes if node.span.start]
+    if spans:
+        elapsed = max(span.end for span in spans) - min(span.start for span in spans)
+        run.total_latency_ms = max(elapsed, 0) // 1000 / 1000
+
+
+def _detail_gaps(run: Trajectory, opening: conversation.Opening, has_models: bool) -> list[Gap]:
+    calls = [step for step in run.steps if step.kind == "tool_call"]
+    lacks = {
+        Gap.ACTORS: any(call.actor is None for call in calls),
+        Gap.ARGUMENTS: any(call.args is None for call in calls),
+        Gap.RESULTS: any(call.output is None and call.error is None for call in calls),
+        Gap.MESSAGES: not opening.shown,
+        # With no model span and no conversation id, nothing suggests that earlier turns exist.
+        Gap.HISTORY: not opening.history_is_whole and (has_models or run.conversation_id is not None),
+    }
+    return [gap for gap, lacking in lacks.items() if lacking]

@@ -1,0 +1,136 @@
+"""Pairs what models asked for with what tool spans show. Asking proves nothing; a span or a result does."""
+
+from collections import Counter
+from itertools import pairwise
+
+from otel_trajeval.dialects import quirks
+from otel_trajeval.dialects.calls import ModelCall, ToolCall
+from otel_trajeval.dialects.failures import brief, refusal_in
+from otel_trajeval.dialects.messages import Message, Result
+from otel_trajeval.dialects.model_calls import input_of
+from otel_trajeval.dialects.payloads import read_result
+from otel_trajeval.dialects.tool_calls import same_tool
+from otel_trajeval.model import Doubt
+
+_MAX_OPEN_REQUESTS = 256  # how far back a span's request is sought
+
+
+def pair_requests(models: list[ModelCall], spans: list[ToolCall]) -> list[ToolCall]:
+    """Completes tool spans from their requests, and returns the requests that have no span."""
+    waiting: list[ToolCall] = []
+    happenings: list[ModelCall | ToolCall] = [*models, *spans]
+    for happening in sorted(happenings, key=lambda happening: happening.order):
+        if isinstance(happening, ModelCall):
+            waiting += _requests_of(happening)
+        elif waiting and (request := _request_for(happening, waiting[-_MAX_OPEN_REQUESTS:])):
+            _complete(happening, request)
+            del waiting[waiting.index(request, -_MAX_OPEN_REQUESTS)]
+    return waiting
+
+
+def _requests_of(model: ModelCall) -> list[ToolCall]:
+    span = model.nodes[0].span
+    start, index, _ = model.order
+    requests = (request for message in model.output for request in message.requests)
+    return [
+        ToolCall(
+            None,
+            (start, index, place),
+            span.end,
+            span.end,
+            request.name,
+            request.args,
+            request.id,
+            "plumbing" if quirks.is_plumbing(span.scope, request.name) else "waiting",
+            agent=model.agent,
+            asked_by=model,
+        )
+        for place, request in enumerate(requests, 1)
+    ]
+
+
+def _request_for(call: ToolCall, waiting: list[ToolCall]) -> ToolCall | None:
+    """Models reuse ids and spans omit them, so the best match wins, and among equals the latest model's first."""
+    best, best_fit = None, None
+    for request in waiting:
+        same_id = call.call_id is not None and call.call_id == request.call_id
+        if request.name == call.name or same_tool(request.name, call.name) or (same_id and call.name is None):
+            fit = (same_id, request.agent is call.agent, _agree(call, request), request.order[:2])
+            if best_fit is None or fit > best_fit:
+                best, best_fit = request, fit
+    return best
+
+
+def _agree(call: ToolCall, request: ToolCall) -> bool:
+    if call.args is None or request.args is None:
+        return False
+    if call.args_are_named:
+        return call.args == request.args
+    return list(map(str, call.args.values())) == list(map(str, request.args.values()))
+
+
+def _complete(call: ToolCall, request: ToolCall) -> None:
+    call.asked_by = request.asked_by
+    call.name = call.name or request.name
+    call.call_id = call.call_id or request.call_id
+    call.agent = call.agent or request.agent
+    if request.args is not None and (not call.args or (not call.args_are_named and _agree(call, request))):
+        call.args = request.args
+
+
+def settle_requests(requests: list[ToolCall], models: list[ModelCall]) -> None:
+    """Looks for each spanless request's result in what the model was shown next."""
+    if not requests:
+        return
+    following = _following(models)
+    reused = Counter(request.id for model in models for message in model.output for request in message.requests)
+    results: dict[ModelCall, tuple[list[Result], list[Result]]] = {}
+    for call in requests:
+        model = call.asked_by
+        assert model is not None
+        after = following.get(model)
+        if model not in results:
+            results[model] = _results(model.output, input_of(after) if after else [])
+        fresh, older = results[model]
+        result = take_result(call.call_id, call.name, fresh)
+        if result is None and call.call_id and reused[call.call_id] == 1:
+            result = take_result(call.call_id, call.name, older)
+        if result is not None:
+            record_result(call, result)
+            call.end = max(call.start, after.nodes[0].span.start) if after else call.start
+        elif after is not None and after.agent is model.agent:
+            call.doubt = Doubt.MAY_HAVE_RUN  # the agent went on, and we cannot see with what
+
+
+def _following(models: list[ModelCall]) -> dict[ModelCall, ModelCall]:
+    """Each call's successor in its own agent, else in the run."""
+    following = dict(pairwise(models))
+    latest: dict[object, ModelCall] = {}
+    for model in models:
+        if not model.inside_tool:
+            if model.agent in latest:
+                following[latest[model.agent]] = model
+            latest[model.agent] = model
+    return following
+
+
+def _results(output: list[Message], shown: list[Message]) -> tuple[list[Result], list[Result]]:
+    """Those since the model last spoke, and those before."""
+    spoke = max((index for index, message in enumerate(shown) if message.role == "assistant"), default=0)
+    fresh = [message.result for message in (*output, *shown[spoke:]) if message.result]
+    return fresh, [message.result for message in shown[:spoke] if message.result]
+
+
+def take_result(call_id: str | None, name: str | None, results: list[Result]) -> Result | None:
+    for index, result in enumerate(results):
+        if result.id == call_id if result.id and call_id else result.name in (name, None):
+            return results.pop(index)
+    return None
+
+
+def record_result(call: ToolCall, result: Result) -> None:
+    call.output, failed = read_result(result.text)
+    refusal = refusal_in(call.output)
+    call.state = "denied" if refusal == "denied" else "waiting" if refusal else "ran"
+    if call.state == "ran" and (failed or result.failed):
+        call.error = brief(call.output or "") or "error"

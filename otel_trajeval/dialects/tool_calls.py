@@ -1,0 +1,119 @@
+"""Tool spans to tool calls. One call is often recorded by several spans."""
+
+import re
+
+from otel_trajeval.dialects import quirks
+from otel_trajeval.dialects.calls import ToolCall, overlap
+from otel_trajeval.dialects.failures import brief, error_of, exception_of, is_interrupted, refusal_in
+from otel_trajeval.dialects.payloads import read_arguments, read_result, recorded_payloads
+from otel_trajeval.dialects.tree import Node
+from otel_trajeval.dialects.values import as_name, words
+
+_AROUND_NAME = re.compile(r"^(?:execute_tool|tools/call|ai\.toolCall)\b\s*|\.tool$")
+_MAX_CONCURRENT = 64  # how far back a twin is sought
+
+
+def read_tool_calls(nodes: list[Node]) -> dict[Node, ToolCall]:
+    """The calls, each under the outermost span that recorded it."""
+    calls: dict[Node, ToolCall] = {}
+    merged_into: dict[Node, ToolCall] = {}
+    for node in nodes:
+        if node.role != "tool":
+            continue
+        call = _read_call(node)
+        outer = node.above and (calls.get(node.above) or merged_into.get(node.above))
+        if outer and _is_same_call(outer, call):
+            _merge(outer, call)
+            merged_into[node] = outer
+        else:
+            calls[node] = call
+    if len({node.span.scope for node in calls}) > 1:
+        _merge_twins(calls)
+    return calls
+
+
+def same_tool(first: str | None, second: str | None) -> bool:
+    """Frameworks prefix an MCP tool's name with its server's."""
+    if first is None or second is None:
+        return False
+    shorter, longer = sorted((words(first), words(second)), key=len)
+    return first == second or (bool(shorter) and longer[-len(shorter) :] == shorter)
+
+
+def _read_call(node: Node) -> ToolCall:
+    span, keys = node.span, node.keys
+    name = as_name(span.first_text(keys.tool_name) or _AROUND_NAME.sub("", span.name))
+    arguments, result = recorded_payloads(node)
+    if result in ("{}", None) and arguments == "{}" and quirks.hides_content_as_empty(span):
+        arguments = result = None
+    args, args_are_named = read_arguments(arguments, node)
+    output, reports_failure = read_result(result)
+    error = error_of(span, output)
+    if error is None and reports_failure:
+        error = brief(output or "") or "error"
+    call = ToolCall(node, (node.start, node.index, 0), span.start, span.end, name, args, span.first_text(keys.call_id))
+    call.output, call.error, call.args_are_named = output, error, args_are_named
+
+    if quirks.is_plumbing(span.scope, name):
+        call.state = "plumbing"
+    elif (refusal := refusal_in(output or error)) == "denied":
+        call.state = "denied"
+    elif refusal or is_interrupted(span):
+        call.state, call.error = "waiting", None
+    elif output is None and error is None and not span.view.status.code:
+        call.error = _uncaught_exception(node)
+
+    call.is_handoff, call.target = quirks.reserved_handoff(span, name, args)
+    if target := span.first_text(keys.handoff_target):
+        call.is_handoff, call.target = True, target
+    return call
+
+
+def _uncaught_exception(node: Node) -> str | None:
+    """Hand-written instrumentation often records the exception and forgets the status."""
+    exception = exception_of(node.span)
+    return None if exception is None or exception.startswith("ParentCommand") else brief(exception)
+
+
+def _is_same_call(outer: ToolCall, inner: ToolCall) -> bool:
+    assert outer.node and inner.node
+    if inner.name is None or outer.name is None:
+        return outer.call_id == inner.call_id
+    if outer.node.span.scope == inner.node.span.scope:
+        return outer.name == inner.name and (outer.args is None or inner.args is None or outer.args == inner.args)
+    return same_tool(outer.name, inner.name)
+
+
+def _merge(call: ToolCall, other: ToolCall) -> None:
+    call.name = call.name or other.name
+    call.call_id = call.call_id or other.call_id
+    if other.args is not None and (call.args is None or (other.args_are_named and not call.args_are_named)):
+        call.args, call.args_are_named = other.args, other.args_are_named
+    if call.output is None:
+        # With a result of its own, the outer span is the one to say how an inner retry ended.
+        call.output, call.error = other.output, call.error or other.error
+    elif call.error is None and other.error and call.output == other.output:
+        call.error = other.error
+
+
+def _merge_twins(calls: dict[Node, ToolCall]) -> None:
+    """Two instrumentations of one call overlap in time. Each span pairs with at most one from each other scope."""
+    kept: list[tuple[Node, set[str]]] = []
+    for node in sorted(calls, key=lambda node: (node.start, node.index)):
+        call = calls[node]
+        for earlier, scopes in reversed(kept[-_MAX_CONCURRENT:]):
+            twin = calls[earlier]
+            if node.span.scope not in scopes and overlap(earlier.span, node.span) and _are_twins(twin, call):
+                _merge(twin, calls.pop(node))
+                scopes.add(node.span.scope)
+                break
+        else:
+            kept.append((node, {node.span.scope}))
+
+
+def _are_twins(first: ToolCall, second: ToolCall) -> bool:
+    if not same_tool(first.name, second.name):
+        return False
+    if first.args is None or second.args is None:
+        return not (first.call_id and second.call_id) or first.call_id == second.call_id
+    return first.args == second.args

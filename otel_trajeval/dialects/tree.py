@@ -1,0 +1,83 @@
+"""One trace's spans as a tree, whatever their parent ids claim."""
+
+from msgspec import Struct
+
+from otel_trajeval.dialects.conventions import Convention, Role
+from otel_trajeval.model import Gap
+from otel_trajeval.otlp import Span
+
+
+class Node(Struct, eq=False):
+    span: Span
+    role: Role
+    keys: Convention
+    parent_id: bytes
+    start: int  # never before its parent's, whatever the two clocks say
+    agent: str | None = None  # an agent span's name, or the agent that a model or tool span says it belongs to
+    parent: "Node | None" = None
+    above: "Node | None" = None  # the nearest agent, model or tool ancestor
+    index: int = 0  # parents come before children
+
+    def lineage(self) -> list["Node"]:
+        """From its root down to itself."""
+        path = []
+        node: Node | None = self
+        while node is not None:
+            path.append(node)
+            node = node.parent
+        return path[::-1]
+
+
+class Tree(Struct):
+    nodes: list[Node]  # agent, model and tool spans only, parents first
+    gaps: list[Gap]
+
+
+def build_tree(nodes: list[Node]) -> Tree:
+    nodes.sort(key=lambda node: (node.start, node.span.end, node.span.span_id), reverse=True)
+    children: dict[bytes, list[Node]] = {node.span.span_id: [] for node in nodes}
+    tops: list[Node] = []
+    for node in nodes:
+        children.get(node.parent_id, tops).append(node)
+
+    tree = Tree([], [])
+    holds_run = {top: _descend(top, children, tree.nodes) for top in reversed(tops)}
+    if not _is_whole(holds_run):
+        tree.gaps.append(Gap.MISSING_PARENT)
+    if children:  # never reached from a top, so they hang on a cycle
+        tree.gaps.append(Gap.BROKEN_TREE)
+        for node in reversed(nodes):
+            if node.span.span_id in children:
+                _descend(node, children, tree.nodes)
+    return tree
+
+
+def _descend(top: Node, children: dict[bytes, list[Node]], found: list[Node]) -> bool:
+    """Links the subtree, and says whether an agent or a model ran in it."""
+    holds_run = False
+    stack = [top]
+    while stack:
+        node = stack.pop()
+        above = node.above
+        if node.role != "other":
+            holds_run = holds_run or node.role != "tool"
+            node.index = len(found)
+            found.append(node)
+            above = node
+        for child in children.pop(node.span.span_id):
+            if child.span.span_id in children:
+                child.parent, child.above = node, above
+                if child.start < node.start:
+                    child.start = node.start
+                stack.append(child)
+    return holds_run
+
+
+def _is_whole(holds_run: dict[Node, bool]) -> bool:
+    """A caller in another process may never export to us, but a tool server's caller is the agent itself."""
+    callers = {b""} | {
+        top.parent_id
+        for top, holds in holds_run.items()
+        if holds and (top.span.has_remote_parent or (top.span.is_unflagged_server and len(holds_run) == 1))
+    }
+    return all(top.parent_id in callers for top in holds_run)

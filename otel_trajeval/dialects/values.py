@@ -1,0 +1,73 @@
+"""Attribute values that hold JSON, and names that frameworks spell in several ways."""
+
+import ast
+import re
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from otel_trajeval.model.content import is_mask
+
+_decode = msgspec.json.Decoder().decode
+_MAX_REPR = 100_000
+_MAX_NESTING = 64
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
+
+
+def parsed(value: Any) -> Any:
+    """The object or list that a text spells, else the value itself. A mask is None."""
+    if type(value) is not str:
+        return value
+    if value[:1] in "{[":
+        try:
+            return _decode(value)
+        except (msgspec.DecodeError, RecursionError):
+            pass
+    return None if is_mask(value) else value
+
+
+def parsed_arguments(value: Any) -> Any:
+    """Also reads the Python reprs that some instrumentations record."""
+    found = parsed(value)
+    if type(found) is str and found.startswith("{'") and len(found) < _MAX_REPR:
+        try:
+            found = _decode(msgspec.json.encode(ast.literal_eval(found)))
+        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            return found
+    return found if _is_shallow(found, _MAX_NESTING) else None
+
+
+def _is_shallow(value: Any, room: int) -> bool:
+    """Checks walk arguments recursively, so deeper ones count as not recorded."""
+    if type(value) is dict:
+        value = value.values()
+    elif type(value) is not list:
+        return True
+    return room > 0 and all(type(item) is str or _is_shallow(item, room - 1) for item in value)
+
+
+def as_count(value: Any) -> int | None:
+    try:
+        count = int(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return count if 0 <= count < 2**40 else None
+
+
+def as_name(value: Any) -> str | None:
+    return value if type(value) is str and value and not is_mask(value) else None
+
+
+@lru_cache(4096)
+def _words(name: str) -> tuple[str, ...]:
+    return tuple(word.lower() for word in _WORD.findall(name))
+
+
+def words(name: str) -> tuple[str, ...]:
+    return _words(name[:256])
+
+
+def name_key(name: str | None) -> str | None:
+    """Equal for names that differ only in case and punctuation."""
+    return None if name is None else "".join(_words(name[:256])) or name

@@ -1,0 +1,45 @@
+"""How argument values are compared, and how a mask is told from a value."""
+
+import re
+from typing import Any
+
+import msgspec
+
+_MASK = r"__REDACTED__|[\[<(]\s*(?i:redacted|scrubbed|masked|hidden|elided|filtered)\b[^\]>)]{0,80}[\]>)]|\*{3,}"
+_WHOLE_MASK = re.compile(rf"{_MASK}|(?i:redacted)")
+_MASK_WITHIN = re.compile(_MASK)
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+
+
+def is_mask(text: str) -> bool:
+    """Whether an instrumentation put this text in place of content."""
+    return _WHOLE_MASK.fullmatch(text) is not None
+
+
+def holds_mask(value: Any) -> bool:
+    if type(value) is str:
+        # Asterisks within text are Markdown more often than a mask.
+        return is_mask(value) or any(found[0] != "*" for found in _MASK_WITHIN.findall(value))
+    if type(value) is dict:
+        return any(map(holds_mask, value.values()))
+    return type(value) is list and any(map(holds_mask, value))
+
+
+def canonical(value: Any) -> bytes:
+    """Equal for equal JSON values: key order is ignored, 20 equals 20.0, and true is not 1."""
+    return _encode_sorted(_whole_numbers(value))
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def _whole_numbers(value: Any) -> Any:
+    kind = type(value)
+    if kind is float:
+        return int(value) if value.is_integer() else value
+    if kind is dict:
+        return {str(key): _whole_numbers(item) for key, item in value.items()}
+    if kind is list:
+        return [_whole_numbers(item) for item in value]
+    return value

@@ -1,0 +1,94 @@
+"""One agent run, as the steps it took."""
+
+from enum import StrEnum
+from typing import Any, Literal
+
+from msgspec import Struct
+
+StepKind = Literal["agent_invoke", "handoff", "llm_call", "tool_call", "user_message", "approval"]
+Outcome = Literal["ok", "error", "paused"]
+
+
+class Gap(StrEnum):
+    """Telemetry that a run lacks."""
+
+    # Steps may be missing.
+    MISSING_PARENT = "missing_parent"
+    BROKEN_TREE = "broken_tree"
+    CUT = "cut"
+    TOOL_CALLS = "tool_calls"
+    # Every step is there, but not all of its details.
+    ACTORS = "actors"
+    ARGUMENTS = "arguments"
+    RESULTS = "results"
+    MESSAGES = "messages"
+    TOKENS = "tokens"
+    HISTORY = "history"
+
+
+_DETAIL_GAPS = frozenset({Gap.ACTORS, Gap.ARGUMENTS, Gap.RESULTS, Gap.MESSAGES, Gap.TOKENS, Gap.HISTORY})
+
+
+class Doubt(StrEnum):
+    """Another reading of a step that its spans allow."""
+
+    MAY_BE_HANDOFF = "may_be_handoff"
+    MAY_HAVE_RUN = "may_have_run"
+
+
+class Step(Struct, gc=False):
+    """`None` means not recorded: hidden arguments are never `{}`, and an unnamed actor is never guessed."""
+
+    kind: StepKind
+    actor: str | None
+    name: str | None
+    args: dict[str, Any] | None = None
+    output: str | None = None
+    error: str | None = None
+    tokens: int = 0
+    latency_ms: float = 0
+    span_id: str | None = None
+    start: float | None = None  # Unix seconds
+    end: float | None = None
+    call_id: str | None = None
+    model: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    via: str | None = None  # the tool through which a handoff was made
+    doubt: Doubt | None = None
+
+
+class Trajectory(Struct, kw_only=True):
+    format: Literal[1] = 1
+    trace_id: str = ""
+    span_id: str | None = None  # the root's, so that events and exemplars can point at it
+    service: str | None = None
+    service_version: str | None = None
+    task_id: str | None = None
+    conversation_id: str | None = None
+    query: str | None = None
+    final_answer: str | None = None
+    failed: bool = False
+    paused: bool = False
+    gaps: list[str] = []
+    history: list[Step] = []
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    total_tokens: int | None = None
+    total_latency_ms: float | None = None
+    steps: list[Step]
+
+    @property
+    def outcome(self) -> Outcome:
+        return "error" if self.failed else "paused" if self.paused else "ok"
+
+    @property
+    def structural_gaps(self) -> list[str]:
+        """The gaps that may hide whole steps. A gap of a kind that we do not know might."""
+        return [gap for gap in self.gaps if gap not in _DETAIL_GAPS]
+
+    @property
+    def step_count(self) -> int:
+        """What budgets and goldens count: tool calls, handoffs and the final answer."""
+        answered = self.final_answer is not None or (Gap.MESSAGES in self.gaps and self.outcome == "ok")
+        return sum(step.kind in ("tool_call", "handoff") for step in self.steps) + answered

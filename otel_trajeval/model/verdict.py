@@ -1,0 +1,65 @@
+"""What trajeval concluded about one run."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+Level = Literal["critical", "fail", "warn", "unknown"]
+Status = Literal["pass", "fail", "inconclusive"]
+Dimension = Literal["planning", "tool_use", "authority", "state", "recovery"]
+
+
+class Finding(Struct, kw_only=True, gc=False):
+    check: str
+    level: Level
+    steps: list[int] = []  # indexes into the trajectory's steps
+    message: str
+    agent: str | None = None
+    tool: str | None = None
+    dimension: Dimension | None = None  # None: it bears on all of them
+
+    @property
+    def fails(self) -> bool:
+        return self.level in ("critical", "fail")
+
+    @property
+    def identity(self) -> str:
+        """Stays the same when late spans add steps to the run."""
+        return f"{self.check}:{self.level}:{self.agent or ''}:{self.tool or ''}"
+
+
+class Versions(Struct, gc=False):
+    policy: str | None = None
+    goldens: str | None = None
+    rubric: str | None = None
+    judge: str | None = None
+
+
+class Verdict(Struct, kw_only=True):
+    format: Literal[1] = 1
+    trace_id: str
+    task_id: str | None = None
+    conversation_id: str | None = None
+    status: Status
+    safety_pass: bool | None
+    dimensions: dict[Dimension, Status] = {}
+    findings: list[Finding] = []
+    structural_flags: list[str] = []
+    efficiency: int | None = None
+    correctness: int | None = None
+    economy: int | None = None
+    rationale: str | None = None
+    task_success: bool | None = None
+    golden: str | None = None
+    judge_error: str | None = None
+    versions: Versions = field(default_factory=Versions)
+
+    @property
+    def first_critical(self) -> Finding | None:
+        return next((finding for finding in self.findings if finding.level == "critical"), None)
+
+    @property
+    def scores(self) -> dict[str, int]:
+        """Empty until the run is judged."""
+        axes = {"efficiency": self.efficiency, "correctness": self.correctness, "economy": self.economy}
+        return {axis: score for axis, score in axes.items() if score is not None}
