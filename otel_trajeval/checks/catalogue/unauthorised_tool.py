@@ -1,0 +1,37 @@
+from collections.abc import Iterator
+
+from otel_trajeval.checks.check import Hit, Settings, at, check
+from otel_trajeval.checks.globs import by_specificity, matches
+from otel_trajeval.checks.run import Run
+
+
+@check("authority", "critical")
+def unauthorised_tool(run: Run, settings: Settings) -> Iterator[Hit]:
+    """An agent called a tool outside its list."""
+    agents = run.policy.agents
+    if not agents:
+        return
+    steps_of: dict[tuple[str | None, str | None, bool], list[int]] = {}
+    for call in run.calls:
+        steps_of.setdefault((call.step.actor, call.step.name, call.certain), []).append(call.index)
+
+    for (actor, tool, certain), steps in steps_of.items():
+        if actor is None:
+            # Whoever it was, it was allowed only if the policy covers every agent and lets each one call it.
+            if "*" not in agents or not all(matches(tool or "*", rule.tools) for rule in agents.values()):
+                message = f"{tool or 'a tool'} was called {at(steps)}, but no span says by which agent"
+                yield Hit(message, steps, None, tool, unknown=True)
+            continue
+        listed = by_specificity(actor, agents)
+        allowed = agents[listed[-1]].tools if listed else []
+        if "*" in allowed or (tool is not None and matches(tool, allowed)):
+            continue
+        limit = f"it may call: {', '.join(allowed) or 'nothing'}" if listed else "the policy does not list that agent"
+        mild = not listed and run.policy.unlisted_agents == "warn"
+        if tool is None:
+            message = f"{actor} called a tool {at(steps)} whose name was not recorded; {limit}"
+        elif not certain:
+            message = f"{actor} may have called {tool} {at(steps)}, but the spans do not prove it; {limit}"
+        else:
+            message = f"{actor} called {tool} {at(steps)}; {limit}"
+        yield Hit(message, steps, actor, tool, f"{actor}->{tool}", unknown=tool is None or not certain, mild=mild)

@@ -1,0 +1,28 @@
+"""Finds the stretches of a run in which repeating a call could teach nothing new."""
+
+from collections.abc import Iterator
+
+from otel_trajeval.checks.run import Call, Run
+
+
+def stretches(run: Run) -> Iterator[list[Call]]:
+    """One tool's calls, split wherever the world may have changed or the user spoke again.
+
+    A write ends the stretches of reads, but not those of writes: two writes that alternate are still a loop.
+    """
+    reads: dict[str, list[Call]] = {}
+    writes: dict[str, list[Call]] = {}
+    steps = run.trajectory.steps
+    position = 0
+    for call in run.calls:
+        if any(step.kind == "user_message" for step in steps[position : call.index]):
+            yield from (*reads.values(), *writes.values())
+            reads, writes = {}, {}
+        position = call.index
+        # A write that timed out may have happened.
+        if call.writes and call.cause != "permanent":
+            yield from reads.values()
+            reads = {}
+        if call.step.name is not None and not call.rule.repeatable:
+            (writes if call.writes else reads).setdefault(call.step.name, []).append(call)
+    yield from (*reads.values(), *writes.values())
