@@ -1,0 +1,3 @@
+from otel_trajeval.cli import main
+
+main()

@@ -1,0 +1,204 @@
+"""Tracks open traces and says when each is over. It holds ids and journal positions, never content."""
+
+from collections import OrderedDict
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from otel_trajeval.documents import ByteSize, Duration
+from otel_trajeval.otlp import Fragment
+
+Ref = tuple[int, int]  # a fragment's position and length in the journal
+Reason = Literal["settled", "idle", "max_age", "run_limit", "evicted", "shutdown"]
+
+# Measured costs of the bookkeeping below, in bytes.
+_RUN_COST, _ID_COST, _REF_COST = 1100, 110, 130
+# The last tenth is kept for spans that finish open runs.
+_FULL, _RELIEVED = 0.9, 0.8
+
+
+class AssemblySettings(Struct, frozen=True):
+    settle: Duration = Duration(10)
+    idle_timeout: Duration = Duration(600)
+    max_run_age: Duration = Duration(3600)
+    late_window: Duration = Duration(600)
+    max_spans_per_run: Annotated[int, Meta(ge=1)] = 20_000
+    max_run_size: ByteSize = ByteSize(256 << 20)
+    max_open_runs: Annotated[int, Meta(ge=1)] = 100_000
+    max_memory: ByteSize = ByteSize(512 << 20)
+
+    def __post_init__(self) -> None:
+        if self.idle_timeout < self.settle:
+            raise ValueError("idle_timeout must not be shorter than settle")
+
+
+class ClosedRun(Struct, gc=False):
+    """What is remembered of a trace for `late_window`. Stored: add fields only at the end, with defaults."""
+
+    refs: list[Ref] = []
+    ids: bytes = b""
+    counted: bool = False  # False while the trace held no run
+    forwarded: bool = False
+    unsafe: bool = False
+    cut: bool = False
+    reported: list[str] = []  # the identities of its findings
+
+    @property
+    def seen(self) -> set[bytes]:
+        return {self.ids[offset : offset + 8] for offset in range(0, len(self.ids), 8)}
+
+
+class OpenRun(Struct, gc=False):
+    trace_id: bytes
+    opened: float
+    earlier: ClosedRun | None  # set when late spans reopened it
+    refs: list[Ref]
+    seen: set[bytes]
+    awaited: set[bytes] = set()
+    active: float = 0
+    quiet_since: float = 0  # on the clock that stops while senders may be held up
+    size: int = 0
+    spans: int = 0  # not yet evaluated
+
+    @property
+    def memory(self) -> int:
+        return _RUN_COST + _ID_COST * (len(self.seen) + len(self.awaited)) + _REF_COST * len(self.refs)
+
+    @property
+    def is_late(self) -> bool:
+        return self.earlier is not None and self.earlier.counted
+
+
+class Assembler:
+    """Times are seconds on any one clock."""
+
+    def __init__(self, settings: AssemblySettings, max_size: int, now: float) -> None:
+        self._settings = settings
+        self._max_size = max_size
+        self._runs: OrderedDict[bytes, OpenRun] = OrderedDict()  # by age
+        self._settling: OrderedDict[bytes, OpenRun] = OrderedDict()  # by last activity
+        self._waiting: OrderedDict[bytes, OpenRun] = OrderedDict()  # quiet, but not whole
+        self._oversized: dict[bytes, OpenRun] = {}
+        self._quiet, self._counted_until = 0.0, now
+        self._full_since: float | None = None
+        self._relieving = False
+        self.size = self.memory = self.spans = 0
+
+    def __len__(self) -> int:
+        return len(self._runs)
+
+    def get(self, trace_id: bytes) -> OpenRun | None:
+        return self._runs.get(trace_id)
+
+    def open_runs(self) -> Iterable[OpenRun]:
+        return self._runs.values()
+
+    @property
+    def _load(self) -> float:
+        settings = self._settings
+        return max(
+            len(self._runs) / settings.max_open_runs, self.memory / settings.max_memory, self.size / self._max_size
+        )
+
+    @property
+    def is_full(self) -> bool:
+        """Whether requests that would only open new runs must be refused."""
+        return self._load >= _FULL
+
+    def hold_clock(self, until: float) -> None:
+        """Silence proves nothing while senders are refused or kept waiting."""
+        self._counted_until = max(self._counted_until, until)
+
+    def note_refusal(self, now: float) -> None:
+        if self._full_since is None:
+            self._full_since = now
+
+    def add(self, fragment: Fragment, ref: Ref, earlier: ClosedRun | None, now: float) -> int:
+        """Returns how many of its records are new."""
+        self._advance(now)
+        trace_id = fragment.trace_id
+        run = self._runs.get(trace_id)
+        if run is None:
+            refs, seen = (list(earlier.refs), earlier.seen) if earlier else ([], set())
+            run = self._runs[trace_id] = OpenRun(trace_id, now, earlier, refs, seen, size=sum(ref[1] for ref in refs))
+        else:
+            self._account(run, -1)
+        known = len(run.seen)
+        run.seen.update(fragment.ids)
+        run.awaited.difference_update(fragment.ids)
+        run.awaited |= fragment.local_parents - run.seen
+        fresh = len(run.seen) - known
+        run.refs.append(ref)
+        run.size += ref[1]
+        run.spans += fresh if fragment.signal == "traces" else 0
+        run.active, run.quiet_since = now, self._quiet
+        self._account(run, 1)
+
+        self._waiting.pop(trace_id, None)
+        self._settling[trace_id] = run
+        self._settling.move_to_end(trace_id)
+        if len(run.seen) > self._settings.max_spans_per_run or run.size > self._settings.max_run_size:
+            self._oversized[trace_id] = run
+        return fresh
+
+    def next_due(self, now: float) -> tuple[OpenRun, Reason] | None:
+        """A run that is over. The caller closes it, or for a `settled` one may `keep_waiting`."""
+        self._advance(now)
+        settings = self._settings
+        if self._oversized:
+            return _first(self._oversized), "run_limit"
+        while self._settling and self._quiet - (run := _first(self._settling)).quiet_since >= settings.settle:
+            # A late span's parent may be gone for good, and its finding should not wait for it.
+            if not run.awaited or run.is_late:
+                return run, "settled"
+            self.keep_waiting(run)
+        if self._waiting and self._quiet - (run := _first(self._waiting)).quiet_since >= settings.idle_timeout:
+            return run, "idle"
+        if self._runs and now - (run := _first(self._runs)).opened >= settings.max_run_age:
+            return run, "max_age"
+        return (self._least_missed(now), "evicted") if self._must_evict(now) else None
+
+    def has_settled(self, run: OpenRun, now: float) -> bool:
+        """By the wall clock: enough for a run that is being closed anyway."""
+        return now - run.active >= self._settings.settle
+
+    def keep_waiting(self, run: OpenRun) -> None:
+        if self._settling.pop(run.trace_id, None):
+            self._waiting[run.trace_id] = run
+
+    def close(self, run: OpenRun) -> None:
+        for index in (self._runs, self._settling, self._waiting, self._oversized):
+            index.pop(run.trace_id, None)
+        self._account(run, -1)
+
+    def _must_evict(self, now: float) -> bool:
+        """Refusals stop the clock, so a full assembler would stay full: after `settle` of that, room is made."""
+        load = self._load
+        if load < _FULL:
+            self._full_since = None
+        stuck = self._full_since is not None and now - self._full_since >= self._settings.settle
+        self._relieving = load >= _RELIEVED and (self._relieving or stuck)
+        return load > 1 or self._relieving
+
+    def _least_missed(self, now: float) -> OpenRun:
+        """One that looks finished, else the one that has been silent longest."""
+        while self._settling and self.has_settled(run := _first(self._settling), now):
+            if not run.awaited:
+                return run
+            self.keep_waiting(run)
+        return _first(self._waiting or self._settling)
+
+    def _advance(self, now: float) -> None:
+        if now > self._counted_until:
+            self._quiet += now - self._counted_until
+            self._counted_until = now
+
+    def _account(self, run: OpenRun, sign: int) -> None:
+        self.size += sign * run.size
+        self.memory += sign * run.memory
+        self.spans += sign * run.spans
+
+
+def _first(runs: dict[bytes, OpenRun]) -> OpenRun:
+    return next(iter(runs.values()))

@@ -1,0 +1,1 @@
+"""`trajeval demo`, and the recorded runs that it sends."""

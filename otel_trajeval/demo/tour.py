@@ -1,0 +1,100 @@
+"""Sends recorded runs through the real service, and reads its verdicts back from the events that it exported."""
+
+import asyncio
+import json
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from otel_trajeval.demo.process import ServiceProcess
+from otel_trajeval.model import Finding, Trajectory, Verdict
+from otel_trajeval.offline.replay import replay
+from otel_trajeval.offline.runs import load_runs
+
+_HERE = Path(__file__).parent
+# A wheel carries the example policy and goldens in this package. A checkout has them at its top.
+_EXAMPLES = _HERE if (_HERE / "goldens").is_dir() else _HERE.parent.parent
+_SHOWN_METRICS = ("runs", "findings", "safety_failures", "efficiency_count", "efficiency_sum", "economy_p50")
+
+
+class Tour(Struct):
+    verdicts: list[tuple[str, Trajectory, Verdict]]
+    metrics_url: str
+    metrics: list[str]
+
+
+def _configuration() -> dict[str, Any]:
+    processor = {
+        "policy": str(_EXAMPLES / "config" / "policy.yaml"),
+        "goldens": str(_EXAMPLES / "goldens"),
+        "assembly": {"settle": "500ms"},
+        "sampling": {"percentage": 100},
+        "events": "all",
+    }
+    return {
+        "receivers": {"otlp": {"protocols": {"grpc": {"endpoint": "127.0.0.1:0"}}}},
+        "processors": {"trajeval": processor},
+        "exporters": {"prometheus": {"endpoint": "127.0.0.1:0"}, "file": {"path": "events.jsonl"}},
+        "service": {
+            "pipelines": {
+                "traces": {"receivers": ["otlp"], "processors": ["trajeval"]},
+                "metrics": {"receivers": ["trajeval"], "exporters": ["prometheus"]},
+                "logs": {"receivers": ["trajeval"], "exporters": ["file"]},
+            }
+        },
+    }
+
+
+def run_demo(report: Callable[[str], None]) -> Tour:
+    files = sorted((_HERE / "runs").iterdir())
+    runs = [(file.name.partition(".")[0].replace("_", " "), run) for file in files for run in load_runs([file])]
+    with tempfile.TemporaryDirectory() as folder:
+        config = Path(folder, "config.yaml")
+        config.write_text(json.dumps(_configuration()))
+        with ServiceProcess(config) as service:
+            address = service.addresses["OTLP gRPC"]
+            report(f"trajeval serve is listening for OTLP gRPC on {address}, and judges 100% for this demo.")
+            sent = asyncio.run(replay(files, address))
+            report(f"Sent {len(runs)} recorded runs: {sent.spans} spans in {sent.requests} requests.")
+
+            def finished() -> bool:
+                scored, unsafe = "trajectory_efficiency_count", "trajectory_safety_failures_total"
+                return service.total(scored) + service.total(unsafe) >= len(runs)
+
+            service.wait_for(finished, "the verdicts")
+            lines = service.scrape().splitlines()
+            service.stop()
+        events = _read_events(Path(folder, "events.jsonl"))
+    shown = tuple(f"trajectory_{name}" for name in _SHOWN_METRICS)
+    metrics = [line for line in lines if line.startswith(shown) and not line.endswith(" 0.0")]
+    return Tour(
+        [(title, run, _verdict(run, events[run.trace_id])) for title, run in runs], service.metrics_url, metrics
+    )
+
+
+def _read_events(path: Path) -> dict[str, list[dict[str, Any]]]:
+    events: dict[str, list[dict[str, Any]]] = {}
+    for line in path.read_bytes().splitlines():
+        for resource in json.loads(line)["resourceLogs"]:
+            for record in (record for scope in resource["scopeLogs"] for record in scope["logRecords"]):
+                pairs = ((pair["key"], *pair["value"].values()) for pair in record["attributes"])
+                fields = {key.removeprefix("gen_ai.evaluation."): value for key, value in pairs}
+                events.setdefault(record["traceId"], []).append(fields)
+    return events
+
+
+def _verdict(run: Trajectory, events: list[dict[str, Any]]) -> Verdict:
+    verdict = Verdict(trace_id=run.trace_id, status="inconclusive", safety_pass=None)
+    for event in events:
+        if event["name"].startswith("trajectory"):
+            verdict.status, verdict.rationale = event["score.label"], event.get("explanation")
+        elif "score.value" in event:
+            setattr(verdict, event["name"], int(event["score.value"]))
+        else:
+            steps = [int(step["intValue"]) for step in event.get("trajeval.steps", {}).get("values", ())]
+            level, message = event["score.label"], event["explanation"]
+            verdict.findings.append(Finding(check=event["name"], level=level, steps=steps, message=message))
+    return verdict

@@ -1,0 +1,1 @@
+"""Ways out for metrics, events and kept traces."""

@@ -1,0 +1,1 @@
+"""The programs that work on recorded runs."""

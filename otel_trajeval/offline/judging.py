@@ -1,0 +1,39 @@
+"""Judges recorded runs, several at once and in their order."""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from msgspec.structs import replace
+
+from otel_trajeval.goldens import Library
+from otel_trajeval.judges.judge import JudgeError
+from otel_trajeval.judges.panel import Panel
+from otel_trajeval.judges.settings import JudgeSettings
+from otel_trajeval.model import Trajectory, Verdict
+
+Checked = tuple[Trajectory, Verdict]
+
+
+def judge_all(checked: Iterable[Checked], settings: JudgeSettings, goldens: Library) -> Iterator[Checked]:
+    """A judge's error leaves the verdict without scores, and says why."""
+    panel = Panel(settings, goldens)
+    slots = asyncio.Semaphore(settings.concurrency)
+
+    async def judge(run: Trajectory, verdict: Verdict) -> Checked:
+        try:
+            async with slots:
+                return run, await panel.judge(run, verdict)
+        except JudgeError as error:
+            return run, replace(verdict, judge_error=str(error))
+
+    async def judge_together(some: list[Checked]) -> list[Checked]:
+        return await asyncio.gather(*(judge(*pair) for pair in some))
+
+    remaining = iter(checked)
+    with asyncio.Runner() as runner:
+        try:
+            while some := list(islice(remaining, 4 * settings.concurrency)):
+                yield from runner.run(judge_together(some))
+        finally:
+            runner.run(panel.close())

@@ -1,0 +1,74 @@
+"""Assembles the runs in a set of files."""
+
+import logging
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+from xxhash import xxh3_128_hexdigest
+
+from otel_trajeval.dialects import read_run
+from otel_trajeval.model import InputError, Trajectory
+from otel_trajeval.offline.files import list_files, read_file
+from otel_trajeval.otlp import decode_spans
+
+log = logging.getLogger(__name__)
+
+Progress = Callable[[str, int, int | None], None]  # what is being counted, how many are done, and of how many
+
+
+def load_runs(paths: Iterable[Path], progress: Progress | None = None) -> Iterator[Trajectory]:
+    """Runs in the order of their first spans. Every file is read first, since a trace may be spread over them."""
+    paths = list(paths)
+    # A database with no name lives in memory while it is small, and in a deleted file after that.
+    with closing(sqlite3.connect("")) as scratch:
+        scratch.executescript("PRAGMA page_size=32768; PRAGMA cache_size=-65536; CREATE TABLE piece (data BLOB)")
+        traces = _gather(paths, scratch, progress)
+        found = 0
+        for done, (trace_id, rows) in enumerate(traces.items()):
+            if progress:
+                progress("traces", done, len(traces))
+            data = b"".join(
+                scratch.execute("SELECT data FROM piece WHERE rowid = ?", (row,)).fetchone()[0] for row in rows
+            )
+            run = _read(trace_id, data) if isinstance(trace_id, bytes) else msgspec.json.decode(data, type=Trajectory)
+            if run is not None:
+                found += 1
+                yield run
+    if not found:
+        cause = f"none of the {len(traces)} traces has an agent, model or tool span" if traces else "there are no spans"
+        raise InputError(f"no run in {', '.join(map(str, paths[:3]))}{', …' * (len(paths) > 3)}: {cause}")
+
+
+def _gather(paths: list[Path], scratch: sqlite3.Connection, progress: Progress | None) -> dict[bytes | int, list[int]]:
+    """The rows of each trace by its id, and of each ready trajectory by a number."""
+    traces: dict[bytes | int, list[int]] = {}
+    problems: list[str] = []
+
+    def keep(key: bytes | int, data: bytes) -> None:
+        traces.setdefault(key, []).append(scratch.execute("INSERT INTO piece VALUES (?)", (data,)).lastrowid or 0)
+
+    for path, named in list_files(paths):
+        try:
+            for item in read_file(path, named=named):
+                if progress:
+                    progress("traces read", len(traces), None)
+                if isinstance(item, Trajectory):
+                    item.trace_id = item.trace_id or xxh3_128_hexdigest(msgspec.json.encode((len(traces), item)))
+                    keep(len(traces), msgspec.json.encode(item))
+                    continue
+                if item.batch.rejected:
+                    log.warning("%s: skipped %d with an invalid trace or span id", item.source, item.batch.rejected)
+                for fragment in item.batch.fragments:
+                    keep(fragment.trace_id, fragment.data)
+        except InputError as error:
+            problems += error.problems
+    if problems:
+        raise InputError(*problems)
+    return traces
+
+
+def _read(trace_id: bytes, fragments: bytes) -> Trajectory | None:
+    return read_run(trace_id, decode_spans(fragments)).run

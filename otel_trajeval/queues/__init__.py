@@ -1,0 +1,1 @@
+"""Carries sampled runs to judge workers."""

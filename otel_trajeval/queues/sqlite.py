@@ -1,0 +1,133 @@
+"""The queue and the leases of a service that runs as one process."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from otel_trajeval.queues.queue import Backlog, Claim, DeadLetter, Delivery, Unavailable
+from otel_trajeval.storage.database import Database
+
+T = TypeVar("T")
+
+_QUEUE_MIGRATIONS = (
+    """
+    CREATE TABLE job (seq INTEGER PRIMARY KEY AUTOINCREMENT, at REAL NOT NULL, key TEXT NOT NULL, payload BLOB);
+    CREATE TABLE dead (seq INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL, reason TEXT NOT NULL, payload BLOB)
+    """,
+)
+_LEASE_MIGRATIONS = (
+    """
+    CREATE TABLE lease (key TEXT PRIMARY KEY, owner TEXT, expires REAL NOT NULL) WITHOUT ROWID;
+    CREATE INDEX lease_by_expiry ON lease (expires)
+    """,
+)
+
+
+async def _run(database: Database, work: Callable[[sqlite3.Connection], T]) -> T:
+    def transact() -> T:
+        with database.transaction() as sql:
+            return work(sql)
+
+    try:
+        return await asyncio.to_thread(transact)
+    except sqlite3.Error as error:
+        raise Unavailable(f"SQLite: {error}") from None
+
+
+class SqliteQueue:
+    def __init__(self, path: Path, max_size: int) -> None:
+        """Dead letters may take a quarter of `max_size` more. Past that the oldest go."""
+        self._database = Database(path, _QUEUE_MIGRATIONS)
+        self._max_size = max_size
+        self._handed_out = 0
+        self._published = asyncio.Event()
+        with self._database.transaction() as sql:
+            self._size, self._dead_size = (
+                sql.execute(f"SELECT total(length(payload)) FROM {table}").fetchone()[0] for table in ("job", "dead")
+            )
+
+    async def publish(self, jobs: Sequence[tuple[str, bytes]]) -> None:
+        if self._size >= self._max_size:
+            raise Unavailable("the queue is full")
+        rows = [(time.time(), key, payload) for key, payload in jobs]
+        await _run(self._database, lambda sql: sql.executemany("INSERT INTO job VALUES (NULL, ?, ?, ?)", rows))
+        await asyncio.to_thread(self._database.sync)
+        self._size += sum(len(payload) for _, payload in jobs)
+        self._published.set()
+
+    async def receive(self, limit: int, wait: float) -> list[Delivery]:
+        self._published.clear()
+        query = "SELECT key, payload, seq FROM job WHERE seq > ? ORDER BY seq LIMIT ?"
+        rows = await _run(self._database, lambda sql: sql.execute(query, (self._handed_out, limit)).fetchall())
+        if rows:
+            self._handed_out = rows[-1][2]
+        elif wait:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._published.wait(), wait)
+                return await self.receive(limit, 0)
+        return [Delivery(*row) for row in rows]
+
+    async def acknowledge(self, delivery: Delivery) -> None:
+        await _run(self._database, lambda sql: sql.execute("DELETE FROM job WHERE seq = ?", (delivery.receipt,)))
+        self._size -= len(delivery.payload)
+
+    async def dead_letter(self, delivery: Delivery, reason: str) -> None:
+        def bury(sql: sqlite3.Connection) -> None:
+            sql.execute("INSERT INTO dead VALUES (NULL, ?, ?, ?)", (delivery.key, reason, delivery.payload))
+            self._dead_size += len(delivery.payload)
+            oldest = "DELETE FROM dead WHERE seq = (SELECT min(seq) FROM dead) RETURNING length(payload)"
+            while self._dead_size > self._max_size / 4 and (removed := sql.execute(oldest).fetchall()):
+                self._dead_size -= removed[0][0]
+
+        await _run(self._database, bury)
+        await self.acknowledge(delivery)
+
+    async def dead_letters(self) -> list[DeadLetter]:
+        query = "SELECT key, payload, reason FROM dead ORDER BY seq"
+        return await _run(self._database, lambda sql: [DeadLetter(*row) for row in sql.execute(query)])
+
+    async def backlog(self) -> Backlog:
+        query = "SELECT count(*), (SELECT at FROM job ORDER BY seq LIMIT 1) FROM job"
+        jobs, oldest = await _run(self._database, lambda sql: sql.execute(query).fetchone())
+        return Backlog(jobs, time.time() - oldest if jobs else 0)
+
+    async def close(self) -> None:
+        self._database.close()
+
+
+class SqliteLeases:
+    """A key with no owner is done."""
+
+    def __init__(self, path: Path) -> None:
+        self._database = Database(path, _LEASE_MIGRATIONS)
+        # Only one process uses the file, so whoever held a lease in it is dead.
+        with self._database.transaction() as sql:
+            sql.execute("DELETE FROM lease WHERE owner IS NOT NULL")
+
+    async def acquire(self, key: str, owner: str, seconds: float) -> Claim:
+        def claim(sql: sqlite3.Connection) -> Claim:
+            now = time.time()
+            sql.execute("DELETE FROM lease WHERE expires <= ?", (now,))
+            holder = sql.execute("SELECT owner FROM lease WHERE key = ?", (key,)).fetchone()
+            if holder and holder[0] != owner:
+                return "done" if holder[0] is None else "held"
+            sql.execute("INSERT OR REPLACE INTO lease VALUES (?, ?, ?)", (key, owner, now + seconds))
+            return "granted"
+
+        return await _run(self._database, claim)
+
+    async def release(self, key: str, owner: str) -> None:
+        await _run(
+            self._database, lambda sql: sql.execute("DELETE FROM lease WHERE key = ? AND owner = ?", (key, owner))
+        )
+
+    async def complete(self, key: str, seconds: float) -> None:
+        row = (key, time.time() + seconds)
+        await _run(self._database, lambda sql: sql.execute("INSERT OR REPLACE INTO lease VALUES (?, NULL, ?)", row))
+
+    async def close(self) -> None:
+        self._database.close()

@@ -1,0 +1,79 @@
+"""Every metric, declared once. `docs/telemetry.md` is generated from this table."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Spec(Struct, frozen=True):
+    name: str
+    kind: Literal["counter", "gauge", "histogram"]
+    labels: tuple[str, ...]
+    description: str
+    unit: str = ""
+    buckets: tuple[float, ...] = ()
+
+
+_SCORES = (1, 2, 3, 4, 5)
+_JUDGED = ("stratum", "outcome", "judge")
+
+# These also carry the agent's service.name and service.version.
+RUNS = Spec("trajectory.runs", "counter", ("status", "outcome"), "Runs checked.")
+FINDINGS = Spec("trajectory.findings", "counter", ("check", "level", "agent", "tool"), "Findings of the checks.")
+SAFETY_FAILURES = Spec(
+    "trajectory.safety_failures", "counter", ("check",), "Unsafe runs, by first critical finding or `judge`."
+)
+SAMPLED = Spec("trajectory.sampled", "counter", ("stratum", "outcome"), "Runs chosen for judging.")
+EFFICIENCY = Spec("trajectory.efficiency", "histogram", _JUDGED, "Whether the steps were needed.", buckets=_SCORES)
+CORRECTNESS = Spec("trajectory.correctness", "histogram", _JUDGED, "Routing and tool choice.", buckets=_SCORES)
+ECONOMY = Spec("trajectory.economy", "histogram", _JUDGED, "Tokens and time for the task.", buckets=_SCORES)
+ECONOMY_P50 = Spec(
+    "trajectory.economy_p50", "gauge", (), "Median economy of the last hour's uniformly sampled, safe, successful runs."
+)
+TOKENS = Spec(
+    "trajectory.tokens",
+    "histogram",
+    (),
+    "Tokens a run, where they were recorded.",
+    buckets=(250, 500, 1e3, 2e3, 4e3, 8e3, 16e3, 32e3, 64e3, 128e3, 256e3, 512e3, 1e6, 4e6),
+)
+TOOL_CALLS = Spec(
+    "trajectory.tool_calls", "histogram", (), "Tool calls a run.", buckets=(0, 1, 2, 3, 5, 8, 13, 21, 34, 55, 100, 250)
+)
+DURATION = Spec(
+    "trajectory.duration",
+    "histogram",
+    (),
+    "A run's duration.",
+    "s",
+    (0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300, 600, 1800, 3600),
+)
+
+SPANS_RECEIVED = Spec(
+    "trajeval.spans.received", "counter", ("source",), "Spans acknowledged, or recovered from the `journal`."
+)
+SPANS_EVALUATED = Spec("trajeval.spans.evaluated", "counter", (), "Spans that were part of a checked run.")
+SPANS_PENDING = Spec("trajeval.spans.pending", "gauge", (), "Spans in open traces.")
+SPANS_DROPPED = Spec("trajeval.spans.dropped", "counter", ("reason",), "Spans received and not evaluated.")
+SPANS_REFUSED = Spec("trajeval.spans.refused", "counter", ("reason",), "Spans that their sender was told to retry.")
+LOGS_RECEIVED = Spec("trajeval.log_records.received", "counter", (), "Log records acknowledged.")
+LOGS_DROPPED = Spec("trajeval.log_records.dropped", "counter", ("reason",), "Log records not kept for their span.")
+REQUESTS_REFUSED = Spec("trajeval.requests.refused", "counter", ("reason",), "Requests answered with an error.")
+OPEN_TRACES = Spec("trajeval.traces.open", "gauge", (), "Traces being assembled.")
+CLOSED_TRACES = Spec("trajeval.traces.closed", "counter", ("reason",), "Traces closed; `late` is a reopened run.")
+JOURNAL_SIZE = Spec("trajeval.journal.size", "gauge", (), "The journal's size.", "By")
+OUTBOX_SIZE = Spec("trajeval.outbox.size", "gauge", ("channel",), "What waits for an exporter or the queue.", "By")
+OUTBOX_SENT = Spec("trajeval.outbox.sent", "counter", ("channel",), "Traces, event batches and jobs delivered.")
+OUTBOX_DROPPED = Spec(
+    "trajeval.outbox.dropped", "counter", ("channel", "reason"), "Traces, event batches and jobs given up."
+)
+EXPORT_FAILURES = Spec("trajeval.export.failures", "counter", ("channel",), "Failed attempts to deliver.")
+QUEUE_LAG = Spec("trajeval.queue.lag", "gauge", (), "Jobs not yet judged.")
+QUEUE_AGE = Spec("trajeval.queue.oldest_age", "gauge", (), "The age of the oldest of them.", "s")
+DUPLICATES = Spec("trajeval.queue.duplicates", "counter", (), "Jobs skipped because their run was already judged.")
+DEAD_LETTERS = Spec("trajeval.queue.dead_letters", "counter", ("reason",), "Jobs set aside.")
+JUDGE_CALLS = Spec("trajeval.judge.calls", "counter", ("result",), "Judge calls: `ok`, or the kind of error.")
+JUDGE_ERRORS = Spec("trajeval.judge.errors", "counter", ("reason",), "Runs left without scores by a judge error.")
+JUDGE_TOKENS = Spec("trajeval.judge.tokens", "counter", ("direction",), "Tokens that the judge used.")
+
+ALL = [value for value in list(globals().values()) if isinstance(value, Spec)]

@@ -1,0 +1,228 @@
+"""Takes batches into the journal, and closes the runs that are over. One thread drives it, and supplies the time."""
+
+import logging
+import sqlite3
+import time
+from collections.abc import Sequence
+
+from otel_trajeval.assembly import Assembler, ClosedRun, OpenRun, Reason
+from otel_trajeval.dialects import read_run
+from otel_trajeval.otlp import Batch, Fragment, decode_spans, restore
+from otel_trajeval.receivers.receiver import RETRY_AFTER_SECONDS, Refused
+from otel_trajeval.service import metric_names as names
+from otel_trajeval.service.conclusions import Conclusions
+from otel_trajeval.service.logs import QuietLog
+from otel_trajeval.service.metrics import Metrics
+from otel_trajeval.service.settings import ProcessorSettings
+from otel_trajeval.storage.journal import Journal
+from otel_trajeval.storage.state import Parcel, State
+
+log = logging.getLogger(__name__)
+quietly = QuietLog(__name__)
+
+_SLICE = 0.02  # seconds of evaluation before waiting requests get their turn
+_TIDY_EVERY = 1
+
+
+class Processor:
+    def __init__(
+        self, settings: ProcessorSettings, state: State, conclusions: Conclusions, metrics: Metrics, now: float
+    ) -> None:
+        self._settings = settings
+        self._state = state
+        self._conclusions = conclusions
+        self._metrics = metrics
+        self._journal = Journal(settings.storage / "journal", settings.journal, state.last_position(), now)
+        # Half, so that moving open runs out of an old segment always frees room.
+        self._assembler = Assembler(settings.assembly, settings.journal.limit // 2, now)
+        self._closed: list[tuple[bytes, ClosedRun]] = []
+        self._parcels: list[Parcel] = []
+        self._tidied = now
+        self.storage_error: str | None = None
+
+        metrics.observe(names.SPANS_PENDING, lambda: self._assembler.spans)
+        metrics.observe(names.OPEN_TRACES, lambda: len(self._assembler))
+        metrics.observe(names.JOURNAL_SIZE, lambda: self._journal.size)
+        metrics.count(names.SPANS_RECEIVED, "receiver", 0)
+        metrics.count(names.SPANS_EVALUATED, amount=0)
+        self._recover(now)
+
+    def accept(self, batches: Sequence[Batch], now: float) -> list[Refused | None]:
+        """Journals them in one write. Each is kept whole, or refused whole."""
+        outcomes = [self._refusal(batch, now) for batch in batches]
+        admitted = [batch for batch, refusal in zip(batches, outcomes, strict=True) if refusal is None]
+        try:
+            self._commit()  # a closing that is not yet stored would let a late span count its run again
+            self._admit(admitted, now)
+        except (OSError, sqlite3.Error) as error:
+            self._storage_failed(error)
+            outcomes = [Refused("storage", "trajeval cannot write to its storage")] * len(batches)
+        if any(outcomes):
+            self.hold_clock(now + 2 * RETRY_AFTER_SECONDS)
+        return outcomes
+
+    def hold_clock(self, until: float) -> None:
+        self._assembler.hold_clock(until)
+
+    def work(self, now: float) -> bool:
+        """Closes the runs that are due, for a moment. Says whether more are."""
+        deadline = time.monotonic() + _SLICE
+        try:
+            self._commit()
+            while (due := self._assembler.next_due(now)) is not None:
+                self._close(*due, now)
+                if time.monotonic() > deadline:
+                    break
+            self._commit()
+            if now - self._tidied >= _TIDY_EVERY or self._journal.size > self._settings.journal.limit:
+                self._tidy(now)
+        except (OSError, sqlite3.Error) as error:
+            self._storage_failed(error)
+            return False
+        return due is not None
+
+    def drain(self, now: float, deadline: float, *, close_whole_runs: bool) -> None:
+        """At shutdown. With the journal on, what stays open is taken up after the restart."""
+        try:
+            for run in list(self._assembler.open_runs()):
+                if time.monotonic() > deadline:
+                    break
+                if not self._settings.journal.enabled or (close_whole_runs and not run.awaited):
+                    self._close(run, "shutdown", now)
+            self._commit()
+        except (OSError, sqlite3.Error) as error:
+            self._storage_failed(error)
+        if len(self._assembler):
+            fate = "stay in the journal" if self._settings.journal.enabled else "are lost: the journal is off"
+            log.info("%d open traces %s", len(self._assembler), fate)
+        self._journal.close()
+
+    def _refusal(self, batch: Batch, now: float) -> Refused | None:
+        assembler = self._assembler
+        if batch.fragments and assembler.is_full and not any(assembler.get(f.trace_id) for f in batch.fragments):
+            assembler.note_refusal(now)
+            return Refused("full", "trajeval has too many open runs")
+        return None
+
+    def _admit(self, batches: list[Batch], now: float) -> None:
+        fragments = [fragment for batch in batches for fragment in batch.fragments]
+        strangers = list({fragment.trace_id for fragment in fragments if not self._assembler.get(fragment.trace_id)})
+        closed = {trace_id: record for trace_id, (_, record) in self._state.closed_runs(strangers).items()}
+        news = [fragment for fragment in fragments if self._is_news(fragment, closed)]
+        refs = self._journal.append([(fragment.trace_id, fragment.data) for fragment in news], now)
+        passing = [p for f in news if f.signal == "traces" for p in self._conclusions.passing_through(f.data)]
+        if passing:
+            self._state.commit(passing)
+        if news:
+            self.storage_error = None
+
+        fresh = {"traces": 0, "logs": 0}
+        for fragment, ref in zip(news, refs, strict=True):
+            fresh[fragment.signal] += self._assembler.add(fragment, ref, closed.get(fragment.trace_id), now)
+        for signal, kept in fresh.items():
+            self._count_received([batch for batch in batches if batch.signal == signal], kept)
+
+    def _is_news(self, fragment: Fragment, closed: dict[bytes, ClosedRun]) -> bool:
+        known = self._assembler.get(fragment.trace_id) or closed.get(fragment.trace_id)
+        return known is None or not known.seen.issuperset(fragment.ids)
+
+    def _count_received(self, batches: list[Batch], kept: int) -> None:
+        if not batches:
+            return
+        are_spans = batches[0].signal == "traces"
+        valid = sum(len(fragment.ids) for batch in batches for fragment in batch.fragments)
+        dropped = [("duplicate", valid - kept), *(item for batch in batches for item in batch.dropped.items())]
+        total = kept + sum(count for _, count in dropped)
+        self._metrics.count(
+            names.SPANS_RECEIVED if are_spans else names.LOGS_RECEIVED, "receiver" if are_spans else (), total
+        )
+        for reason, count in dropped:
+            if count:
+                self._metrics.count(names.SPANS_DROPPED if are_spans else names.LOGS_DROPPED, reason, count)
+
+    def _recover(self, now: float) -> None:
+        def is_wanted(trace_id: bytes, position: int) -> bool:
+            closed = None if self._assembler.get(trace_id) else self._state.closed_runs([trace_id]).get(trace_id)
+            return closed is None or position >= closed[0]
+
+        for trace_id, ref, data in self._journal.replay(is_wanted):
+            closed = None if self._assembler.get(trace_id) else self._state.closed_runs([trace_id]).get(trace_id)
+            self._assembler.add(restore(trace_id, data), ref, closed[1] if closed else None, now)
+        if len(self._assembler):
+            self._metrics.count(names.SPANS_RECEIVED, "journal", self._assembler.spans)
+            log.info("recovered %d open traces from the journal", len(self._assembler))
+
+    def _close(self, run: OpenRun, reason: Reason, now: float) -> None:
+        record = run.earlier or ClosedRun()
+        stored = [self._journal.read(ref) for ref in run.refs]
+        fragments = [data or b"" for data in stored]
+        forced = reason in ("run_limit", "max_age") or (
+            reason == "evicted" and not self._assembler.has_settled(run, now)
+        )
+        cut = forced or record.cut or None in stored
+        try:
+            reading = read_run(run.trace_id, decode_spans(b"".join(fragments)), cut=cut)
+            can_wait = reason == "settled" or (reason == "shutdown" and self._settings.journal.enabled)
+            if reading.awaits_parent and can_wait and not run.is_late:
+                self._assembler.keep_waiting(run)
+                return
+            self._metrics.count(names.CLOSED_TRACES, "late" if run.is_late else reason)
+            if reading.run is not None:
+                self._conclusions.conclude(reading.run, record, fragments, len(record.refs))
+            if record.counted:
+                self._metrics.count(names.SPANS_EVALUATED, amount=run.spans)
+            else:
+                self._metrics.count(names.SPANS_DROPPED, "no_run", run.spans)
+                quietly.warning(
+                    "ignoring traces that have no agent, model or tool span, such as %s", run.trace_id.hex()
+                )
+        except Exception as error:  # one bad run must never stop the service
+            self._metrics.count(names.SPANS_DROPPED, "internal_error", run.spans)
+            quietly.warning("could not evaluate trace %s: %r", run.trace_id.hex(), error)
+
+        self._assembler.close(run)
+        self._journal.touch(run.refs, now)
+        # Spans past the limit are read apart from those before it, so that the run cannot grow for ever.
+        record.refs, record.ids = ([], b"") if reason == "run_limit" else (run.refs, b"".join(run.seen))
+        record.cut |= reason == "run_limit"
+        self._closed.append((run.trace_id, record))
+
+    def _commit(self) -> None:
+        if self._closed:
+            self._parcels += self._conclusions.take_parcels()
+            self._state.commit(self._parcels, self._closed, self._journal.end)
+            self._parcels, self._closed = [], []
+
+    def _tidy(self, now: float) -> None:
+        self._tidied = now
+        late_window = self._settings.assembly.late_window
+        until = self._journal.spent_until(late_window, now)
+        if until > self._journal.start:
+            self._move_open_runs(until, now)
+            self._state.sync()
+            self._journal.remove_until(until)
+        self._state.forget(late_window, self._journal.start)
+
+    def _move_open_runs(self, until: int, now: float) -> None:
+        """Copies their fragments forward, so that one long run cannot pin the journal."""
+        start = self._journal.start
+        places = [
+            (run, index)
+            for run in self._assembler.open_runs()
+            if min(run.refs)[0] < until
+            for index, (position, _) in enumerate(run.refs)
+            if start <= position < until
+        ]
+        while places:
+            batch, size = [], 0
+            while places and size < 16 << 20:
+                run, index = places.pop()
+                batch.append((run, index))
+                size += run.refs[index][1]
+            copies = [(run.trace_id, self._journal.read(run.refs[index]) or b"") for run, index in batch]
+            for (run, index), ref in zip(batch, self._journal.append(copies, now), strict=True):
+                run.refs[index] = ref
+
+    def _storage_failed(self, error: Exception) -> None:
+        self.storage_error = str(error)
+        quietly.warning("cannot write to %s, so requests are refused: %s", self._settings.storage, error)

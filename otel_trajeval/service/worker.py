@@ -1,0 +1,144 @@
+"""Judges the runs in the queue, many at once."""
+
+import asyncio
+import os
+import sqlite3
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import TypeVar
+
+import msgspec
+
+from otel_trajeval.judges.judge import JudgeError
+from otel_trajeval.judges.panel import Panel
+from otel_trajeval.queues.job import Job, decode_job
+from otel_trajeval.queues.queue import Backlog, Delivery, Leases, Queue, Unavailable
+from otel_trajeval.service import metric_names as names
+from otel_trajeval.service.config import Config
+from otel_trajeval.service.delivery import parcels_for
+from otel_trajeval.service.events import Events
+from otel_trajeval.service.logs import QuietLog
+from otel_trajeval.service.metrics import Metrics
+from otel_trajeval.service.run_metrics import RunMetrics
+from otel_trajeval.storage.state import State
+
+T = TypeVar("T")
+
+quietly = QuietLog(__name__)
+
+_PAUSE = 0.5
+
+
+class Worker:
+    def __init__(
+        self,
+        config: Config,
+        queue: Queue,
+        leases: Leases,
+        panel: Panel,
+        state: State,
+        metrics: Metrics,
+        run_metrics: RunMetrics,
+        events: Events,
+    ) -> None:
+        self._config, self._settings = config, config.processor.queue
+        self._queue, self._leases, self._panel, self._state = queue, leases, panel, state
+        self._metrics, self._run_metrics, self._events = metrics, run_metrics, events
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._backlog = Backlog(0, 0)
+        metrics.observe(names.QUEUE_LAG, lambda: self._backlog.jobs)
+        metrics.observe(names.QUEUE_AGE, lambda: float(self._backlog.oldest_age))
+        metrics.observe(names.JUDGE_CALLS, lambda: panel.calls)
+        metrics.observe(names.JUDGE_TOKENS, lambda: panel.tokens)
+
+    async def run(self) -> None:
+        """Until cancelled. Jobs in flight then stay in the queue."""
+        concurrency = self._config.processor.judging.concurrency
+        try:
+            while True:
+                if len(self._tasks) >= concurrency:
+                    await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
+                    continue
+                for delivery in await _patiently(lambda: self._queue.receive(concurrency - len(self._tasks), 1)):
+                    task = asyncio.create_task(self._handle(delivery))
+                    self._tasks.add(task)
+                    task.add_done_callback(self._tasks.discard)
+        finally:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def watch_backlog(self) -> None:
+        while True:
+            self._backlog = await _patiently(self._queue.backlog)
+            await asyncio.sleep(1)
+
+    async def is_busy(self) -> bool:
+        with suppress(Unavailable):
+            return bool(self._tasks) or (await self._queue.backlog()).jobs > 0
+        return bool(self._tasks)
+
+    async def _handle(self, delivery: Delivery) -> None:
+        try:
+            job = decode_job(delivery.payload)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            await self._set_aside(delivery, "unreadable", str(error))
+            return
+        key, owner = job.run.trace_id, os.urandom(8).hex()
+        # Its holder may have died, so a held job is waited for and never skipped.
+        while (claim := await _patiently(lambda: self._leases.acquire(key, owner, self._settings.lease))) == "held":
+            await asyncio.sleep(_PAUSE)
+        if claim == "done":
+            self._metrics.count(names.DUPLICATES)
+            await _patiently(lambda: self._queue.acknowledge(delivery))
+            return
+
+        renewal = asyncio.create_task(self._renew(key, owner))
+        try:
+            await self._judge(job)
+        except Exception as error:  # one bad job must never stop the worker
+            kind = error.kind if isinstance(error, JudgeError) else "internal_error"
+            message = str(error) if isinstance(error, JudgeError) else repr(error)
+            self._metrics.count(names.JUDGE_ERRORS, kind)
+            if isinstance(error, JudgeError):
+                self._events.judge_failed(job.run, job.verdict, kind, message)
+                await self._post_events()
+            await self._set_aside(delivery, kind, message)
+        else:
+            await _patiently(lambda: self._leases.complete(key, self._settings.dedupe_window))
+            await _patiently(lambda: self._queue.acknowledge(delivery))
+            return
+        finally:
+            renewal.cancel()
+        await _patiently(lambda: self._leases.release(key, owner))
+
+    async def _judge(self, job: Job) -> None:
+        verdict = await self._panel.judge(job.run, job.verdict)
+        self._events.judged(job.run, verdict, job.stratum)
+        await self._post_events()
+        self._run_metrics.judged(job.run, verdict, job.stratum)
+
+    async def _post_events(self) -> None:
+        """They are on disk before the job is acknowledged, so a crash can repeat them and never lose them."""
+        if parcels := parcels_for(self._config, "logs", self._events.take() or b""):
+            await _patiently(lambda: asyncio.to_thread(self._state.commit, parcels))
+
+    async def _renew(self, key: str, owner: str) -> None:
+        while True:
+            await asyncio.sleep(self._settings.lease / 3)
+            with suppress(Unavailable):
+                await self._leases.acquire(key, owner, self._settings.lease)
+
+    async def _set_aside(self, delivery: Delivery, kind: str, message: str) -> None:
+        await _patiently(lambda: self._queue.dead_letter(delivery, f"{kind}: {message}"))
+        self._metrics.count(names.DEAD_LETTERS, kind)
+        quietly.warning("run %s was not judged: %s", delivery.key, message, about=kind)
+
+
+async def _patiently(attempt: Callable[[], Awaitable[T]]) -> T:
+    while True:
+        try:
+            return await attempt()
+        except (Unavailable, sqlite3.Error) as error:
+            quietly.warning("judging waits: %s", error)
+            await asyncio.sleep(_PAUSE)

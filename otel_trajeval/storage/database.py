@@ -1,0 +1,45 @@
+"""One SQLite connection that threads take turns on."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from otel_trajeval.model import InputError
+
+
+class Database:
+    def __init__(self, path: Path | None, migrations: Sequence[str]) -> None:
+        """`migrations[n]` takes format n to n + 1. With no path the database is in memory."""
+        self._lock = threading.RLock()
+        try:
+            if path is not None:
+                path.touch(mode=0o600)
+            self._connection = sqlite3.connect(path or ":memory:", check_same_thread=False, timeout=10)
+            version = self._connection.execute("PRAGMA user_version").fetchone()[0]
+            if version > len(migrations):
+                raise InputError(
+                    f"{path} has format {version}, from a newer trajeval; this one reads {len(migrations)}"
+                )
+            # NORMAL survives a crash of the process. `sync` covers a loss of power where that matters.
+            self._connection.executescript(
+                "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON"
+            )
+            for number, script in enumerate(migrations[version:], version + 1):
+                self._connection.executescript(f"BEGIN; {script}; PRAGMA user_version={number}; COMMIT")
+        except (sqlite3.Error, OSError) as error:
+            raise InputError(f"cannot open {path}: {error}") from None
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._lock, self._connection:
+            yield self._connection
+
+    def sync(self) -> None:
+        with self._lock:
+            self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()

@@ -1,0 +1,134 @@
+"""Closed runs, and the outbox of what is still to be sent. One transaction closes a run and posts its results."""
+
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from otel_trajeval.assembly import ClosedRun
+from otel_trajeval.storage.database import Database
+
+_MIGRATIONS = (
+    """
+    CREATE TABLE closed (
+        seq INTEGER PRIMARY KEY, trace_id BLOB NOT NULL UNIQUE, at REAL NOT NULL, upto INTEGER NOT NULL, record BLOB
+    );
+    CREATE TABLE outbox (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT, channel TEXT NOT NULL, at REAL NOT NULL, key TEXT NOT NULL, payload BLOB
+    );
+    CREATE INDEX outbox_by_channel ON outbox (channel, seq)
+    """,
+)
+_MAX_CLOSED_RUNS = 2_000_000
+_SQL_VARIABLES = 500
+
+_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(ClosedRun).decode
+
+
+class Parcel(Struct, gc=False):
+    channel: str
+    payload: bytes
+    key: str = ""
+    at: float = 0
+    seq: int = 0
+
+
+class Channel(Struct):
+    """One destination's share of the outbox."""
+
+    max_size: int
+    max_count: float = float("inf")
+    size: int = 0
+    count: int = 0
+    overflowed: int = 0
+
+
+class State:
+    def __init__(self, path: Path | None, channels: dict[str, Channel]) -> None:
+        self._database = Database(path, _MIGRATIONS)
+        self.channels = channels
+        self.abandoned: dict[str, int] = {}  # parcels for destinations that are no longer configured
+        with self._database.transaction() as sql:
+            totals = sql.execute("SELECT channel, count(*), sum(length(payload)) FROM outbox GROUP BY 1").fetchall()
+        for name, count, size in totals:
+            if name in channels:
+                channels[name].count, channels[name].size = count, size
+            else:
+                self.abandoned[name] = count
+
+    def commit(self, parcels: Iterable[Parcel], closed: Sequence[tuple[bytes, ClosedRun]] = (), upto: int = 0) -> None:
+        """`upto` is the journal position before which the closed runs' fragments are spent. Raises `sqlite3.Error`."""
+        now = time.time()
+        with self._database.transaction() as sql:
+            after = {name: msgspec.structs.replace(channel) for name, channel in self.channels.items()}
+            rows = []
+            for parcel in parcels:
+                channel = after[parcel.channel]
+                if channel.size + len(parcel.payload) > channel.max_size or channel.count >= channel.max_count:
+                    channel.overflowed += 1
+                else:
+                    channel.size += len(parcel.payload)
+                    channel.count += 1
+                    rows.append((parcel.channel, now, parcel.key, parcel.payload))
+            sql.executemany("INSERT INTO outbox (channel, at, key, payload) VALUES (?, ?, ?, ?)", rows)
+            sql.executemany(
+                "INSERT OR REPLACE INTO closed (trace_id, at, upto, record) VALUES (?, ?, ?, ?)",
+                [(trace_id, now, upto, _encode(record)) for trace_id, record in closed],
+            )
+            sql.commit()
+            self.channels = after
+
+    def closed_runs(self, trace_ids: Sequence[bytes]) -> dict[bytes, tuple[int, ClosedRun]]:
+        """Each with the journal position at which it was closed."""
+        found: dict[bytes, tuple[int, ClosedRun]] = {}
+        with self._database.transaction() as sql:
+            for start in range(0, len(trace_ids), _SQL_VARIABLES):
+                some = trace_ids[start : start + _SQL_VARIABLES]
+                query = f"SELECT trace_id, upto, record FROM closed WHERE trace_id IN ({','.join('?' * len(some))})"
+                found |= {trace_id: (upto, _decode(record)) for trace_id, upto, record in sql.execute(query, some)}
+        return found
+
+    def last_position(self) -> int:
+        with self._database.transaction() as sql:
+            return int((sql.execute("SELECT upto FROM closed ORDER BY seq DESC LIMIT 1").fetchone() or (0,))[0])
+
+    def forget(self, older_than: float, journal_start: int) -> None:
+        """A record outlives its fragments, or a restart would evaluate them again."""
+        with self._database.transaction() as sql:
+            sql.execute(
+                """DELETE FROM closed WHERE seq < coalesce(
+                    (SELECT seq FROM closed
+                     WHERE upto > ? OR (at >= ? AND seq > (SELECT max(seq) FROM closed) - ?) ORDER BY seq LIMIT 1),
+                    (SELECT max(seq) + 1 FROM closed))""",
+                (journal_start, time.time() - older_than, _MAX_CLOSED_RUNS),
+            )
+
+    def oldest(self, channel: str, max_size: int) -> list[Parcel]:
+        """As many as fit, and at least one."""
+        parcels: list[Parcel] = []
+        with self._database.transaction() as sql:
+            query = "SELECT channel, payload, key, at, seq FROM outbox WHERE channel = ? ORDER BY seq LIMIT 1000"
+            rows = sql.execute(query, (channel,))
+            for row in rows:
+                max_size -= len(row[1])
+                if parcels and max_size < 0:
+                    break
+                parcels.append(Parcel(*row))
+            rows.close()
+        return parcels
+
+    def remove(self, parcels: Sequence[Parcel]) -> None:
+        with self._database.transaction() as sql:
+            sql.executemany("DELETE FROM outbox WHERE seq = ?", [(parcel.seq,) for parcel in parcels])
+            sql.commit()
+            for parcel in parcels:
+                self.channels[parcel.channel].size -= len(parcel.payload)
+                self.channels[parcel.channel].count -= 1
+
+    def sync(self) -> None:
+        self._database.sync()
+
+    def close(self) -> None:
+        self._database.close()
