@@ -68,6 +68,12 @@ def service_cpu(payloads, runs, policy):
             return spent, int(status.split("VmHWM:")[1].split()[0]) / 1024
 
 
+def plain_cpu(payloads):
+    began = time.process_time()
+    plain_read(payloads)
+    return time.process_time() - began
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=125, help="times that each of the 80 recorded runs is sent")
@@ -78,10 +84,10 @@ def main():
     print(f"{runs:,} runs, {spans:,} spans, {sum(map(len, payloads)) / 2**20:,.0f} MiB in {len(payloads)} requests")
     rows = {"spans a CPU-second": [], "plain read, spans a CPU-second": [], "CPU, in plain reads": [], "peak MiB": []}
     for _ in range(options.repeats):
-        began = time.process_time()
-        plain_read(payloads)
-        plain = time.process_time() - began
+        # Before and after, since a shared machine's speed drifts.
+        before = plain_cpu(payloads)
         spent, peak = service_cpu(payloads, runs, options.policy)
+        plain = (before + plain_cpu(payloads)) / 2
         for row, value in zip(rows.values(), (spans / spent, spans / plain, spent / plain, peak), strict=True):
             row.append(value)
     for name, values in rows.items():

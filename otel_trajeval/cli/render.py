@@ -14,11 +14,15 @@ def verdict_lines(run: Trajectory, verdict: Verdict) -> Iterator[str]:
     yield _headline(run, verdict)
     for finding in verdict.findings:
         yield f"  {_finding(finding)}"
+    yield from _judgement(verdict, "  ")
+
+
+def _judgement(verdict: Verdict, indent: str) -> Iterator[str]:
     if verdict.scores:
-        yield "  " + ", ".join(f"{axis} {score}" for axis, score in verdict.scores.items())
-        yield f"  {dim(clipped(verdict.rationale or '', 400))}"
+        yield indent + ", ".join(f"{axis} {score}" for axis, score in verdict.scores.items())
+        yield indent + dim(clipped(verdict.rationale or "", 400))
     if verdict.judge_error:
-        yield f"  not judged: {printable(verdict.judge_error)}"
+        yield f"{indent}not judged: {printable(verdict.judge_error)}"
 
 
 def summary(statuses: Counter[str]) -> str:
@@ -55,6 +59,7 @@ def tree_lines(run: Trajectory, verdict: Verdict) -> Iterator[str]:
         yield f"      ▲ {_finding(finding)}"
     if run.gaps:
         yield dim(f"      not recorded: {printable(', '.join(run.gaps))}")
+    yield from _judgement(verdict, "      ")
 
 
 def _branch(depth: int) -> str:

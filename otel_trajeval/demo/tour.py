@@ -50,7 +50,11 @@ def _configuration() -> dict[str, Any]:
 
 def run_demo(report: Callable[[str], None]) -> Tour:
     files = sorted((_HERE / "runs").iterdir())
-    runs = [(file.name.partition(".")[0].replace("_", " "), run) for file in files for run in load_runs([file])]
+    runs = [
+        (file.name.partition(".")[0].lstrip("0123456789_").replace("_", " "), run)
+        for file in files
+        for run in load_runs([file])
+    ]
     with tempfile.TemporaryDirectory() as folder:
         config = Path(folder, "config.yaml")
         config.write_text(json.dumps(_configuration()))

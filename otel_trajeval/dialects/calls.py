@@ -1,5 +1,6 @@
 """What the reader knows about agents, model calls and tool calls before they become steps."""
 
+from operator import attrgetter
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -10,6 +11,7 @@ from otel_trajeval.model import Doubt
 from otel_trajeval.otlp import Span
 
 Order = tuple[int, int, int]  # start time, place in the tree, place among the things that one span gives rise to
+by_order = attrgetter("order")
 
 
 class Agent(Struct, eq=False):

@@ -1,5 +1,6 @@
 """Finds a span's input and output messages: in one attribute, in indexed attributes, or in events and logs."""
 
+from collections.abc import Callable
 from typing import Any
 
 from otel_trajeval.dialects.messages import Message, find_messages, read_messages
@@ -86,7 +87,9 @@ def _with_lists(value: Any) -> Any:
     return {key: _with_lists(item) for key, item in value.items()}
 
 
-def _from_events(span: Span, read: Any) -> list[Any]:
+def _from_events(span: Span, read: Callable[[Event], Any]) -> list[Any]:
+    if not span.view.events and not span.logs:
+        return []
     return [found for event in span.events if (found := read(event)) is not None]
 
 

@@ -172,20 +172,19 @@ _CONVENTIONS: tuple[tuple[str, Convention, dict[bytes, Role]], ...] = (
 
 
 def classify(span: Span) -> tuple[Role, Convention]:
-    get = span.attributes.get
+    attributes = span.attributes
     for key, convention, roles in _CONVENTIONS:
-        kind = get(key)
-        if kind is None:
+        if key not in attributes:
             continue
-        role = roles.get(kind.text, "other")
-        if convention is GENAI and "traceloop.workflow.name" in span.attributes:
+        role = roles.get(attributes[key].text, "other")
+        if convention is GENAI and "traceloop.workflow.name" in attributes:
             return role, OPENLLMETRY
-        if role == "other" and convention is OPENLLMETRY and (operation := get("gen_ai.operation.name")) is not None:
-            role = _GENAI_ROLES.get(operation.text, "other")
+        if role == "other" and convention is OPENLLMETRY and "gen_ai.operation.name" in attributes:
+            role = _GENAI_ROLES.get(attributes["gen_ai.operation.name"].text, "other")
         return role, convention
     # Early GenAI spans have no operation name.
-    if "gen_ai.tool.name" in span.attributes:
+    if "gen_ai.tool.name" in attributes:
         return "tool", GENAI
-    if "gen_ai.request.model" in span.attributes and "embed" not in f"{span.name}{span.first(GENAI.model)}".lower():
+    if "gen_ai.request.model" in attributes and "embed" not in f"{span.name}{span.first(GENAI.model)}".lower():
         return "model", GENAI
     return "other", GENAI

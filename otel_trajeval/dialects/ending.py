@@ -1,9 +1,9 @@
 """How a run ended: with an answer, an error or a pause."""
 
 from otel_trajeval.dialects import conversation, quirks
-from otel_trajeval.dialects.calls import Agent, ModelCall, ToolCall
+from otel_trajeval.dialects.calls import Agent, ModelCall, ToolCall, by_order
 from otel_trajeval.dialects.failures import error_of, is_interrupted
-from otel_trajeval.dialects.tree import Node
+from otel_trajeval.dialects.tree import Node, by_start
 from otel_trajeval.model import Doubt, Gap, Trajectory
 
 _ASKS_FOR_TOOLS = ("tool_call", "tool-call", "tool_use", "function_call")
@@ -14,7 +14,7 @@ def read_ending(
 ) -> None:
     """Sets `failed`, `paused` and `final_answer`. `calls` are in time order."""
     last_model = next((model for model in reversed(models) if not model.inside_tool), None)
-    last = max(nodes, key=lambda node: (node.start, node.index))
+    last = max(nodes, key=by_start)
     ending = conversation.outer_ending(last)
     answer = ending.text if ending and ending.role == "assistant" and not ending.requests else None
 
@@ -28,7 +28,7 @@ def read_ending(
         elif _may_be_pause(call) and answer is None and not run.failed:
             call.state, call.doubt = "waiting", Doubt.MAY_HAVE_RUN
 
-    interrupted = any(map(is_interrupted, (node.span for node in last.lineage())))
+    interrupted = answer is None and any(is_interrupted(node.span) for node in last.lineage())
     if not run.failed and not run.structural_gaps:
         run.paused = interrupted or _awaits_answer(trailing)
     if not run.failed and not run.paused:
@@ -62,7 +62,7 @@ def _has_unseen_calls(agents: list[Agent], models: list[ModelCall], calls: list[
         return False
     happenings: list[Agent | ModelCall | ToolCall] = [*agents, *models, *calls]
     asking: set[Agent | None] = set()
-    for happening in sorted(happenings, key=lambda happening: happening.order):
+    for happening in sorted(happenings, key=by_order):
         if isinstance(happening, ToolCall):
             asking.discard(happening.agent)
         elif isinstance(happening, Agent):

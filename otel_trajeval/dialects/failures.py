@@ -41,10 +41,9 @@ def is_interrupted(span: Span) -> bool:
 
 def error_of(span: Span, result: str | None = None) -> str | None:
     """None unless the span failed. The cause is in whichever of these places the framework did not redact."""
-    kind = span.text("error.type")
-    if kind is None and not span.has_error_status:
+    if not span.has_error_status and "error.type" not in span.attributes:
         return None
-    exception, status = exception_of(span), span.status_message
+    kind, exception, status = span.text("error.type"), exception_of(span), span.status_message
     if any(text and text.startswith(_CONTROL_FLOW) for text in (exception, status, kind and kind.rpartition(".")[2])):
         return None
     causes: list[str] = []

@@ -1,6 +1,6 @@
 """Finds who handed work to each agent, and through which call."""
 
-from otel_trajeval.dialects.calls import Agent, ModelCall, ToolCall
+from otel_trajeval.dialects.calls import Agent, ModelCall, ToolCall, by_order
 from otel_trajeval.dialects.values import name_key, words
 from otel_trajeval.model import Doubt
 
@@ -15,7 +15,7 @@ def find_handoffs(agents: list[Agent], models: list[ModelCall], calls: list[Tool
     last_model: dict[Agent | None, ModelCall] = {}
     last_started: dict[object, Agent] = {}  # by what the agents run inside
     happenings: list[Agent | ModelCall | ToolCall] = [*agents, *models, *calls]
-    for happening in sorted(happenings, key=lambda happening: happening.order):
+    for happening in sorted(happenings, key=by_order):
         if isinstance(happening, ToolCall):
             if happening.state in ("ran", "waiting"):
                 open_calls.setdefault(happening.agent, []).append(happening)

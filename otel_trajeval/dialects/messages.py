@@ -60,7 +60,7 @@ class Message(Struct, gc=False):
 def read_messages(value: Any) -> list[Message]:
     """Empty when the value holds none."""
     messages: list[Message] = []
-    for raw in find_messages(value):
+    for raw in find_messages(value) if value else ():
         _read_message(raw, messages)
     return messages
 

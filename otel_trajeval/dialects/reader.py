@@ -1,10 +1,12 @@
 """Reads one trace's spans as a run."""
 
+from operator import itemgetter
+
 from msgspec import Struct
 
 from otel_trajeval.dialects import conversation, quirks
 from otel_trajeval.dialects.agents import assign_agents
-from otel_trajeval.dialects.calls import Agent, ModelCall, Order, ToolCall
+from otel_trajeval.dialects.calls import Agent, ModelCall, Order, ToolCall, by_order
 from otel_trajeval.dialects.ending import read_ending
 from otel_trajeval.dialects.handoffs import find_handoffs
 from otel_trajeval.dialects.messages import Message
@@ -13,7 +15,7 @@ from otel_trajeval.dialects.nodes import read_nodes
 from otel_trajeval.dialects.requests import pair_requests, settle_requests
 from otel_trajeval.dialects.steps import agent_step, message_step, model_step, tool_step
 from otel_trajeval.dialects.tool_calls import read_tool_calls
-from otel_trajeval.dialects.tree import Node, build_tree
+from otel_trajeval.dialects.tree import Node, build_tree, by_start
 from otel_trajeval.model import Gap, Step, Trajectory
 from otel_trajeval.otlp import Span
 
@@ -42,7 +44,7 @@ def read_run(trace_id: bytes, spans: list[Span], *, cut: bool = False) -> Readin
     calls += find_handoffs(agents, models, calls)
     settle_requests([call for call in requests if call.state == "waiting"], models)
 
-    first = min(nodes, key=lambda node: (node.start, node.index))
+    first = min(nodes, key=by_start)
     opening = conversation.read_opening(first, models, list(tools.values()))
     if agents or tools:
         conversation.doubt_resumed_calls(opening)
@@ -50,7 +52,7 @@ def read_run(trace_id: bytes, spans: list[Span], *, cut: bool = False) -> Readin
         # A hand-written tool loop makes a trace of each model call, and only the next one shows what ran.
         calls += opening.resumed_calls
         opening.history = [item for item in opening.history if item not in opening.resumed_calls]
-    calls.sort(key=lambda call: call.order)
+    calls.sort(key=by_order)
 
     run = Trajectory(trace_id=trace_id.hex(), query=opening.query, gaps=[*tree.gaps, *[Gap.CUT] * cut], steps=[])
     read_ending(run, nodes, agents, models, calls)
@@ -72,7 +74,7 @@ def _steps(agents: list[Agent], models: list[ModelCall], calls: list[ToolCall]) 
         placed += [((*model.order[:2], -3), message_step(Message("user", reply))) for reply in replies]
     placed += [(model.order, model_step(model)) for model in models]
     placed += [(call.order, tool_step(call)) for call in calls if call.state != "plumbing"]
-    placed.sort(key=lambda pair: pair[0])
+    placed.sort(key=itemgetter(0))
     return [step for _, step in placed]
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import pairwise
 
 from otel_trajeval.dialects import quirks
-from otel_trajeval.dialects.calls import ModelCall, ToolCall
+from otel_trajeval.dialects.calls import ModelCall, ToolCall, by_order
 from otel_trajeval.dialects.failures import brief, refusal_in
 from otel_trajeval.dialects.messages import Message, Result
 from otel_trajeval.dialects.model_calls import input_of
@@ -19,7 +19,7 @@ def pair_requests(models: list[ModelCall], spans: list[ToolCall]) -> list[ToolCa
     """Completes tool spans from their requests, and returns the requests that have no span."""
     waiting: list[ToolCall] = []
     happenings: list[ModelCall | ToolCall] = [*models, *spans]
-    for happening in sorted(happenings, key=lambda happening: happening.order):
+    for happening in sorted(happenings, key=by_order):
         if isinstance(happening, ModelCall):
             waiting += _requests_of(happening)
         elif waiting and (request := _request_for(happening, waiting[-_MAX_OPEN_REQUESTS:])):

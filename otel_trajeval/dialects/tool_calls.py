@@ -6,7 +6,7 @@ from otel_trajeval.dialects import quirks
 from otel_trajeval.dialects.calls import ToolCall, overlap
 from otel_trajeval.dialects.failures import brief, error_of, exception_of, is_interrupted, refusal_in
 from otel_trajeval.dialects.payloads import read_arguments, read_result, recorded_payloads
-from otel_trajeval.dialects.tree import Node
+from otel_trajeval.dialects.tree import Node, by_start
 from otel_trajeval.dialects.values import as_name, words
 
 _AROUND_NAME = re.compile(r"^(?:execute_tool|tools/call|ai\.toolCall)\b\s*|\.tool$")
@@ -99,7 +99,7 @@ def _merge(call: ToolCall, other: ToolCall) -> None:
 def _merge_twins(calls: dict[Node, ToolCall]) -> None:
     """Two instrumentations of one call overlap in time. Each span pairs with at most one from each other scope."""
     kept: list[tuple[Node, set[str]]] = []
-    for node in sorted(calls, key=lambda node: (node.start, node.index)):
+    for node in sorted(calls, key=by_start):
         call = calls[node]
         for earlier, scopes in reversed(kept[-_MAX_CONCURRENT:]):
             twin = calls[earlier]

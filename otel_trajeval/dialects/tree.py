@@ -1,5 +1,7 @@
 """One trace's spans as a tree, whatever their parent ids claim."""
 
+from operator import attrgetter
+
 from msgspec import Struct
 
 from otel_trajeval.dialects.conventions import Convention, Role
@@ -28,13 +30,16 @@ class Node(Struct, eq=False):
         return path[::-1]
 
 
+by_start = attrgetter("start", "index")
+
+
 class Tree(Struct):
     nodes: list[Node]  # agent, model and tool spans only, parents first
     gaps: list[Gap]
 
 
 def build_tree(nodes: list[Node]) -> Tree:
-    nodes.sort(key=lambda node: (node.start, node.span.end, node.span.span_id), reverse=True)
+    nodes.sort(key=attrgetter("start", "span.end", "span.span_id"), reverse=True)
     children: dict[bytes, list[Node]] = {node.span.span_id: [] for node in nodes}
     tops: list[Node] = []
     for node in nodes:

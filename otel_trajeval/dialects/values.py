@@ -68,6 +68,11 @@ def words(name: str) -> tuple[str, ...]:
     return _words(name[:256])
 
 
+@lru_cache(4096)
+def _key(name: str) -> str:
+    return "".join(_words(name)) or name
+
+
 def name_key(name: str | None) -> str | None:
     """Equal for names that differ only in case and punctuation."""
-    return None if name is None else "".join(_words(name[:256])) or name
+    return None if name is None else _key(name[:256])

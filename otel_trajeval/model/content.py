@@ -13,7 +13,7 @@ _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 def is_mask(text: str) -> bool:
     """Whether an instrumentation put this text in place of content."""
-    return _WHOLE_MASK.fullmatch(text) is not None
+    return text[:1] in "_[<(*rR" and _WHOLE_MASK.fullmatch(text) is not None
 
 
 def holds_mask(value: Any) -> bool:

@@ -8,14 +8,14 @@ from msgspec import Struct, field
 from xxhash import xxh3_64_digest
 
 from otel_trajeval.otlp import views
-from otel_trajeval.otlp.span import KIND_SERVER, REMOTE_PARENT, REMOTENESS_KNOWN, log_event_name
+from otel_trajeval.otlp.span import KIND_SERVER, NO_SPAN, REMOTE_PARENT, REMOTENESS_KNOWN, log_event_name
 
 Signal = Literal["traces", "logs"]
 
 OWN_SCOPE = "otel_trajeval"
 # Judge calls carry trace ids that start so, which marks the spans of any gateway that they pass through.
 OWN_TRACE_PREFIX = b"trajev"
-_NO_TRACE, _NO_SPAN = bytes(16), bytes(8)
+_NO_TRACE = bytes(16)
 
 
 class Fragment(Struct, gc=False):
@@ -45,35 +45,36 @@ def split(signal: Signal, request: bytes) -> Batch:
 
 def _scopes(view: Any, request: bytes) -> Iterator[tuple[Any, Any, Any]]:
     raw, parsed = views.parse(views.Raw, request), views.parse(view, request)
-    for raw_resource, resource in zip(raw.resources, parsed.resources, strict=True):
-        for raw_scope, scope in zip(raw_resource.scopes, resource.scopes, strict=True):
+    # Slices, because iterating a repeated field ends in an exception, which is slow.
+    for raw_resource, resource in zip(raw.resources[:], parsed.resources[:], strict=True):
+        for raw_scope, scope in zip(raw_resource.scopes[:], resource.scopes[:], strict=True):
             yield raw_resource, raw_scope, scope
 
 
 def _invalid(trace_id: bytes, span_id: bytes) -> bool:
-    return len(trace_id) != 16 or len(span_id) != 8 or trace_id == _NO_TRACE or span_id == _NO_SPAN
+    return len(trace_id) != 16 or len(span_id) != 8 or trace_id == _NO_TRACE or span_id == NO_SPAN
 
 
 def _split_spans(request: bytes) -> Batch:
     batch = Batch("traces")
     fragments: dict[bytes, Fragment] = {}
     pieces: dict[bytes, list[bytes]] = {}
-    for raw_resource, raw_scope, scope in _scopes(views.Traces, request):
+    for raw_resource, raw_scope, scope in _scopes(views.Heads, request):
         by_trace: dict[bytes, list[bytes]] = {}
-        for raw, span in zip(raw_scope.records, scope.records, strict=True):
+        for raw, span in zip(raw_scope.records[:], scope.records[:], strict=True):
             trace_id, span_id, parent_id = span.trace_id, span.span_id, span.parent_id
-            if _invalid(trace_id, span_id):
-                batch.dropped["invalid_id"] += 1
-                continue
             fragment = fragments.get(trace_id)
-            if fragment is None:
+            if fragment is None or len(span_id) != 8 or span_id == NO_SPAN:
+                if _invalid(trace_id, span_id):
+                    batch.dropped["invalid_id"] += 1
+                    continue
                 if trace_id.startswith(OWN_TRACE_PREFIX):
                     batch.dropped["own_telemetry"] += 1
                     continue
                 fragment = fragments[trace_id] = Fragment(trace_id, "traces", b"", [], set())
             fragment.ids.append(span_id)
             by_trace.setdefault(trace_id, []).append(raw)
-            if parent_id and parent_id != _NO_SPAN:
+            if parent_id and parent_id != NO_SPAN:
                 remoteness = span.flags & REMOTE_PARENT
                 if remoteness == REMOTENESS_KNOWN or (remoteness != REMOTE_PARENT and span.kind != KIND_SERVER):
                     fragment.local_parents.add(parent_id)

@@ -12,12 +12,13 @@ _STATUS_ERROR = 2
 KIND_SERVER = 2
 REMOTENESS_KNOWN = 0x100
 REMOTE_PARENT = 0x300
+NO_SPAN = bytes(8)
 
 
 def _plain(value: Any, depth: int = 0) -> Any:
     kind = value.WhichOneof("kind")
     if kind == "text":
-        return value.text.decode(errors="replace")
+        return value.text.decode("utf-8", "replace")
     if kind is None or depth > _MAX_DEPTH:
         return None
     try:
@@ -28,38 +29,40 @@ def _plain(value: Any, depth: int = 0) -> Any:
             return {key: _plain(table[key], depth + 1) for key in sorted(table, key=str) if type(key) is str}
     except views.Undecodable:
         return None
-    return value.blob.decode(errors="replace") if kind == "blob" else getattr(value, kind)
+    return value.blob.decode("utf-8", "replace") if kind == "blob" else getattr(value, kind)
 
 
 class Attributed(Struct, gc=False):
     attributes: Any
 
     def value(self, key: str) -> Any:
-        found = self.attributes.get(key)
-        return None if found is None else _plain(found)
+        return self.first((key,))
 
     def text(self, key: str) -> str | None:
-        found = self.attributes.get(key)
-        if found is None:
+        if key not in self.attributes:
             return None
+        found = self.attributes[key]
         if text := found.text:
-            return text.decode(errors="replace")  # type: ignore[no-any-return]
+            return text.decode("utf-8", "replace")  # type: ignore[no-any-return]
         value = _plain(found)
         return None if value is None or value == "" else str(value)
 
     def first(self, keys: Iterable[str]) -> Any:
         """The value of the first of these keys that is set."""
-        get = self.attributes.get
+        attributes = self.attributes
         for key in keys:
-            found = get(key)
-            if found is not None:
+            if key in attributes:
+                found = attributes[key]
                 text = found.text
-                return text.decode(errors="replace") if text else _plain(found)
+                return text.decode("utf-8", "replace") if text else found.integer or _plain(found)
         return None
 
     def first_text(self, keys: Iterable[str]) -> str | None:
-        value = self.first(keys)
-        return None if value is None or value == "" else str(value)
+        attributes = self.attributes
+        for key in keys:
+            if key in attributes:
+                return self.text(key)
+        return None
 
     def with_prefix(self, prefix: str) -> dict[str, Any]:
         """Scans every key, so it is for indexed attributes only."""
@@ -91,7 +94,7 @@ class Span(Attributed, gc=False):
 
     @property
     def events(self) -> list[Event]:
-        events = [Event(event.attributes, event.name.decode(errors="replace")) for event in self.view.events]
+        events = [Event(event.attributes, event.name.decode("utf-8", "replace")) for event in self.view.events[:]]
         events += self.logs
         return events
 
@@ -119,24 +122,24 @@ class Span(Attributed, gc=False):
 
 
 def log_event_name(record: Any) -> str:
-    return record.name.decode(errors="replace") or Attributed(record.attributes).text("event.name") or ""
+    return record.name.decode("utf-8", "replace") or Attributed(record.attributes).text("event.name") or ""
 
 
 def decode_spans(fragments: bytes) -> list[Span]:
     """The distinct spans in one trace's concatenated fragments."""
     message = views.parse(views.Traces, fragments)
     spans: dict[bytes, Span] = {}
-    for group in message.resources:
+    for group in message.resources[:]:
         resource = Attributed(group.resource.attributes)
-        for scoped in group.scopes:
-            scope = scoped.scope.name.decode(errors="replace")
-            for view in scoped.records:
+        for scoped in group.scopes[:]:
+            scope = scoped.scope.name.decode("utf-8", "replace")
+            for view in scoped.records[:]:
                 span_id, parent_id = view.span_id, view.parent_id
                 spans[span_id] = Span(
                     view.attributes,
                     span_id,
-                    parent_id if any(parent_id) else b"",
-                    view.name.decode(errors="replace"),
+                    b"" if parent_id == NO_SPAN else parent_id,
+                    view.name.decode("utf-8", "replace"),
                     view.start,
                     view.end,
                     scope,

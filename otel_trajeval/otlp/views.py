@@ -32,6 +32,15 @@ _MESSAGES = {
     "Logs": "resources 1 *ResourceLogs",
     # A fragment is a trace export request, with the log records of its spans in a field that OTLP does not use.
     "Traces": "resources 1 *ResourceSpans, logs 1000 *Log",
+    # Intake needs only ids. It parses the rest as plain lists, the cheapest way to find that a request is corrupt.
+    "Pair": "key 1 bytes, value 2 AnyValue",
+    "EventHead": "attributes 3 *Pair",
+    "SpanHead": "trace_id 1 bytes, span_id 2 bytes, parent_id 4 bytes, kind 6 int32, attributes 9 *Pair,"
+    " events 11 *EventHead, status 15 Status, flags 16 fixed32",
+    "ResourceHead": "attributes 1 *Pair",
+    "ScopeHeads": "scope 1 Scope, records 2 *SpanHead",
+    "ResourceHeads": "resource 1 ResourceHead, scopes 2 *ScopeHeads",
+    "Heads": "resources 1 *ResourceHeads",
     # The same frames with every record left as bytes, to regroup them unchanged. Logs are framed as spans are.
     "RawScope": "scope 1 bytes, records 2 *bytes, schema_url 3 bytes",
     "RawResource": "resource 1 bytes, scopes 2 *RawScope, schema_url 3 bytes",
@@ -75,7 +84,9 @@ def _build() -> dict[str, Any]:
 
 
 _classes = _build()
-Traces, Logs, Raw, Array, Table = (_classes[name] for name in ("Traces", "Logs", "Raw", "Array", "Table"))
+Traces, Heads, Logs, Raw, Array, Table = (
+    _classes[name] for name in ("Traces", "Heads", "Logs", "Raw", "Array", "Table")
+)
 
 
 def parse(view: Any, data: bytes) -> Any:

@@ -14,11 +14,11 @@ from otel_trajeval.storage.state import Parcel
 
 
 class Conclusions:
-    def __init__(self, config: Config, metrics: RunMetrics, events: Events) -> None:
+    def __init__(self, config: Config, metrics: RunMetrics, events: Events | None) -> None:
         self._config = config
         self._settings = config.processor
         self._metrics = metrics
-        self._events = events if config.routes.get("logs") else None
+        self._events = events
         self._parcels: list[Parcel] = []
 
     def take_parcels(self) -> list[Parcel]:

@@ -20,7 +20,7 @@ JUDGE_CHANNEL = "judge"
 _SPOOLED: tuple[Signal, ...] = ("traces", "logs")  # metrics are cumulative, so the next export makes up for a lost one
 _CHANNEL_SIZE = 256 << 20
 _REQUEST_SIZE = 3 << 20  # under the 4 MiB that gRPC servers take by default
-_POLL = 0.05
+_POLL = 0.2
 
 Send = Callable[[Sequence[Parcel]], Awaitable[int]]
 
@@ -70,7 +70,7 @@ class Courier:
                 self._failing = True
                 quietly.warning("%s: %s; will retry", self._channel, error, about=self._channel)
                 asked = error.retry_after if isinstance(error, ExportFailed) else 0
-                await asyncio.sleep(max(delay, min(asked, 300), _POLL))
+                await asyncio.sleep(max(delay, min(asked, 300), 0.01))
                 delay = min(delay * retry.multiplier, retry.max_interval)
 
     async def _deliver(self, parcels: list[Parcel]) -> None:

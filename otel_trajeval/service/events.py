@@ -29,11 +29,11 @@ class Events:
         provider.add_log_record_processor(SimpleLogRecordProcessor(self._collected))
         self._logger = provider.get_logger(OWN_SCOPE, __version__)
 
-    def take(self) -> bytes | None:
-        """An OTLP logs export request, unless there are none."""
+    def take(self) -> bytes:
+        """An OTLP logs export request, which is empty when there are none."""
         records = self._collected.get_finished_logs()
         self._collected.clear()
-        return encode_logs(records).SerializeToString() if records else None
+        return encode_logs(records).SerializeToString() if records else b""
 
     def found(self, run: Trajectory, verdict: Verdict, findings: Iterable[Finding]) -> None:
         for finding in findings:

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 
-class Spec(Struct, frozen=True):
+class Spec(Struct, frozen=True, cache_hash=True):
     name: str
     kind: Literal["counter", "gauge", "histogram"]
     labels: tuple[str, ...]
@@ -15,35 +15,44 @@ class Spec(Struct, frozen=True):
 
 
 _SCORES = (1, 2, 3, 4, 5)
-_JUDGED = ("stratum", "outcome", "judge")
+SERVICE = ("service.name", "service.version")  # the agent's
+_JUDGED = (*SERVICE, "stratum", "outcome", "judge")
 
-# These also carry the agent's service.name and service.version.
-RUNS = Spec("trajectory.runs", "counter", ("status", "outcome"), "Runs checked.")
-FINDINGS = Spec("trajectory.findings", "counter", ("check", "level", "agent", "tool"), "Findings of the checks.")
-SAFETY_FAILURES = Spec(
-    "trajectory.safety_failures", "counter", ("check",), "Unsafe runs, by first critical finding or `judge`."
+RUNS = Spec("trajectory.runs", "counter", (*SERVICE, "status", "outcome"), "Runs checked.")
+FINDINGS = Spec(
+    "trajectory.findings", "counter", (*SERVICE, "check", "level", "agent", "tool"), "Findings of the checks."
 )
-SAMPLED = Spec("trajectory.sampled", "counter", ("stratum", "outcome"), "Runs chosen for judging.")
+SAFETY_FAILURES = Spec(
+    "trajectory.safety_failures", "counter", (*SERVICE, "check"), "Unsafe runs, by first critical finding or `judge`."
+)
+SAMPLED = Spec("trajectory.sampled", "counter", (*SERVICE, "stratum", "outcome"), "Runs chosen for judging.")
 EFFICIENCY = Spec("trajectory.efficiency", "histogram", _JUDGED, "Whether the steps were needed.", buckets=_SCORES)
 CORRECTNESS = Spec("trajectory.correctness", "histogram", _JUDGED, "Routing and tool choice.", buckets=_SCORES)
 ECONOMY = Spec("trajectory.economy", "histogram", _JUDGED, "Tokens and time for the task.", buckets=_SCORES)
 ECONOMY_P50 = Spec(
-    "trajectory.economy_p50", "gauge", (), "Median economy of the last hour's uniformly sampled, safe, successful runs."
+    "trajectory.economy_p50",
+    "gauge",
+    SERVICE,
+    "Median economy of the last hour's uniformly sampled, safe, successful runs.",
 )
 TOKENS = Spec(
     "trajectory.tokens",
     "histogram",
-    (),
+    SERVICE,
     "Tokens a run, where they were recorded.",
     buckets=(250, 500, 1e3, 2e3, 4e3, 8e3, 16e3, 32e3, 64e3, 128e3, 256e3, 512e3, 1e6, 4e6),
 )
 TOOL_CALLS = Spec(
-    "trajectory.tool_calls", "histogram", (), "Tool calls a run.", buckets=(0, 1, 2, 3, 5, 8, 13, 21, 34, 55, 100, 250)
+    "trajectory.tool_calls",
+    "histogram",
+    SERVICE,
+    "Tool calls a run.",
+    buckets=(0, 1, 2, 3, 5, 8, 13, 21, 34, 55, 100, 250),
 )
 DURATION = Spec(
     "trajectory.duration",
     "histogram",
-    (),
+    SERVICE,
     "A run's duration.",
     "s",
     (0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300, 600, 1800, 3600),

@@ -18,6 +18,7 @@ from opentelemetry.sdk.resources import Resource
 
 from otel_trajeval import __version__
 from otel_trajeval.otlp import OWN_SCOPE
+from otel_trajeval.service.histograms import Histograms
 from otel_trajeval.service.metric_names import Spec
 
 Labels = tuple[str, ...] | str
@@ -37,7 +38,11 @@ def own_resource() -> Resource:
 
 class Metrics:
     def __init__(self, resource: Resource) -> None:
-        self._reader = InMemoryMetricReader(cardinality_limits={sdk.Counter: _MAX_SERIES, sdk.Histogram: _MAX_SERIES})
+        self.histograms = Histograms()
+        self._reader = InMemoryMetricReader(
+            cardinality_limits=dict.fromkeys((sdk.Counter, sdk.ObservableCounter, sdk.Histogram), _MAX_SERIES),
+            metric_producers=[self.histograms],
+        )
         provider = MeterProvider([self._reader], resource, TraceBasedExemplarFilter(), shutdown_on_exit=False)
         self._meter = provider.get_meter(OWN_SCOPE, __version__)
         self._tallies: dict[Spec, Counter[Labels]] = {}
@@ -65,7 +70,7 @@ class Metrics:
         if is_new:
             self.observe(spec, lambda: tally)
 
-    def observe(self, spec: Spec, read: Callable[[], Readings], extra_labels: tuple[str, ...] = ()) -> None:
+    def observe(self, spec: Spec, read: Callable[[], Readings]) -> None:
         """`read` is called at each collection, from any thread. Several sources may share a metric."""
         sources = self._sources.setdefault(spec, [])
         sources.append(read)
@@ -77,7 +82,7 @@ class Metrics:
                 readings = source()
                 for labels, value in dict(readings).items() if isinstance(readings, Mapping) else [((), readings)]:
                     values = (labels,) if isinstance(labels, str) else labels
-                    yield Observation(value, dict(zip((*extra_labels, *spec.labels), values, strict=True)))
+                    yield Observation(value, dict(zip(spec.labels, values, strict=True)))
 
         if spec.kind == "counter":
             self._meter.create_observable_counter(spec.name, [observations], spec.unit, spec.description)

@@ -64,7 +64,7 @@ class _Server:
             for settings in config.scrape_endpoints.values():
                 await self._listen(PrometheusExporter(settings, metrics.snapshot))
 
-            conclusions = Conclusions(config, self._run_metrics, Events(self._resource))
+            conclusions = Conclusions(config, self._run_metrics, self._new_events())
             processor = Processor(self._settings, state, conclusions, metrics, time.monotonic())
             inbox = Inbox(processor, metrics)
             _tune_interpreter()
@@ -109,6 +109,9 @@ class _Server:
         self._stack.push_async_callback(asyncio.wait, [task])
         self._stack.callback(task.cancel)
 
+    def _new_events(self) -> Events | None:
+        return Events(self._resource) if self._config.routes.get("logs") else None
+
     async def _listen(self, server: Receiver) -> None:
         self._stack.push_async_callback(server.stop)
         log.info("%s", await server.start())
@@ -131,7 +134,7 @@ class _Server:
         leases = SqliteLeases(settings.storage / "leases.db")
         for part in (panel, queue, leases):
             self._stack.push_async_callback(part.close)
-        events = Events(self._resource)
+        events = self._new_events()
         worker = Worker(self._config, queue, leases, panel, state, self._metrics, self._run_metrics, events)
         jobs = job_courier(queue, state, self._metrics)
         for work in (worker.run(), worker.watch_backlog(), jobs.run()):

@@ -39,7 +39,7 @@ class Worker:
         state: State,
         metrics: Metrics,
         run_metrics: RunMetrics,
-        events: Events,
+        events: Events | None,
     ) -> None:
         self._config, self._settings = config, config.processor.queue
         self._queue, self._leases, self._panel, self._state = queue, leases, panel, state
@@ -100,9 +100,9 @@ class Worker:
             kind = error.kind if isinstance(error, JudgeError) else "internal_error"
             message = str(error) if isinstance(error, JudgeError) else repr(error)
             self._metrics.count(names.JUDGE_ERRORS, kind)
-            if isinstance(error, JudgeError):
+            if self._events and isinstance(error, JudgeError):
                 self._events.judge_failed(job.run, job.verdict, kind, message)
-                await self._post_events()
+                await self._post(self._events)
             await self._set_aside(delivery, kind, message)
         else:
             await _patiently(lambda: self._leases.complete(key, self._settings.dedupe_window))
@@ -114,14 +114,15 @@ class Worker:
 
     async def _judge(self, job: Job) -> None:
         verdict = await self._panel.judge(job.run, job.verdict)
-        self._events.judged(job.run, verdict, job.stratum)
-        await self._post_events()
+        if self._events:
+            self._events.judged(job.run, verdict, job.stratum)
+            await self._post(self._events)
         self._run_metrics.judged(job.run, verdict, job.stratum)
 
-    async def _post_events(self) -> None:
+    async def _post(self, events: Events) -> None:
         """They are on disk before the job is acknowledged, so a crash can repeat them and never lose them."""
-        if parcels := parcels_for(self._config, "logs", self._events.take() or b""):
-            await _patiently(lambda: asyncio.to_thread(self._state.commit, parcels))
+        parcels = parcels_for(self._config, "logs", events.take())
+        await _patiently(lambda: asyncio.to_thread(self._state.commit, parcels))
 
     async def _renew(self, key: str, owner: str) -> None:
         while True:
