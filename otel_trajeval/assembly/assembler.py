@@ -43,6 +43,7 @@ class ClosedRun(Struct, gc=False):
     unsafe: bool = False
     cut: bool = False
     reported: list[str] = []  # the identities of its findings
+    size: int = 0
 
     @property
     def seen(self) -> set[bytes]:
@@ -53,12 +54,13 @@ class OpenRun(Struct, gc=False):
     trace_id: bytes
     opened: float
     earlier: ClosedRun | None  # set when late spans reopened it
-    refs: list[Ref]
-    seen: set[bytes]
+    refs: list[Ref] = []
+    seen: set[bytes] = set()
     awaited: set[bytes] = set()
     active: float = 0
     quiet_since: float = 0  # on the clock that stops while senders may be held up
-    size: int = 0
+    size: int = 0  # of its spans
+    stored: int = 0  # in the journal
     spans: int = 0  # not yet evaluated
 
     @property
@@ -73,9 +75,9 @@ class OpenRun(Struct, gc=False):
 class Assembler:
     """Times are seconds on any one clock."""
 
-    def __init__(self, settings: AssemblySettings, max_size: int, now: float) -> None:
+    def __init__(self, settings: AssemblySettings, max_stored: int, now: float) -> None:
         self._settings = settings
-        self._max_size = max_size
+        self._max_stored = max_stored
         self._runs: OrderedDict[bytes, OpenRun] = OrderedDict()  # by age
         self._settling: OrderedDict[bytes, OpenRun] = OrderedDict()  # by last activity
         self._waiting: OrderedDict[bytes, OpenRun] = OrderedDict()  # quiet, but not whole
@@ -83,7 +85,7 @@ class Assembler:
         self._quiet, self._counted_until = 0.0, now
         self._full_since: float | None = None
         self._relieving = False
-        self.size = self.memory = self.spans = 0
+        self.stored = self.memory = self.spans = 0
 
     def __len__(self) -> int:
         return len(self._runs)
@@ -98,7 +100,7 @@ class Assembler:
     def _load(self) -> float:
         settings = self._settings
         return max(
-            len(self._runs) / settings.max_open_runs, self.memory / settings.max_memory, self.size / self._max_size
+            len(self._runs) / settings.max_open_runs, self.memory / settings.max_memory, self.stored / self._max_stored
         )
 
     @property
@@ -120,8 +122,10 @@ class Assembler:
         trace_id = fragment.trace_id
         run = self._runs.get(trace_id)
         if run is None:
-            refs, seen = (list(earlier.refs), earlier.seen) if earlier else ([], set())
-            run = self._runs[trace_id] = OpenRun(trace_id, now, earlier, refs, seen, size=sum(ref[1] for ref in refs))
+            run = self._runs[trace_id] = OpenRun(trace_id, now, earlier)
+            if earlier is not None:
+                run.refs, run.seen, run.size = list(earlier.refs), earlier.seen, earlier.size
+                run.stored = sum(length for _, length in earlier.refs)
         else:
             self._account(run, -1)
         known = len(run.seen)
@@ -130,7 +134,8 @@ class Assembler:
         run.awaited |= fragment.local_parents - run.seen
         fresh = len(run.seen) - known
         run.refs.append(ref)
-        run.size += ref[1]
+        run.size += len(fragment.data)
+        run.stored += ref[1]
         run.spans += fresh if fragment.signal == "traces" else 0
         run.active, run.quiet_since = now, self._quiet
         self._account(run, 1)
@@ -195,7 +200,7 @@ class Assembler:
             self._counted_until = now
 
     def _account(self, run: OpenRun, sign: int) -> None:
-        self.size += sign * run.size
+        self.stored += sign * run.stored
         self.memory += sign * run.memory
         self.spans += sign * run.spans
 

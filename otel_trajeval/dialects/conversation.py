@@ -18,6 +18,7 @@ from otel_trajeval.model.content import as_text
 _QUERY_KEYS = ("query", "task", "question", "input", "prompt", "message", "user_input", "user_msg")
 _ANSWER_KEYS = ("final_answer", "final_output", "answer", "raw", "output", "response", "result")
 _STORED_HISTORY = re.compile(r'"(?:previous_response_id|conversation)":\s*["{]')
+_MARKED_UP = re.compile(r"Answer:|final_answer")
 _MAX_LINEAGE = 16  # spans at the top of the tree that are searched for the query and the answer
 
 
@@ -37,7 +38,9 @@ def read_opening(first: Node, models: list[ModelCall], spans: list[ToolCall]) ->
     messages = input_of(model) if model else []
     opening = Opening(shown=bool(messages))
     opening.history_is_whole = model is not None and bool(messages) and not _continues_stored_history(model)
-    given = _given(model.nodes[-1] if model else first)
+    # Frameworks wrap the user's words in a template of several lines, and an outer span may have them bare.
+    is_bare = bool(messages) and messages[-1].role == "user" and "\n" not in (messages[-1].text or "\n")
+    given = [] if is_bare else _given(model.nodes[-1] if model else first)
     messages = messages or given
 
     asked = max((index for index, message in enumerate(messages) if message.role == "user"), default=None)
@@ -45,7 +48,6 @@ def read_opening(first: Node, models: list[ModelCall], spans: list[ToolCall]) ->
         opening.history_is_whole = opening.history_is_whole and not any(message.result for message in messages)
     else:
         opening.query = messages[asked].text
-    # Frameworks wrap the user's words in a template before the model sees them.
     words = next((message.text for message in reversed(given) if message.role == "user"), None)
     if words and (opening.query is None or words in opening.query):
         opening.query = words
@@ -141,6 +143,14 @@ def later_user_messages(models: list[ModelCall], calls: list[ToolCall]) -> dict[
                 replies[model] = [message.text for message in shown[spoke:] if message.role == "user" and message.text]
         previous = model
     return replies
+
+
+def plain_reply(model: ModelCall | None) -> Message | None:
+    """A top agent's reply that no framework will parse any further. Finding one saves reading the outer spans."""
+    if model is None or model.agent is None or model.agent.parent is not None or not model.output:
+        return None
+    reply = model.output[-1]
+    return reply if reply.text and not reply.requests and not _MARKED_UP.search(reply.text) else None
 
 
 def outer_ending(last: Node) -> Message | None:

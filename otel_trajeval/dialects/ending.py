@@ -15,7 +15,8 @@ def read_ending(
     """Sets `failed`, `paused` and `final_answer`. `calls` are in time order."""
     last_model = next((model for model in reversed(models) if not model.inside_tool), None)
     last = max(nodes, key=by_start)
-    ending = conversation.outer_ending(last)
+    spoke_last = last_model if last_model and last in last_model.nodes else None
+    ending = conversation.plain_reply(spoke_last) or conversation.outer_ending(last)
     answer = ending.text if ending and ending.role == "assistant" and not ending.requests else None
 
     # Some frameworks mark the root OK after a crash, so an unanswered failure of the last model call counts too.

@@ -154,13 +154,12 @@ class Processor:
 
     def _close(self, run: OpenRun, reason: Reason, now: float) -> None:
         record = run.earlier or ClosedRun()
-        stored = [self._journal.read(ref) for ref in run.refs]
-        fragments = [data or b"" for data in stored]
         forced = reason in ("run_limit", "max_age") or (
             reason == "evicted" and not self._assembler.has_settled(run, now)
         )
-        cut = forced or record.cut or None in stored
         try:
+            stored = [self._journal.read(ref) for ref in run.refs]
+            fragments, cut = [data or b"" for data in stored], forced or record.cut or None in stored
             reading = read_run(run.trace_id, decode_spans(b"".join(fragments)), cut=cut)
             can_wait = reason == "settled" or (reason == "shutdown" and self._settings.journal.enabled)
             if reading.awaits_parent and can_wait and not run.is_late:
@@ -183,8 +182,10 @@ class Processor:
         self._assembler.close(run)
         self._journal.touch(run.refs, now)
         # Spans past the limit are read apart from those before it, so that the run cannot grow for ever.
-        record.refs, record.ids = ([], b"") if reason == "run_limit" else (run.refs, b"".join(run.seen))
-        record.cut |= reason == "run_limit"
+        if reason == "run_limit":
+            record.refs, record.ids, record.size, record.cut = [], b"", 0, True
+        else:
+            record.refs, record.ids, record.size = run.refs, b"".join(run.seen), run.size
         self._closed.append((run.trace_id, record))
 
     def _commit(self) -> None:
@@ -215,7 +216,7 @@ class Processor:
         ]
         while places:
             batch, size = [], 0
-            while places and size < 16 << 20:
+            while places and size < 4 << 20:
                 run, index = places.pop()
                 batch.append((run, index))
                 size += run.refs[index][1]

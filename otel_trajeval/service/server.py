@@ -1,10 +1,8 @@
 """Starts the parts of `trajeval serve`, and stops them in the order that loses nothing."""
 
 import asyncio
-import gc
 import logging
 import signal
-import sys
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack, closing, suppress
@@ -24,6 +22,7 @@ from otel_trajeval.service.inbox import Inbox
 from otel_trajeval.service.metrics import Metrics, own_resource
 from otel_trajeval.service.processor import Processor
 from otel_trajeval.service.run_metrics import RunMetrics
+from otel_trajeval.service.tuning import tune_interpreter
 from otel_trajeval.service.worker import Worker
 from otel_trajeval.storage.folder import claim_folder
 from otel_trajeval.storage.state import State
@@ -67,7 +66,7 @@ class _Server:
             conclusions = Conclusions(config, self._run_metrics, self._new_events())
             processor = Processor(self._settings, state, conclusions, metrics, time.monotonic())
             inbox = Inbox(processor, metrics)
-            _tune_interpreter()
+            tune_interpreter()
             processing = asyncio.ensure_future(asyncio.to_thread(inbox.run))
             stack.push_async_callback(asyncio.wait, [processing])
             stack.callback(inbox.close)
@@ -154,11 +153,3 @@ class _Server:
 async def _wait_while(condition: Callable[[], Awaitable[bool]], deadline: float) -> None:
     while time.monotonic() < deadline and await condition():
         await asyncio.sleep(0.02)
-
-
-def _tune_interpreter() -> None:
-    # Evaluation makes many short-lived objects and no cycles, so frequent collections only cost.
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
-    # A request that waits for the evaluating thread's turn to end is acknowledged that much later.
-    sys.setswitchinterval(0.002)

@@ -1,7 +1,8 @@
 """The spans of open and recently closed runs, in append-only segment files.
 
-A segment is `_MAGIC`, then records: length, checksum, trace id, fragment. A position is the segment's number in the
-high bits and the offset in the low 32, so positions only grow. SQLite would cost twice the CPU for these bytes.
+A segment is `_MAGIC`, then records: length, checksum, trace id, and the fragment as an LZ4 block. A position is the
+segment's number in the high bits and the offset in the low 32, so positions only grow. SQLite would cost twice the CPU
+for these bytes.
 """
 
 import logging
@@ -13,6 +14,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
+from cramjam import lz4
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
@@ -84,7 +86,8 @@ class Journal:
         head = self._head if self._head and self._head.size < self._segment_size else self._open_segment(now)
         parts, refs = ([] if head.size else [_MAGIC]), []
         size = head.size or len(_MAGIC)
-        for trace_id, data in fragments:
+        for trace_id, fragment in fragments:
+            data = bytes(lz4.compress_block(fragment))
             parts += (_HEADER.pack(len(data), _checksum(trace_id, data), trace_id), data)
             refs.append((self._number << _OFFSET_BITS | size + _HEADER.size, len(data)))
             size += _HEADER.size + len(data)
@@ -108,7 +111,7 @@ class Journal:
         if segment is None:
             return None
         segment.file.seek(ref[0] & (1 << _OFFSET_BITS) - 1)
-        return segment.file.read(ref[1])
+        return bytes(lz4.decompress_block(segment.file.read(ref[1])))
 
     def touch(self, refs: Sequence[Ref], now: float) -> None:
         for position, _ in refs:
@@ -133,7 +136,7 @@ class Journal:
                 if is_wanted(trace_id, position):
                     data = file.read(length)
                     if _checksum(trace_id, data) == checksum:
-                        yield trace_id, (position, length), data
+                        yield trace_id, (position, length), bytes(lz4.decompress_block(data))
                     else:
                         log.warning("%s: skipped a damaged record that ends at byte %d", path, offset)
             if offset < segment.size:

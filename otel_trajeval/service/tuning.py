@@ -1,0 +1,19 @@
+import ctypes
+import gc
+import platform
+import sys
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+
+
+def tune_interpreter() -> None:
+    # Evaluation makes many short-lived objects and no cycles, so frequent collections only cost.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+    # A request that waits for the evaluating thread's turn to end is acknowledged that much later.
+    sys.setswitchinterval(0.002)
+    if platform.libc_ver()[0] == "glibc":
+        # By default each large request is mapped afresh, and every page of it faulted in, in each thread's own heap.
+        mallopt = ctypes.CDLL(None).mallopt
+        for parameter, value in {_M_MMAP_THRESHOLD: 16 << 20, _M_TRIM_THRESHOLD: 32 << 20, _M_ARENA_MAX: 2}.items():
+            mallopt(parameter, value)
