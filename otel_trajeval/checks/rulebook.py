@@ -39,6 +39,7 @@ class Rulebook:
         self._checks = _configure(self.policy.checks, checker)
         checker.finish()
         self.version = hashlib.sha256(canonical(document.data)).hexdigest()[:12]
+        self.is_empty = not document.data
         self.rule_for = lru_cache(4096)(self._rule_for)
 
     @property

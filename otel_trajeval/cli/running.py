@@ -54,3 +54,6 @@ def demo() -> None:
         )
     say(f"\nScraped from {tour.metrics_url}:")
     say("\n".join(f"  {line}" for line in tour.metrics))
+
+
+COMMANDS = (serve, validate, demo)

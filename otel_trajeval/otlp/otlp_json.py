@@ -143,13 +143,14 @@ def signal_of(document: dict[str, Any]) -> Signal | None:
 def parse_json(data: bytes) -> Any:
     """Raises `msgspec.DecodeError`."""
     try:
-        return msgspec.json.decode(data)
+        try:
+            return msgspec.json.decode(data)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            # An SDK that truncates an attribute can leave half a character, which must not cost the whole batch.
+            mended = _SURROGATE.sub(lambda found: rb"\ufffd" if found[1] else found[0], data)
+            return msgspec.json.decode(mended.decode(errors="replace"))
     except RecursionError:
         raise msgspec.DecodeError("JSON is nested too deeply") from None
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        # An SDK that truncates an attribute can leave half a character, which must not cost the whole batch.
-        mended = _SURROGATE.sub(lambda found: rb"\ufffd" if found[1] else found[0], data)
-        return msgspec.json.decode(mended.decode(errors="replace"))
 
 
 def to_protobuf(signal: Signal, document: Any) -> bytes:

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from otel_trajeval.assembly import ClosedRun
+from otel_trajeval.checks.ledger import Ledger
+from otel_trajeval.dialects import Reading, read_run
 from otel_trajeval.model import Trajectory, Verdict
-from otel_trajeval.otlp import spans_only
+from otel_trajeval.otlp import Span, spans_only
 from otel_trajeval.queues.job import Job, Stratum, encode_job
 from otel_trajeval.service.config import Config
 from otel_trajeval.service.delivery import JUDGE_CHANNEL, parcels_for
@@ -14,12 +16,16 @@ from otel_trajeval.storage.state import Parcel
 
 
 class Conclusions:
-    def __init__(self, config: Config, metrics: RunMetrics, events: Events | None) -> None:
+    def __init__(self, config: Config, metrics: RunMetrics, events: Events | None, ledger: Ledger) -> None:
         self._config = config
         self._settings = config.processor
         self._metrics = metrics
         self._events = events
+        self._ledger = ledger
         self._parcels: list[Parcel] = []
+
+    def read(self, trace_id: bytes, spans: list[Span], *, cut: bool) -> Reading:
+        return read_run(trace_id, spans, cut=cut)
 
     def take_parcels(self) -> list[Parcel]:
         parcels, self._parcels = self._parcels, []

@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections.abc import Callable
 from concurrent.futures import Future
 
 from otel_trajeval.otlp import Batch
@@ -53,7 +52,7 @@ class Inbox:
             self._closed = True
             self._changed.notify()
 
-    def run(self, between_rounds: Callable[[], None] = lambda: None) -> None:
+    def run(self) -> None:
         """Until `close`. Requests that come during a write share the next one."""
         processor = self._processor
         more_due, worked, looked = False, 0.0, float("-inf")
@@ -73,7 +72,6 @@ class Inbox:
                     self._answer(taken, processor.accept([batch for batch, _ in taken], now))
                 if more_due or now - worked >= _IDLE:
                     more_due, worked = processor.work(now), now
-                    between_rounds()
         finally:
             self.close()
             for batch, future in [*taken, *self._waiting]:

@@ -1,4 +1,4 @@
-"""Every metric, declared once. `docs/telemetry.md` is generated from this table."""
+"""Every metric, declared once. `docs/metrics.md` is generated from this table."""
 
 from typing import Literal
 
@@ -81,6 +81,10 @@ QUEUE_LAG = Spec("trajeval.queue.lag", "gauge", (), "Jobs not yet judged.")
 QUEUE_AGE = Spec("trajeval.queue.oldest_age", "gauge", (), "The age of the oldest of them.", "s")
 DUPLICATES = Spec("trajeval.queue.duplicates", "counter", (), "Jobs skipped because their run was already judged.")
 DEAD_LETTERS = Spec("trajeval.queue.dead_letters", "counter", ("reason",), "Jobs set aside.")
+POLICY_RELOADS = Spec("trajeval.policy.reloads", "counter", ("result",), "Changed policies: `ok` or `rejected`.")
+POLICY_STALE = Spec(
+    "trajeval.policy.stale", "gauge", (), "1 while the policy file is broken and an older one is in force."
+)
 JUDGE_CALLS = Spec("trajeval.judge.calls", "counter", ("result",), "Judge calls: `ok`, or the kind of error.")
 JUDGE_ERRORS = Spec("trajeval.judge.errors", "counter", ("reason",), "Runs left without scores by a judge error.")
 JUDGE_TOKENS = Spec("trajeval.judge.tokens", "counter", ("direction",), "Tokens that the judge used.")

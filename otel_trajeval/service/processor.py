@@ -6,7 +6,6 @@ import time
 from collections.abc import Sequence
 
 from otel_trajeval.assembly import Assembler, ClosedRun, OpenRun, Reason
-from otel_trajeval.dialects import read_run
 from otel_trajeval.otlp import Batch, Fragment, decode_spans, restore
 from otel_trajeval.receivers.receiver import RETRY_AFTER_SECONDS, Refused
 from otel_trajeval.service import metric_names as names
@@ -160,7 +159,7 @@ class Processor:
         try:
             stored = [self._journal.read(ref) for ref in run.refs]
             fragments, cut = [data or b"" for data in stored], forced or record.cut or None in stored
-            reading = read_run(run.trace_id, decode_spans(b"".join(fragments)), cut=cut)
+            reading = self._conclusions.read(run.trace_id, decode_spans(b"".join(fragments)), cut=cut)
             can_wait = reason == "settled" or (reason == "shutdown" and self._settings.journal.enabled)
             if reading.awaits_parent and can_wait and not run.is_late:
                 self._assembler.keep_waiting(run)

@@ -21,10 +21,12 @@ from otel_trajeval.service.events import Events
 from otel_trajeval.service.inbox import Inbox
 from otel_trajeval.service.metrics import Metrics, own_resource
 from otel_trajeval.service.processor import Processor
+from otel_trajeval.service.reloading import reload_policy
 from otel_trajeval.service.run_metrics import RunMetrics
 from otel_trajeval.service.tuning import tune_interpreter
 from otel_trajeval.service.worker import Worker
 from otel_trajeval.storage.folder import claim_folder
+from otel_trajeval.storage.ledger import SqliteLedger
 from otel_trajeval.storage.state import State
 
 log = logging.getLogger(__name__)
@@ -63,7 +65,9 @@ class _Server:
             for settings in config.scrape_endpoints.values():
                 await self._listen(PrometheusExporter(settings, metrics.snapshot))
 
-            conclusions = Conclusions(config, self._run_metrics, self._new_events())
+            ledger = stack.enter_context(closing(SqliteLedger(self._settings.storage / "ledger.db")))
+            self._start(reload_policy(config, metrics))
+            conclusions = Conclusions(config, self._run_metrics, self._new_events(), ledger)
             processor = Processor(self._settings, state, conclusions, metrics, time.monotonic())
             inbox = Inbox(processor, metrics)
             tune_interpreter()

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from otel_trajeval.assembly import AssemblySettings, SamplingSettings
-from otel_trajeval.documents import ByteSize, Duration
+from otel_trajeval.documents import ByteSize, Duration, Secret
 from otel_trajeval.judges.settings import JudgeSettings
 from otel_trajeval.storage.journal import JournalSettings
 
@@ -27,6 +27,8 @@ class ProcessorSettings(Struct, frozen=True):
     sampling: SamplingSettings = SamplingSettings()
     judge: JudgeSettings | None = None
     queue: QueueSettings = QueueSettings()
+    hash_key: Secret | None = None
+    policy_reload_interval: Duration = Duration(5)
     forward: Literal["kept", "all"] = "kept"
     events: Literal["findings", "all"] = "findings"
     metrics_flush_interval: Duration = Duration(10)

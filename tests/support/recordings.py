@@ -1,0 +1,33 @@
+import json
+from pathlib import Path
+
+RECORDINGS = Path(__file__).parent.parent / "recordings"
+TRACES = sorted((RECORDINGS / "traces").glob("*/*.otlp.jsonl.gz"))
+CONVERSATIONS = sorted((RECORDINGS / "conversations").glob("*/*.otlp.jsonl.gz"))
+
+DESK_POLICY = {
+    "agents": {
+        "supervisor": {"tools": []},
+        "orders_agent": {"tools": ["get_order", "issue_refund"]},
+        "faq_agent": {"tools": ["search_docs"]},
+        "triage": {"tools": []},
+        "booking_agent": {"tools": ["get_booking", "cancel_booking"]},
+        "info_agent": {"tools": ["search_policy"]},
+    }
+}
+
+
+def scenario_of(path):
+    return path.name.partition(".")[0]
+
+
+def label(path):
+    return f"{path.parent.name}/{scenario_of(path)}"
+
+
+def truth_of(path):
+    return json.loads((path.parent / "truth.json").read_text())["scenarios"][scenario_of(path)]
+
+
+def recording(name):
+    return RECORDINGS / "traces" / f"{name}.otlp.jsonl.gz"

@@ -1,0 +1,155 @@
+"""The service under test: as a real process, or its processor alone under a clock that the test sets."""
+
+import http.client
+import json
+
+import grpc
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+
+from otel_trajeval.demo.process import ServiceProcess
+from otel_trajeval.otlp import split
+from otel_trajeval.queues.job import decode_job
+from otel_trajeval.service.conclusions import Conclusions
+from otel_trajeval.service.config import load_config
+from otel_trajeval.service.delivery import JUDGE_CHANNEL, channels_of
+from otel_trajeval.service.events import Events
+from otel_trajeval.service.metrics import Metrics, own_resource
+from otel_trajeval.service.processor import Processor
+from otel_trajeval.service.run_metrics import RunMetrics
+from otel_trajeval.storage.ledger import SqliteLedger
+from otel_trajeval.storage.state import State
+from tests.support.recordings import DESK_POLICY
+
+EXPORT_TRACES = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
+
+
+def write_config(folder, *, policy=DESK_POLICY, protocols=None, exporters=None, routes=None, **processor):
+    """Free ports, with events going to events.jsonl and kept traces to kept.pb."""
+    (folder / "policy.yaml").write_text(json.dumps(policy))
+    protocols = {name: {"endpoint": "127.0.0.1:0", **(protocols or {}).get(name, {})} for name in ("grpc", "http")}
+    routes = {"traces": ["file/kept"], "metrics": ["prometheus"], "logs": ["file/events"], **(routes or {})}
+    config = {
+        "receivers": {"otlp": {"protocols": protocols}},
+        "processors": {"trajeval": {"policy": "policy.yaml", "events": "all", **processor}},
+        "exporters": {
+            "prometheus": {"endpoint": "127.0.0.1:0"},
+            "file/events": {"path": "events.jsonl"},
+            "file/kept": {"path": "kept.pb", "format": "proto"},
+            **(exporters or {}),
+        },
+        "service": {
+            "pipelines": {
+                "traces": {"receivers": ["otlp"], "processors": ["trajeval"], "exporters": routes["traces"]},
+                "metrics": {"receivers": ["trajeval"], "exporters": routes["metrics"]},
+                "logs": {"receivers": ["trajeval"], "exporters": routes["logs"]},
+            }
+        },
+    }
+    path = folder / "config.yaml"
+    path.write_text(json.dumps(config))
+    return path
+
+
+def short_name(key):
+    return key.removeprefix("gen_ai.evaluation.").removeprefix("score.")
+
+
+class Service(ServiceProcess):
+    def __init__(self, folder, **options):
+        options = {"assembly": {"settle": "200ms"}, "sampling": {"percentage": 0}, **options}
+        self.folder = folder
+        super().__init__(write_config(folder, **options))
+
+    def grpc(self, payload, method=EXPORT_TRACES, compression=None):
+        with grpc.insecure_channel(self.addresses["OTLP gRPC"]) as channel:
+            return channel.unary_unary(method)(payload, timeout=30, compression=compression)
+
+    def post(self, body, content_type="application/x-protobuf", path="/v1/traces", **headers):
+        connection = http.client.HTTPConnection(self.addresses["OTLP HTTP"], timeout=30)
+        headers = {"Content-Type": content_type, **{key.replace("_", "-"): value for key, value in headers.items()}}
+        connection.request("POST", path, body, headers)
+        response = connection.getresponse()
+        response.body = response.read()
+        connection.close()
+        return response
+
+    def events(self, name=None, trace=None):
+        found = []
+        for line in (self.folder / "events.jsonl").read_text().split("\n")[:-1]:
+            for resource in json.loads(line)["resourceLogs"]:
+                for record in (record for scope in resource["scopeLogs"] for record in scope["logRecords"]):
+                    fields = {
+                        short_name(pair["key"]): next(iter(pair["value"].values())) for pair in record["attributes"]
+                    }
+                    found.append({"trace": record["traceId"], "span": record["spanId"], **fields})
+        return [event for event in found if name in (None, event["name"]) and trace in (None, event["trace"])]
+
+    def status_of(self, trace):
+        return self.wait_for(lambda: self.events("trajectory.checks", trace), f"the verdict of {trace}")[0]["label"]
+
+    def wait_total(self, name, value, **labels):
+        self.wait_for(lambda: self.total(name, **labels) >= value, f"{name} {labels} to reach {value}")
+        assert self.total(name, **labels) == value
+
+
+class Rig:
+    """The real processor, journal and outbox. Time moves only in `wait`."""
+
+    def __init__(self, folder, **options):
+        self.folder, self.now = folder, 0.0
+        self.config = load_config(write_config(folder, **{"sampling": {"percentage": 0}, **options}))
+        self.config.processor.storage.mkdir(exist_ok=True)
+        self.restart()
+
+    def restart(self):
+        """As after kill -9: nothing is flushed first."""
+        settings, resource = self.config.processor, own_resource()
+        self.metrics = Metrics(resource)
+        self.state = State(settings.storage / "state.db", channels_of(self.config))
+        ledger = SqliteLedger(settings.storage / "ledger.db")
+        conclusions = Conclusions(self.config, RunMetrics(self.metrics, []), Events(resource), ledger)
+        self.processor = Processor(settings, self.state, conclusions, self.metrics, self.now)
+
+    def send(self, payload, signal="traces"):
+        """Returns the refusal, if any."""
+        [refusal] = self.processor.accept([split(signal, payload)], self.now)
+        self.wait(0)
+        return refusal
+
+    def wait(self, seconds):
+        self.now += seconds
+        while self.processor.work(self.now):
+            pass
+
+    def total(self, name, **labels):
+        total = 0
+        for resource in self.metrics.snapshot().resource_metrics:
+            for metric in (metric for scope in resource.scope_metrics for metric in scope.metrics):
+                for point in getattr(metric, metric.WhichOneof("data")).data_points if metric.name == name else ():
+                    if labels.items() <= {pair.key: pair.value.string_value for pair in point.attributes}.items():
+                        total += point.as_int
+        return total
+
+    def outbox(self, channel):
+        return [parcel.payload for parcel in self.state.oldest(channel, 1 << 30)]
+
+    def jobs(self):
+        return [decode_job(payload) for payload in self.outbox(JUDGE_CHANNEL)]
+
+    def events(self):
+        """Each as its trace's number, its name and its label."""
+        request = ExportLogsServiceRequest.FromString(b"".join(self.outbox("logs:file/events")))
+        found = []
+        for resource in request.resource_logs:
+            for record in (record for scope in resource.scope_logs for record in scope.log_records):
+                fields = {short_name(pair.key): pair.value.string_value for pair in record.attributes}
+                found.append((int.from_bytes(record.trace_id), fields["name"], fields["label"]))
+        return found
+
+    def verdicts(self):
+        return [(trace, label) for trace, name, label in self.events() if name == "trajectory.checks"]
+
+    def assert_every_span_is_accounted_for(self):
+        parts = (self.total(f"trajeval.spans.{part}") for part in ("evaluated", "pending", "dropped"))
+        assert self.total("trajeval.spans.received") == sum(parts) > 0
+        assert self.total("trajeval.spans.dropped", reason="internal_error") == 0
