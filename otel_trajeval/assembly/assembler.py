@@ -15,7 +15,7 @@ Reason = Literal["settled", "idle", "max_age", "run_limit", "evicted", "shutdown
 # Measured costs of the bookkeeping below, in bytes.
 _RUN_COST, _ID_COST, _REF_COST = 1100, 110, 130
 # The last tenth is kept for spans that finish open runs.
-_FULL, _RELIEVED = 0.9, 0.8
+_FULL, _RELIEVED, _CROWDED = 0.9, 0.8, 0.5
 
 
 class AssemblySettings(Struct, frozen=True):
@@ -107,6 +107,11 @@ class Assembler:
     def is_full(self) -> bool:
         """Whether requests that would only open new runs must be refused."""
         return self._load >= _FULL
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether it is filling up with runs that need only time to close."""
+        return self._load >= _CROWDED and len(self._settling) > len(self._waiting)
 
     def hold_clock(self, until: float) -> None:
         """Silence proves nothing while senders are refused or kept waiting."""

@@ -1,11 +1,12 @@
 """The real service as a child process."""
 
+import os
 import re
 import subprocess
 import sys
 import time
 import urllib.request
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -21,11 +22,13 @@ _LISTENING = re.compile(r"INFO (.+) on (\S+:\d+)$", re.MULTILINE)
 class ServiceProcess:
     """With port 0 in its configuration it takes free ports, and `addresses` says which."""
 
-    def __init__(self, config: Path, command: str = "serve") -> None:
+    def __init__(self, config: Path, command: str = "serve", environment: Mapping[str, str] | None = None) -> None:
         self._log = config.with_suffix(".log")
         arguments = [sys.executable, "-m", "otel_trajeval", command, "--config", str(config)]
         with self._log.open("wb") as log:
-            self.process = subprocess.Popen(arguments, stdout=log, stderr=log)
+            self.process = subprocess.Popen(
+                arguments, stdout=log, stderr=log, env={**os.environ, **(environment or {})}
+            )
         try:
             self.wait_for(lambda: "INFO ready" in self.log, "the service to start")
         except BaseException:

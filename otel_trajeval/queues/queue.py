@@ -3,7 +3,7 @@
 The queue delivers at least once. Leases turn that into one judgement a run.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct
@@ -35,6 +35,16 @@ class Backlog(Struct, frozen=True):
 class Queue(Protocol):
     """Every method may raise `Unavailable`."""
 
+    max_payload: int
+
+    @property
+    def expired(self) -> Mapping[str, int]:
+        """Jobs that were deleted before anyone received them, by topic."""
+
+    @property
+    def stalled_for(self) -> float:
+        """Seconds since `receive` last made progress, or had none to make."""
+
     async def publish(self, jobs: Sequence[tuple[str, bytes]]) -> None:
         """Takes keys with payloads. When it returns they are durable."""
 
@@ -48,6 +58,9 @@ class Queue(Protocol):
         """Sets the job aside, and acknowledges it."""
 
     async def dead_letters(self) -> list[DeadLetter]: ...
+
+    async def replay_dead_letters(self) -> int:
+        """Moves them back into the queue, and says how many."""
 
     async def backlog(self) -> Backlog: ...
 
@@ -65,5 +78,8 @@ class Leases(Protocol):
 
     async def complete(self, key: str, seconds: float) -> None:
         """For that long, `acquire` answers `done`."""
+
+    async def check(self) -> None:
+        """Returns when the store can be used."""
 
     async def close(self) -> None: ...

@@ -39,16 +39,22 @@ async def _run(database: Database, work: Callable[[sqlite3.Connection], T]) -> T
 
 
 class SqliteQueue:
+    max_payload = 256 << 20
+
     def __init__(self, path: Path, max_size: int) -> None:
         """Dead letters may take a quarter of `max_size` more. Past that the oldest go."""
         self._database = Database(path, _QUEUE_MIGRATIONS)
         self._max_size = max_size
         self._handed_out = 0
+        self._received_at = time.monotonic()
+        self.expired: dict[str, int] = {}
         self._published = asyncio.Event()
         with self._database.transaction() as sql:
-            self._size, self._dead_size = (
-                sql.execute(f"SELECT total(length(payload)) FROM {table}").fetchone()[0] for table in ("job", "dead")
-            )
+            self._size = sql.execute("SELECT total(length(payload)) FROM job").fetchone()[0]
+
+    @property
+    def stalled_for(self) -> float:
+        return time.monotonic() - self._received_at
 
     async def publish(self, jobs: Sequence[tuple[str, bytes]]) -> None:
         if self._size >= self._max_size:
@@ -63,6 +69,7 @@ class SqliteQueue:
         self._published.clear()
         query = "SELECT key, payload, seq FROM job WHERE seq > ? ORDER BY seq LIMIT ?"
         rows = await _run(self._database, lambda sql: sql.execute(query, (self._handed_out, limit)).fetchall())
+        self._received_at = time.monotonic()
         if rows:
             self._handed_out = rows[-1][2]
         elif wait:
@@ -78,10 +85,10 @@ class SqliteQueue:
     async def dead_letter(self, delivery: Delivery, reason: str) -> None:
         def bury(sql: sqlite3.Connection) -> None:
             sql.execute("INSERT INTO dead VALUES (NULL, ?, ?, ?)", (delivery.key, reason, delivery.payload))
-            self._dead_size += len(delivery.payload)
+            size = sql.execute("SELECT total(length(payload)) FROM dead").fetchone()[0]
             oldest = "DELETE FROM dead WHERE seq = (SELECT min(seq) FROM dead) RETURNING length(payload)"
-            while self._dead_size > self._max_size / 4 and (removed := sql.execute(oldest).fetchall()):
-                self._dead_size -= removed[0][0]
+            while size > self._max_size / 4 and (removed := sql.execute(oldest).fetchall()):
+                size -= removed[0][0]
 
         await _run(self._database, bury)
         await self.acknowledge(delivery)
@@ -90,9 +97,17 @@ class SqliteQueue:
         query = "SELECT key, payload, reason FROM dead ORDER BY seq"
         return await _run(self._database, lambda sql: [DeadLetter(*row) for row in sql.execute(query)])
 
+    async def replay_dead_letters(self) -> int:
+        def revive(sql: sqlite3.Connection) -> int:
+            sql.execute("INSERT INTO job SELECT NULL, ?, key, payload FROM dead ORDER BY seq", (time.time(),))
+            return sql.execute("DELETE FROM dead").rowcount
+
+        return await _run(self._database, revive)
+
     async def backlog(self) -> Backlog:
-        query = "SELECT count(*), (SELECT at FROM job ORDER BY seq LIMIT 1) FROM job"
-        jobs, oldest = await _run(self._database, lambda sql: sql.execute(query).fetchone())
+        # The size is read again, because another process may have replayed dead letters.
+        query = "SELECT count(*), total(length(payload)), (SELECT at FROM job ORDER BY seq LIMIT 1) FROM job"
+        jobs, self._size, oldest = await _run(self._database, lambda sql: sql.execute(query).fetchone())
         return Backlog(jobs, time.time() - oldest if jobs else 0)
 
     async def close(self) -> None:
@@ -128,6 +143,9 @@ class SqliteLeases:
     async def complete(self, key: str, seconds: float) -> None:
         row = (key, time.time() + seconds)
         await _run(self._database, lambda sql: sql.execute("INSERT OR REPLACE INTO lease VALUES (?, NULL, ?)", row))
+
+    async def check(self) -> None:
+        await _run(self._database, lambda sql: sql.execute("DELETE FROM lease WHERE expires <= ?", (time.time(),)))
 
     async def close(self) -> None:
         self._database.close()

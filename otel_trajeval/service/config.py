@@ -17,10 +17,11 @@ from otel_trajeval.exporters.prometheus import PrometheusSettings
 from otel_trajeval.model import InputError
 from otel_trajeval.receivers.otlp import OtlpSettings
 from otel_trajeval.service.environment import expand
-from otel_trajeval.service.settings import ProcessorSettings
+from otel_trajeval.service.health import HealthSettings
+from otel_trajeval.service.settings import KafkaReceiverSettings, ProcessorSettings
 
 _COMPONENTS: dict[str, dict[str, type]] = {
-    "receivers": {"otlp": OtlpSettings},
+    "receivers": {"otlp": OtlpSettings, "kafka": KafkaReceiverSettings},
     "processors": {"trajeval": ProcessorSettings},
     "exporters": {
         "prometheus": PrometheusSettings,
@@ -32,7 +33,7 @@ _COMPONENTS: dict[str, dict[str, type]] = {
         "otlp": OtlpGrpcSettings,
         "otlphttp": OtlpHttpSettings,
     },
-    "extensions": {},
+    "extensions": {"health_check": HealthSettings},
 }
 
 
@@ -71,6 +72,8 @@ class Config(Struct):
     evaluator: Evaluator
     log_level: str
     receivers: dict[str, OtlpSettings] = {}
+    kafka_receiver: KafkaReceiverSettings | None = None
+    health: HealthSettings | None = None
     scrape_endpoints: dict[str, PrometheusSettings] = {}
     exporters: dict[str, PushSettings] = {}
     routes: dict[Signal, list[str]] = {}  # the exporters that each signal is pushed to
@@ -78,7 +81,13 @@ class Config(Struct):
     @property
     def endpoints(self) -> list[Endpoint]:
         receiving = [endpoint for receiver in self.receivers.values() for endpoint in receiver.endpoints]
-        return receiving + [exporter.endpoint for exporter in self.scrape_endpoints.values()]
+        return receiving + [each.endpoint for each in (*self.scrape_endpoints.values(), self.health) if each]
+
+    def for_worker(self) -> "Config":
+        """No receiver, and no exporter that only traces go to."""
+        routes = {signal: names for signal, names in self.routes.items() if signal != "traces"}
+        exporters = {name: self.exporters[name] for names in routes.values() for name in names}
+        return replace(self, receivers={}, kafka_receiver=None, routes=routes, exporters=exporters)
 
 
 def load_config(path: Path, *, needs_pipelines: bool = True) -> Config:
@@ -101,7 +110,8 @@ def load_config(path: Path, *, needs_pipelines: bool = True) -> Config:
     wiring = _Wiring(config, defined, checker)
     for name, pipeline in file.service.pipelines.items():
         wiring.add_pipeline(name, pipeline)
-    wiring.resolve(("service", "extensions"), file.service.extensions, "extensions")
+    wiring.add_receivers()
+    wiring.add_extensions(file.service.extensions)
     if needs_pipelines and not any(_type_of(name) == "traces" for name in file.service.pipelines):
         checker.report(("service", "pipelines"), "needs a traces pipeline with a receiver and the trajeval processor")
     ports = [endpoint.port for endpoint in config.endpoints if endpoint.port and config.endpoints.count(endpoint) > 1]
@@ -129,6 +139,7 @@ def _components(section: str, entries: dict[str, Any], checker: Checker) -> dict
 class _Wiring:
     def __init__(self, config: Config, defined: dict[str, dict[str, Any]], checker: Checker) -> None:
         self._config, self._defined, self._checker = config, defined, checker
+        self._receivers: dict[str, Any] = {}
 
     def resolve(self, place: Place, names: list[str], section: str) -> dict[str, Any]:
         defined = self._defined[section]
@@ -136,6 +147,27 @@ class _Wiring:
             if name not in defined:
                 self._checker.report_unknown((*place, index), section[:-1], name, defined)
         return {name: defined[name] for name in names if defined.get(name) is not None}
+
+    def add_extensions(self, names: list[str]) -> None:
+        enabled = list(self.resolve(("service", "extensions"), names, "extensions").values())
+        if len(enabled) > 1:
+            self._checker.report(("service", "extensions"), "only one health_check can run in a process")
+        self._config.health = enabled[0] if enabled else None
+
+    def add_receivers(self) -> None:
+        """Those that the pipelines named."""
+        config = self._config
+        for name, settings in self._receivers.items():
+            if isinstance(settings, OtlpSettings):
+                config.receivers[name] = settings
+                continue
+            if len(self._receivers) > 1:
+                self._checker.report(("receivers", name), "a kafka receiver must be the only receiver of its process")
+            if config.processor.queue.redis is None:
+                self._checker.report(("receivers", name), "needs queue.redis in the processor, to hand runs over")
+            config.kafka_receiver = settings
+            # The topic is the journal.
+            config.processor = replace(config.processor, journal=replace(config.processor.journal, enabled=False))
 
     def add_pipeline(self, name: str, pipeline: _Pipeline) -> None:
         place, report = ("service", "pipelines", name), self._checker.report
@@ -146,7 +178,7 @@ class _Wiring:
         # The processor feeds metrics and logs pipelines as a connector does.
         outside = [receiver for receiver in pipeline.receivers if _type_of(receiver) != "trajeval"]
         fed_by_us = len(outside) < len(pipeline.receivers)
-        self._config.receivers |= self.resolve((*place, "receivers"), outside, "receivers")
+        self._receivers |= self.resolve((*place, "receivers"), outside, "receivers")
         self.resolve((*place, "processors"), pipeline.processors, "processors")
         if signal == "traces" and (fed_by_us or not outside or not pipeline.processors):
             report(place, "a traces pipeline needs `receivers: [otlp]` and `processors: [trajeval]`")

@@ -8,21 +8,23 @@ from collections.abc import Awaitable, Callable, Sequence
 from otel_trajeval.documents import Duration
 from otel_trajeval.exporters.exporter import Exporter, ExportFailed, RetrySettings, Signal
 from otel_trajeval.queues.queue import Queue, Unavailable
+from otel_trajeval.queues.shortening import fitted
 from otel_trajeval.service import metric_names as names
 from otel_trajeval.service.config import Config
-from otel_trajeval.service.logs import QuietLog
+from otel_trajeval.service.logs import QuietLog, report_outage
 from otel_trajeval.service.metrics import Metrics
 from otel_trajeval.storage.state import Channel, Parcel, State
 
 quietly = QuietLog(__name__)
 
-JUDGE_CHANNEL = "judge"
+JUDGE_CHANNEL, HANDOVER_CHANNEL = "judge", "handover"
 _SPOOLED: tuple[Signal, ...] = ("traces", "logs")  # metrics are cumulative, so the next export makes up for a lost one
 _CHANNEL_SIZE = 256 << 20
 _REQUEST_SIZE = 3 << 20  # under the 4 MiB that gRPC servers take by default
 _POLL = 0.2
 
 Send = Callable[[Sequence[Parcel]], Awaitable[int]]
+Publish = Callable[[Sequence[tuple[str, bytes]]], Awaitable[int | None]]  # each returns how many items it rejected
 
 
 def parcels_for(config: Config, signal: Signal, request: bytes) -> list[Parcel]:
@@ -31,6 +33,8 @@ def parcels_for(config: Config, signal: Signal, request: bytes) -> list[Parcel]:
 
 def channels_of(config: Config) -> dict[str, Channel]:
     channels = {JUDGE_CHANNEL: Channel(config.processor.queue.outbox_size)}
+    if config.kafka_receiver:
+        channels[HANDOVER_CHANNEL] = Channel(_CHANNEL_SIZE)
     for signal in _SPOOLED:
         for exporter in config.routes.get(signal, ()):
             queue = config.exporters[exporter].sending_queue
@@ -47,14 +51,14 @@ class Courier:
 
     def __init__(self, channel: str, send: Send, retry: RetrySettings, state: State, metrics: Metrics) -> None:
         self._channel, self._send, self._retry, self._state, self._metrics = channel, send, retry, state, metrics
-        self._failing = False
+        self.problem: str | None = None  # why the last attempt failed
         metrics.observe(names.OUTBOX_SIZE, lambda: {channel: state.channels[channel].size})
         metrics.observe(names.OUTBOX_DROPPED, lambda: {(channel, "full"): state.channels[channel].overflowed})
 
     @property
     def is_busy(self) -> bool:
         """Whether waiting would get more delivered."""
-        return self._state.channels[self._channel].count > 0 and not self._failing
+        return self._state.channels[self._channel].count > 0 and not self.problem
 
     async def run(self) -> None:
         retry = self._retry
@@ -65,10 +69,13 @@ class Courier:
                 continue
             try:
                 await self._deliver(await asyncio.to_thread(self._state.oldest, self._channel, _REQUEST_SIZE))
-                self._failing, delay = False, retry.initial_interval
+                self.problem, delay = None, retry.initial_interval
             except (ExportFailed, sqlite3.Error) as error:
-                self._failing = True
-                quietly.warning("%s: %s; will retry", self._channel, error, about=self._channel)
+                self.problem = str(error)
+                if isinstance(error.__cause__, Unavailable):
+                    report_outage(error)
+                else:
+                    quietly.warning("%s: %s; will retry", self._channel, error, about=self._channel)
                 asked = error.retry_after if isinstance(error, ExportFailed) else 0
                 await asyncio.sleep(max(delay, min(asked, 300), 0.01))
                 delay = min(delay * retry.multiplier, retry.max_interval)
@@ -113,17 +120,29 @@ def export_couriers(config: Config, exporters: dict[str, Exporter], state: State
     return [courier(signal, name) for signal in _SPOOLED for name in config.routes.get(signal, ())]
 
 
-def job_courier(queue: Queue, state: State, metrics: Metrics) -> Courier:
+def patient_courier(channel: str, publish: Publish, state: State, metrics: Metrics) -> Courier:
+    """It never gives up. `publish` raises `Unavailable`."""
+
     async def send(parcels: Sequence[Parcel]) -> int:
         try:
-            await queue.publish([(parcel.key, parcel.payload) for parcel in parcels])
+            return await publish([(parcel.key, parcel.payload) for parcel in parcels]) or 0
         except Unavailable as error:
-            raise ExportFailed(str(error), retryable=True) from None
-        return 0
+            raise ExportFailed(str(error), retryable=True) from error
 
-    return Courier(
-        JUDGE_CHANNEL, send, RetrySettings(max_interval=Duration(5), max_elapsed_time=Duration(0)), state, metrics
-    )
+    return Courier(channel, send, RetrySettings(max_interval=Duration(5), max_elapsed_time=Duration(0)), state, metrics)
+
+
+def job_courier(queue: Queue, state: State, metrics: Metrics) -> Courier:
+    async def publish(jobs: Sequence[tuple[str, bytes]]) -> int:
+        limit = queue.max_payload
+        jobs = await asyncio.to_thread(lambda: [(key, fitted(payload, limit)) for key, payload in jobs])
+        await queue.publish([(key, payload) for key, payload in jobs if len(payload) <= limit])
+        too_large = [key for key, payload in jobs if len(payload) > limit]
+        for key in too_large:
+            quietly.warning("run %s was not judged: the names of its steps alone exceed max_message_bytes", key)
+        return len(too_large)
+
+    return patient_courier(JUDGE_CHANNEL, publish, state, metrics)
 
 
 async def push_metrics(name: str, exporter: Exporter, metrics: Metrics) -> None:

@@ -2,7 +2,9 @@
 
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
+from typing import Any, TypeVar
 
 from otel_trajeval.otlp import Batch
 from otel_trajeval.receivers.receiver import RETRY_AFTER_SECONDS, Refused
@@ -10,6 +12,8 @@ from otel_trajeval.service import metric_names as names
 from otel_trajeval.service.logs import QuietLog
 from otel_trajeval.service.metrics import Metrics
 from otel_trajeval.service.processor import Processor
+
+T = TypeVar("T")
 
 quietly = QuietLog(__name__)
 
@@ -27,6 +31,13 @@ class Inbox:
         self._size = 0
         self._refused_at = float("-inf")
         self._closed = False
+        self._calls: list[tuple[Callable[[], Any], Future[Any]]] = []
+        self._silence_counts_until = float("inf")
+        self._looked_at = time.monotonic()
+
+    @property
+    def stalled_for(self) -> float:
+        return time.monotonic() - self._looked_at
 
     def submit(self, batch: Batch) -> Future[None]:
         future: Future[None] = Future()
@@ -41,6 +52,21 @@ class Inbox:
                 self._waiting.append((batch, future))
                 self._changed.notify()
         return future
+
+    def call(self, work: Callable[[], T]) -> Future[T]:
+        """Runs it on the processor's thread."""
+        future: Future[T] = Future()
+        with self._changed:
+            if self._closed:
+                future.set_exception(Refused("stopping", "trajeval is shutting down"))
+            else:
+                self._calls.append((work, future))
+                self._changed.notify()
+        return future
+
+    def count_silence_until(self, deadline: float) -> None:
+        """For a receiver that pulls: once it stops renewing this, spans may be waiting where it cannot see them."""
+        self._silence_counts_until = deadline
 
     def count_turned_away(self, reason: str) -> None:
         self._metrics.count(names.REQUESTS_REFUSED, reason)
@@ -60,23 +86,34 @@ class Inbox:
         try:
             while True:
                 with self._changed:
-                    if not (self._waiting or more_due or self._closed):
+                    if not (self._waiting or self._calls or more_due or self._closed):
                         self._changed.wait(_IDLE)
                     taken, self._waiting, self._size = self._waiting, [], 0
                     if self._closed and not taken:
                         return
                 now = time.monotonic()
-                processor.hold_clock(now if now - looked > _BEHIND else self._refused_at + 2 * RETRY_AFTER_SECONDS)
-                looked = now
+                is_deaf = now - looked > _BEHIND or now > self._silence_counts_until
+                processor.hold_clock(now if is_deaf else self._refused_at + 2 * RETRY_AFTER_SECONDS)
+                looked = self._looked_at = now
+                self._run_calls()
                 if taken:
                     self._answer(taken, processor.accept([batch for batch, _ in taken], now))
                 if more_due or now - worked >= _IDLE:
                     more_due, worked = processor.work(now), now
         finally:
             self.close()
+            self._run_calls()
             for batch, future in [*taken, *self._waiting]:
                 if not future.done():
                     self._refuse(batch, future, Refused("stopping", "trajeval is shutting down"))
+
+    def _run_calls(self) -> None:
+        while self._calls:
+            work, future = self._calls.pop(0)
+            try:
+                future.set_result(work())
+            except Exception as error:
+                future.set_exception(error)
 
     def _answer(self, taken: list[tuple[Batch, Future[None]]], refusals: list[Refused | None]) -> None:
         for (batch, future), refusal in zip(taken, refusals, strict=True):

@@ -16,3 +16,11 @@ class QuietLog:
         if now - self._said.get((template, about), now - _EVERY) >= _EVERY:
             self._said[template, about] = now
             self._log.warning(template, *args, exc_info=self._log.isEnabledFor(logging.DEBUG))
+
+
+_outages = QuietLog("otel_trajeval.service.outages")
+
+
+def report_outage(error: BaseException) -> None:
+    """One line, however many parts run into it."""
+    _outages.warning("%s; waiting for it", error, about=str(error))

@@ -77,15 +77,20 @@ OUTBOX_DROPPED = Spec(
     "trajeval.outbox.dropped", "counter", ("channel", "reason"), "Traces, event batches and jobs given up."
 )
 EXPORT_FAILURES = Spec("trajeval.export.failures", "counter", ("channel",), "Failed attempts to deliver.")
-QUEUE_LAG = Spec("trajeval.queue.lag", "gauge", (), "Jobs not yet judged.")
+QUEUE_LAG = Spec(
+    "trajeval.queue.lag", "gauge", (), "Jobs not yet judged. With Kafka, the whole group's uncommitted ones."
+)
 QUEUE_AGE = Spec("trajeval.queue.oldest_age", "gauge", (), "The age of the oldest of them.", "s")
 DUPLICATES = Spec("trajeval.queue.duplicates", "counter", (), "Jobs skipped because their run was already judged.")
 DEAD_LETTERS = Spec("trajeval.queue.dead_letters", "counter", ("reason",), "Jobs set aside.")
+INTAKE_LAG = Spec("trajeval.intake.lag", "gauge", ("topic",), "Records that the Kafka receivers have not committed.")
+RECORDS_EXPIRED = Spec("trajeval.kafka.expired", "counter", ("topic",), "Records that Kafka deleted unread.")
 POLICY_RELOADS = Spec("trajeval.policy.reloads", "counter", ("result",), "Changed policies: `ok` or `rejected`.")
 POLICY_STALE = Spec(
     "trajeval.policy.stale", "gauge", (), "1 while the policy file is broken and an older one is in force."
 )
 JUDGE_CALLS = Spec("trajeval.judge.calls", "counter", ("result",), "Judge calls: `ok`, or the kind of error.")
+JUDGE_IN_FLIGHT = Spec("trajeval.judge.in_flight", "gauge", (), "Jobs that this process is working on.")
 JUDGE_ERRORS = Spec("trajeval.judge.errors", "counter", ("reason",), "Runs left without scores by a judge error.")
 JUDGE_TOKENS = Spec("trajeval.judge.tokens", "counter", ("direction",), "Tokens that the judge used.")
 

@@ -185,7 +185,10 @@ class Processor:
             record.refs, record.ids, record.size, record.cut = [], b"", 0, True
         else:
             record.refs, record.ids, record.size = run.refs, b"".join(run.seen), run.size
-        self._closed.append((run.trace_id, record))
+        self._remember(run.trace_id, record)
+
+    def _remember(self, trace_id: bytes, record: ClosedRun) -> None:
+        self._closed.append((trace_id, record))
 
     def _commit(self) -> None:
         if self._closed:
@@ -202,6 +205,10 @@ class Processor:
             self._state.sync()
             self._journal.remove_until(until)
         self._state.forget(late_window, self._journal.start)
+        if self.storage_error:
+            # A replica that is not ready gets no requests, so none would show that it can write again.
+            self._journal.probe()
+            self.storage_error = None
 
     def _move_open_runs(self, until: int, now: float) -> None:
         """Copies their fragments forward, so that one long run cannot pin the journal."""
@@ -224,5 +231,5 @@ class Processor:
                 run.refs[index] = ref
 
     def _storage_failed(self, error: Exception) -> None:
-        self.storage_error = str(error)
+        self.storage_error = f"cannot write to {self._settings.storage}: {error}"
         quietly.warning("cannot write to %s, so requests are refused: %s", self._settings.storage, error)

@@ -3,19 +3,28 @@
 from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from otel_trajeval.assembly import AssemblySettings, SamplingSettings
-from otel_trajeval.documents import ByteSize, Duration, Secret
+from otel_trajeval.documents import Duration, Secret
 from otel_trajeval.judges.settings import JudgeSettings
+from otel_trajeval.queues.settings import KafkaClientSettings, QueueSettings
 from otel_trajeval.storage.journal import JournalSettings
 
 
-class QueueSettings(Struct, frozen=True):
-    max_size: ByteSize = ByteSize(1 << 30)
-    outbox_size: ByteSize = ByteSize(256 << 20)
-    dedupe_window: Duration = Duration(24 * 3600)
-    lease: Duration = Duration(30)
+class KafkaTraces(Struct, frozen=True):
+    topics: list[str] = field(default_factory=lambda: ["otlp_spans"])
+    encoding: Literal["otlp_proto"] = "otlp_proto"
+
+    def __post_init__(self) -> None:
+        if not self.topics:
+            raise ValueError("topics needs at least one name")
+
+
+class KafkaReceiverSettings(KafkaClientSettings, frozen=True, kw_only=True):
+    traces: KafkaTraces = field(default_factory=KafkaTraces)
+    group_id: str = "trajeval"
+    initial_offset: Literal["earliest"] = "earliest"  # the Collector's `latest` would skip what is waiting
 
 
 class ProcessorSettings(Struct, frozen=True):

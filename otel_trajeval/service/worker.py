@@ -7,17 +7,17 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar
 
-import msgspec
+from msgspec.structs import replace
 
 from otel_trajeval.judges.judge import JudgeError
 from otel_trajeval.judges.panel import Panel
 from otel_trajeval.queues.job import Job, decode_job
-from otel_trajeval.queues.queue import Backlog, Delivery, Leases, Queue, Unavailable
+from otel_trajeval.queues.queue import Delivery, Leases, Queue, Unavailable
 from otel_trajeval.service import metric_names as names
 from otel_trajeval.service.config import Config
 from otel_trajeval.service.delivery import parcels_for
 from otel_trajeval.service.events import Events
-from otel_trajeval.service.logs import QuietLog
+from otel_trajeval.service.logs import QuietLog, report_outage
 from otel_trajeval.service.metrics import Metrics
 from otel_trajeval.service.run_metrics import RunMetrics
 from otel_trajeval.storage.state import State
@@ -45,33 +45,45 @@ class Worker:
         self._queue, self._leases, self._panel, self._state = queue, leases, panel, state
         self._metrics, self._run_metrics, self._events = metrics, run_metrics, events
         self._tasks: set[asyncio.Task[None]] = set()
-        self._backlog = Backlog(0, 0)
-        metrics.observe(names.QUEUE_LAG, lambda: self._backlog.jobs)
-        metrics.observe(names.QUEUE_AGE, lambda: float(self._backlog.oldest_age))
+        self._posting = asyncio.Lock()
+        metrics.count(names.DUPLICATES, amount=0)
+        metrics.count(names.DEAD_LETTERS, "unreadable", 0)
+        metrics.observe(names.JUDGE_IN_FLIGHT, lambda: len(self._tasks))
         metrics.observe(names.JUDGE_CALLS, lambda: panel.calls)
         metrics.observe(names.JUDGE_TOKENS, lambda: panel.tokens)
 
     async def run(self) -> None:
-        """Until cancelled. Jobs in flight then stay in the queue."""
+        """Takes jobs until cancelled. Those in flight go on until `finish`."""
         concurrency = self._config.processor.judging.concurrency
-        try:
-            while True:
-                if len(self._tasks) >= concurrency:
-                    await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
-                    continue
+        while True:
+            if len(self._tasks) >= concurrency:
+                await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
+            elif problem := self.outbox_problem():
+                quietly.warning("judging waits: %s", problem)
+                await asyncio.sleep(_PAUSE)
+            else:
                 for delivery in await _patiently(lambda: self._queue.receive(concurrency - len(self._tasks), 1)):
                     task = asyncio.create_task(self._handle(delivery))
                     self._tasks.add(task)
                     task.add_done_callback(self._tasks.discard)
-        finally:
+
+    async def finish(self, patience: float) -> None:
+        """Jobs that take longer stay in the queue."""
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=patience)
+        while self._tasks:
             for task in self._tasks:
                 task.cancel()
-            await asyncio.gather(*self._tasks, return_exceptions=True)
+            await asyncio.wait(self._tasks, timeout=_PAUSE)
 
-    async def watch_backlog(self) -> None:
-        while True:
-            self._backlog = await _patiently(self._queue.backlog)
-            await asyncio.sleep(1)
+    def outbox_problem(self) -> str | None:
+        """Jobs are safe in the queue, and their verdicts would not be in an outbox that overflows."""
+        for name, channel in self._state.channels.items():
+            if name.startswith("logs:") and (
+                channel.size > channel.max_size / 2 or channel.count > channel.max_count / 2
+            ):
+                return f"events for {name} are piling up"
+        return None
 
     async def is_busy(self) -> bool:
         with suppress(Unavailable):
@@ -81,7 +93,7 @@ class Worker:
     async def _handle(self, delivery: Delivery) -> None:
         try:
             job = decode_job(delivery.payload)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        except ValueError as error:
             await self._set_aside(delivery, "unreadable", str(error))
             return
         key, owner = job.run.trace_id, os.urandom(8).hex()
@@ -96,6 +108,12 @@ class Worker:
         renewal = asyncio.create_task(self._renew(key, owner))
         try:
             await self._judge(job)
+        except asyncio.CancelledError:
+            # Spares the next worker the wait for this lease to expire.
+            renewal.cancel()
+            with suppress(Unavailable):
+                await self._leases.release(key, owner)
+            raise
         except Exception as error:  # one bad job must never stop the worker
             kind = error.kind if isinstance(error, JudgeError) else "internal_error"
             message = str(error) if isinstance(error, JudgeError) else repr(error)
@@ -114,6 +132,8 @@ class Worker:
 
     async def _judge(self, job: Job) -> None:
         verdict = await self._panel.judge(job.run, job.verdict)
+        if job.shortened:
+            verdict = replace(verdict, rationale=f"{verdict.rationale} [The run was shortened to fit the queue.]")
         if self._events:
             self._events.judged(job.run, verdict, job.stratum)
             await self._post(self._events)
@@ -121,8 +141,12 @@ class Worker:
 
     async def _post(self, events: Events) -> None:
         """They are on disk before the job is acknowledged, so a crash can repeat them and never lose them."""
-        parcels = parcels_for(self._config, "logs", events.take())
-        await _patiently(lambda: asyncio.to_thread(self._state.commit, parcels))
+        # Whoever has the turn writes everyone's, so that one sync serves many jobs.
+        async with self._posting:
+            if request := events.take():
+                parcels = parcels_for(self._config, "logs", request)
+                await _patiently(lambda: asyncio.to_thread(self._state.commit, parcels))
+                await _patiently(lambda: asyncio.to_thread(self._state.sync))
 
     async def _renew(self, key: str, owner: str) -> None:
         while True:
@@ -141,5 +165,5 @@ async def _patiently(attempt: Callable[[], Awaitable[T]]) -> T:
         try:
             return await attempt()
         except (Unavailable, sqlite3.Error) as error:
-            quietly.warning("judging waits: %s", error)
+            report_outage(error)
             await asyncio.sleep(_PAUSE)

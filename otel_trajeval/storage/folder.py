@@ -7,6 +7,10 @@ from otel_trajeval.documents import describe_os_error
 from otel_trajeval.model import InputError
 
 
+class FolderInUse(InputError):
+    pass
+
+
 @contextmanager
 def claim_folder(folder: Path) -> Iterator[None]:
     """Creates it for its owner alone, and keeps other processes out until this one ends, however it ends."""
@@ -19,5 +23,5 @@ def claim_folder(folder: Path) -> Iterator[None]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise InputError(f"another trajeval is using {folder}; give each its own `storage`") from None
+            raise FolderInUse(f"another trajeval is using {folder}; give each its own `storage`") from None
         yield

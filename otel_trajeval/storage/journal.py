@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import BinaryIO
 
 from cramjam import lz4
@@ -104,6 +105,13 @@ class Journal:
         self.size += size - head.size
         head.size, head.used = size, now
         return refs
+
+    def probe(self) -> None:
+        """Raises `OSError` unless a request's worth can be written."""
+        with TemporaryFile(dir=self._folder if self._settings.enabled else self._folder.parent) as file:
+            file.write(bytes(1 << 20))
+            file.flush()
+            os.fsync(file.fileno())
 
     def read(self, ref: Ref) -> bytes | None:
         """None once its segment is removed."""

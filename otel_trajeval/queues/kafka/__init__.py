@@ -1,0 +1,1 @@
+"""Kafka through aiokafka, which the `kafka` extra installs."""

@@ -1,0 +1,143 @@
+"""What replicas share in Redis. Every key expires, and its name holds the version of its value's format."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import redis
+import redis.asyncio
+from redis.asyncio.retry import Retry as AsyncRetry
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from otel_trajeval.checks.ledger import LedgerUnavailable
+from otel_trajeval.queues.queue import Claim, Unavailable
+from otel_trajeval.queues.settings import RedisSettings
+
+T = TypeVar("T")
+
+_TIMEOUT = 3
+_LEDGER_TIMEOUT = 0.25
+_LEDGER_REST = 5  # seconds for which a failure answers at once
+
+# An empty value marks a finished run.
+_ACQUIRE = """
+local holder = redis.call('GET', KEYS[1])
+if holder == '' then return 'done' end
+if holder and holder ~= ARGV[1] then return 'held' end
+redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
+return 'granted'"""
+_RELEASE = "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end"
+_RECORD = """
+local held = {}
+for index, key in ipairs(KEYS) do
+    redis.call('SET', key, ARGV[index + 1], 'NX', 'PX', ARGV[1])
+    held[index] = redis.call('GET', key)
+end
+return held"""
+
+
+def _milliseconds(seconds: float) -> int:
+    return max(1, math.ceil(seconds * 1000))
+
+
+def _options(settings: RedisSettings, timeout: float) -> dict[str, Any]:
+    return {"password": settings.password, "socket_timeout": timeout, "socket_connect_timeout": timeout}
+
+
+def _describe(settings: RedisSettings, error: Exception) -> str:
+    if isinstance(error, redis.AuthenticationError):
+        return f"Redis at {settings.address} refused the user name or password"
+    if isinstance(error, redis.ResponseError):
+        # A complaint about a command can quote its arguments, and one command holds the password.
+        return f"Redis at {settings.address} answered: {str(error).partition(', with args')[0][:200]}"
+    return f"Redis at {settings.address} is unreachable"
+
+
+class SharedStore:
+    """Leases for workers, and the closed runs of Kafka receivers."""
+
+    def __init__(self, settings: RedisSettings) -> None:
+        self._settings = settings
+        self._lease, self._closed = f"{settings.key_prefix}lease:1:", f"{settings.key_prefix}closed:1:"
+        # One retry replaces a connection that a restart of Redis broke.
+        pool = redis.asyncio.BlockingConnectionPool.from_url(
+            settings.url, max_connections=16, retry=AsyncRetry(NoBackoff(), 1), **_options(settings, _TIMEOUT)
+        )
+        self._client: Any = redis.asyncio.Redis.from_pool(pool)
+
+    async def acquire(self, key: str, owner: str, seconds: float) -> Claim:
+        with self._translated():
+            answer = await self._client.eval(_ACQUIRE, 1, self._lease + key, owner, _milliseconds(seconds))
+        claim: Claim = answer.decode()
+        return claim
+
+    async def release(self, key: str, owner: str) -> None:
+        with self._translated():
+            await self._client.eval(_RELEASE, 1, self._lease + key, owner)
+
+    async def complete(self, key: str, seconds: float) -> None:
+        with self._translated():
+            await self._client.set(self._lease + key, "", px=_milliseconds(seconds))
+
+    async def share_closed(self, records: Sequence[tuple[str, bytes]], seconds: float) -> None:
+        pipeline = self._client.pipeline(transaction=False)
+        for key, record in records:
+            pipeline.set(self._closed + key, record, px=_milliseconds(seconds))
+        with self._translated():
+            await pipeline.execute()
+
+    async def closed(self, keys: Sequence[str]) -> dict[str, bytes]:
+        with self._translated():
+            records = await self._client.mget([self._closed + key for key in keys]) if keys else []
+        return {key: record for key, record in zip(keys, records, strict=True) if record}
+
+    async def check(self) -> None:
+        """A write, because a full or read-only Redis still answers PING."""
+        with self._translated():
+            await self._client.set(f"{self._settings.key_prefix}probe", "", px=1000)
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except (redis.RedisError, OSError) as error:
+            raise Unavailable(_describe(self._settings, error)) from None
+
+
+class RedisLedger:
+    """It is called between requests, so after a failure it leaves Redis alone for a while."""
+
+    def __init__(self, settings: RedisSettings, clock: Callable[[], float] = time.monotonic) -> None:
+        self._settings, self._clock = settings, clock
+        self._prefix = f"{settings.key_prefix}ledger:1:"
+        retry = Retry(NoBackoff(), 1, (redis.ConnectionError,))
+        self._client: Any = redis.Redis.from_url(
+            settings.url, decode_responses=True, retry=retry, **_options(settings, _LEDGER_TIMEOUT)
+        )
+        self._resting_until, self._failure = -math.inf, ""
+
+    def record(self, entries: Mapping[str, str], seconds: float) -> dict[str, str]:
+        arguments = [*(self._prefix + key for key in entries), _milliseconds(seconds), *entries.values()]
+        held = self._call(lambda: self._client.eval(_RECORD, len(entries), *arguments)) if entries else []
+        return dict(zip(entries, held, strict=True))
+
+    def look_up(self, keys: Sequence[str]) -> dict[str, str]:
+        held = self._call(lambda: self._client.mget([self._prefix + key for key in keys])) if keys else []
+        return {key: value for key, value in zip(keys, held, strict=True) if value is not None}
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _call(self, command: Callable[[], T]) -> T:
+        if self._clock() >= self._resting_until:
+            try:
+                return command()
+            except (redis.RedisError, OSError) as error:
+                self._resting_until, self._failure = self._clock() + _LEDGER_REST, _describe(self._settings, error)
+        raise LedgerUnavailable(self._failure)

@@ -1,0 +1,47 @@
+"""How far each partition of the Collector's topic may be committed: up to its oldest open run."""
+
+from collections.abc import Callable, Collection, Hashable, Iterable
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+Partition = TypeVar("Partition", bound=Hashable)
+
+
+class _Reading(Struct):
+    next: int  # every earlier record has been admitted
+    read_before: int  # an earlier owner may have read up to here
+    first_offsets: dict[bytes, int] = {}  # of the traces that may be open, oldest first
+
+
+class Offsets(Generic[Partition]):
+    """Lasts for one assignment."""
+
+    def __init__(self) -> None:
+        self._readings: dict[Partition, _Reading] = {}
+
+    def begin(self, partition: Partition, offset: int, end: int) -> bool:
+        """Says whether this record may have been read before. `end` is the partition's, now."""
+        if partition not in self._readings:
+            self._readings[partition] = _Reading(offset, end)
+        return offset < self._readings[partition].read_before
+
+    def is_open(self, partition: Partition, trace_id: bytes) -> bool:
+        return trace_id in self._readings[partition].first_offsets
+
+    def admitted(self, partition: Partition, offset: int, trace_ids: Iterable[bytes]) -> None:
+        reading = self._readings[partition]
+        reading.next = offset + 1
+        for trace_id in trace_ids:
+            reading.first_offsets.setdefault(trace_id, offset)
+
+    def prune(self, still_open: Callable[[Collection[bytes]], set[bytes]]) -> set[bytes]:
+        """Forgets the closed traces, and returns the open ones."""
+        readings = list(self._readings.values())
+        found = still_open([trace_id for reading in readings for trace_id in reading.first_offsets])
+        for reading in readings:
+            reading.first_offsets = {key: offset for key, offset in reading.first_offsets.items() if key in found}
+        return found
+
+    def committable(self) -> dict[Partition, int]:
+        return {key: next(iter(each.first_offsets.values()), each.next) for key, each in self._readings.items()}

@@ -1,0 +1,109 @@
+"""What `serve` and `worker` share: metrics, the outbox, exporters, health, and their long-lived tasks."""
+
+import asyncio
+import logging
+import signal
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, closing, suppress
+from pathlib import Path
+from typing import Any
+
+from otel_trajeval.exporters.exporter import Exporter
+from otel_trajeval.exporters.prometheus import PrometheusExporter
+from otel_trajeval.receivers.receiver import Receiver
+from otel_trajeval.service.config import Config
+from otel_trajeval.service.delivery import channels_of, export_couriers, push_metrics
+from otel_trajeval.service.events import Events
+from otel_trajeval.service.health import Health, HealthServer, HealthSettings
+from otel_trajeval.service.metrics import Metrics, own_resource
+from otel_trajeval.service.run_metrics import RunMetrics
+from otel_trajeval.storage.state import State
+
+log = logging.getLogger(__name__)
+
+
+class Runtime:
+    """Whatever is put on `stack` is undone in reverse."""
+
+    def __init__(self, config: Config, storage: Path, stack: AsyncExitStack) -> None:
+        self.config, self.storage, self.stack = config, storage, stack
+        self._resource = own_resource()
+        self.metrics = Metrics(self._resource)
+        self.run_metrics = RunMetrics(self.metrics, config.evaluator.rulebook.critical_checks)
+        self.health = Health((config.health or HealthSettings()).stall_timeout)
+        self.state = stack.enter_context(closing(State(storage / "state.db", channels_of(config))))
+        self._tasks: list[asyncio.Future[Any]] = []
+        self._stop = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, self._stop.set)
+        for channel, count in self.state.abandoned.items():
+            log.warning("%d items wait for %s, which is no longer configured", count, channel)
+
+        self._exporters: dict[str, Exporter] = {}
+        for name, settings in config.exporters.items():
+            self._exporters[name] = settings.build()
+            stack.push_async_callback(self._exporters[name].close)
+        self._couriers = export_couriers(config, self._exporters, self.state, self.metrics)
+        for courier in self._couriers:
+            self.start(courier.run())
+        for name in config.routes.get("metrics", ()):
+            self.start(self._push_metrics_regularly(name))
+
+    def start(self, work: Awaitable[Any]) -> asyncio.Future[Any]:
+        task = asyncio.ensure_future(work)
+        self._tasks.append(task)
+        self.stack.push_async_callback(cancel, task)
+        return task
+
+    def new_events(self) -> Events | None:
+        return Events(self._resource) if self.config.routes.get("logs") else None
+
+    async def listen(self, server: Receiver) -> None:
+        self.stack.push_async_callback(server.stop)
+        log.info("%s", await server.start())
+
+    async def open_endpoints(self) -> None:
+        for settings in self.config.scrape_endpoints.values():
+            await self.listen(PrometheusExporter(settings, self.metrics.snapshot))
+        if self.config.health:
+            await self.listen(HealthServer(self.config.health, self.health))
+
+    async def run_until_stopped(self, *vital: asyncio.Future[Any]) -> None:
+        """A part that dies takes the process down with it, so that a supervisor can restart it."""
+        self.health.phase = None
+        log.info("ready")
+        self.start(self._stop.wait())
+        ended, _ = await asyncio.wait([*vital, *self._tasks], return_when=asyncio.FIRST_COMPLETED)
+        for task in ended:
+            task.result()
+        self.health.phase = "stopping"
+        log.info("stopping")
+
+    async def flush(self, deadline: float) -> None:
+        async def is_exporting() -> bool:
+            return any(courier.is_busy for courier in self._couriers)
+
+        pushes = [self._push_metrics(name) for name in self.config.routes.get("metrics", ())]
+        with suppress(TimeoutError):
+            async with asyncio.timeout(deadline - time.monotonic()):
+                await asyncio.gather(wait_while(is_exporting, deadline), *pushes)
+
+    async def _push_metrics(self, name: str) -> None:
+        await push_metrics(name, self._exporters[name], self.metrics)
+
+    async def _push_metrics_regularly(self, name: str) -> None:
+        while True:
+            await asyncio.sleep(max(self.config.processor.metrics_flush_interval, 0.1))
+            await self._push_metrics(name)
+
+
+async def cancel(task: asyncio.Future[Any]) -> None:
+    """Again and again, because a client's library may swallow one."""
+    while task.cancel():
+        await asyncio.wait([task], timeout=0.5)
+
+
+async def wait_while(condition: Callable[[], Awaitable[bool]], deadline: float) -> None:
+    while time.monotonic() < deadline and await condition():
+        await asyncio.sleep(0.02)

@@ -1,0 +1,45 @@
+"""Fixtures for the real services. A test that uses Kafka or the Collector has the marker `services`."""
+
+import os
+from contextlib import contextmanager
+
+import pytest
+
+from tests.services import programs, tools
+
+
+@contextmanager
+def needing_tools():
+    try:
+        yield
+    except tools.MissingTool as missing:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(missing))
+
+
+@pytest.fixture(scope="session")
+def _kafka(tmp_path_factory):
+    with needing_tools():
+        broker = programs.Kafka(tmp_path_factory.mktemp("kafka"), secure=True)
+    with broker:
+        yield broker
+
+
+@pytest.fixture
+def kafka(_kafka):
+    """One broker for every test. It is started again after a test that killed it."""
+    _kafka.start()
+    return _kafka
+
+
+@pytest.fixture
+def redis(tmp_path):
+    with needing_tools():
+        server = programs.Redis(tmp_path / "redis")
+    with server:
+        yield server
+
+
+@pytest.fixture
+def collector_binary():
+    with needing_tools():
+        return tools.collector_binary()

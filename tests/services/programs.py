@@ -1,0 +1,154 @@
+"""Real Redis, Kafka and Collector processes on loopback. Each can be killed and started again on the same port."""
+
+import base64
+import os
+import random
+import socket
+import subprocess
+import time
+import uuid
+
+from tests.services import tools
+
+KAFKA_USER, KAFKA_PASSWORD = "judge", "correct-horse-battery"
+_given_out = set()
+
+
+def free_port():
+    """Below the ephemeral range, so that no outgoing connection takes it while its server is down."""
+    while True:
+        port = random.SystemRandom().randrange(15_000, 32_000)
+        if port not in _given_out and not is_listening(port):
+            _given_out.add(port)
+            return port
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Program:
+    def __init__(self, folder, port, command, environment=None):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder, self.port, self.address = folder, port, f"127.0.0.1:{port}"
+        self._command, self._environment = [str(part) for part in command], os.environ | (environment or {})
+        self.process = None
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    @property
+    def log(self):
+        return (self.folder / "output.log").read_text(errors="replace")
+
+    def is_ready(self):
+        return is_listening(self.port)
+
+    def start(self):
+        if self.process and self.process.poll() is None:
+            return
+        if is_listening(self.port):
+            raise RuntimeError(f"port {self.port} is in use")
+        with (self.folder / "output.log").open("wb") as log:
+            self.process = subprocess.Popen(
+                self._command, cwd=self.folder, env=self._environment, stdout=log, stderr=log
+            )
+        deadline = time.monotonic() + 120
+        while not self.is_ready():
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                self.kill()
+                raise RuntimeError(f"{type(self).__name__} did not start:\n{self.log[-3000:]}")
+            time.sleep(0.05)
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait(60)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class Redis(Program):
+    def __init__(self, folder, port=None, password=None):
+        port = port or free_port()
+        command = [tools.program("redis-server", "Redis"), "--port", port, "--bind", "127.0.0.1", "--save", ""]
+        command += ["--appendonly", "yes", *(["--requirepass", password] if password else [])]
+        super().__init__(folder, port, command)
+        self.url = f"redis://{self.address}/0"
+
+    def is_ready(self):
+        return "Ready to accept connections" in self.log
+
+
+class Kafka(Program):
+    """One KRaft node. With `secure`, a second listener wants TLS and a password."""
+
+    def __init__(self, folder, port=None, secure=False):
+        java = [tools.program("java", "Java 17 or later"), "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+        java += ["-Djava.net.preferIPv4Stack=true", "-cp", tools.kafka_class_path()]
+        super().__init__(folder, port or free_port(), [*java, "kafka.Kafka", "server.properties"])
+        controller = f"127.0.0.1:{free_port()}"
+        settings = {
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "controller.quorum.voters": f"1@{controller}",
+            "controller.listener.names": "CONTROLLER",
+            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{controller}",
+            "log.dirs": "data",
+            "auto.create.topics.enable": "false",
+            "offsets.topic.replication.factor": 1,
+            "offsets.topic.num.partitions": 1,
+            "group.initial.rebalance.delay.ms": 0,
+            "group.min.session.timeout.ms": 1000,
+            # A killed broker cannot register again until its old session has expired.
+            "broker.session.timeout.ms": 4000,
+            "broker.heartbeat.interval.ms": 500,
+        }
+        if secure:
+            settings |= self._secure_listener(settings["listeners"])
+        (folder / "server.properties").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+        if not (folder / "data").exists():
+            cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+            self._run(
+                [*java, "kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "-c", "server.properties"]
+            )
+
+    def is_ready(self):
+        return "Kafka Server started" in self.log
+
+    def _secure_listener(self, listeners):
+        self.secure_address, self.certificate = f"127.0.0.1:{free_port()}", self.folder / "certificate.pem"
+        request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=kafka -addext subjectAltName=IP:127.0.0.1"
+        self._run(
+            [tools.program("openssl", "OpenSSL"), *request.split(), "-keyout", "key.pem", "-out", self.certificate]
+        )
+        (self.folder / "store.pem").write_text((self.folder / "key.pem").read_text() + self.certificate.read_text())
+        module = "org.apache.kafka.common.security.plain.PlainLoginModule"
+        return {
+            "listeners": f"{listeners},SASL_SSL://{self.secure_address}",
+            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
+            "sasl.enabled.mechanisms": "PLAIN",
+            "listener.name.sasl_ssl.plain.sasl.jaas.config": f'{module} required user_{KAFKA_USER}="{KAFKA_PASSWORD}";',
+            "ssl.keystore.type": "PEM",
+            "ssl.keystore.location": "store.pem",
+        }
+
+    def _run(self, command):
+        subprocess.run(command, cwd=self.folder, check=True, capture_output=True)
+
+
+class Collector(Program):
+    def __init__(self, folder, config, environment):
+        port = free_port()
+        # Its own metrics would take a fixed port.
+        command = [tools.collector_binary(), "--config", config, "--set", "service::telemetry::metrics::level=none"]
+        super().__init__(folder, port, command, {"COLLECTOR_OTLP": f"127.0.0.1:{port}", **environment})
+
+    def is_ready(self):
+        return "Everything is ready" in self.log
