@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint format bench
+.PHONY: install demo test test-services lint format bench bench-workers services faults
 
 install: $(INSTALLED)
 
@@ -21,7 +21,17 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 -m "not services"
+
+# Needs Redis, Java, Maven and Go. The first run fetches Kafka and builds a Collector.
+test-services: $(INSTALLED)
+	$(BIN)/pytest -q -n 2 -m services -rs
+
+services: $(INSTALLED)
+	$(BIN)/python -m tests.services
+
+faults: $(INSTALLED)
+	$(BIN)/python -m tests.scale.faults
 
 format: $(INSTALLED)
 	$(BIN)/ruff check --fix-only --quiet .
@@ -29,3 +39,6 @@ format: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.load
+
+bench-workers: $(INSTALLED)
+	$(BIN)/python -m benchmarks.workers

@@ -42,7 +42,7 @@ class KafkaReceiver:
         self._topics = {name: Topic(cluster, name, settings.group_id) for name in self._names}
         self._member = Membership(cluster, self._names, settings.group_id, self)
         self._closed_runs = SharedClosedRuns(runtime)
-        self._offsets: Offsets[TopicPartition] = Offsets()
+        self._offsets: Offsets[TopicPartition] = Offsets(self._member.ends_at_assignment)
         self._is_held_up = False
         self._turn = asyncio.Lock()
         self._lags: dict[str, int] = {}
@@ -64,7 +64,7 @@ class KafkaReceiver:
 
     async def releasing(self) -> None:
         async with self._turn:
-            offsets, self._offsets = self._offsets, Offsets()
+            offsets, self._offsets = self._offsets, Offsets(self._member.ends_at_assignment)
             with suppress(sqlite3.Error, Refused):
                 await self._call(lambda: self._processor.let_go(offsets.prune(self._processor.still_open)))
                 await self._closed_runs.flush()
@@ -90,7 +90,7 @@ class KafkaReceiver:
         places: list[_Place] = []
         for record in records:
             partition, part = TopicPartition(record.topic, record.partition), self._decode(record)
-            is_replay |= offsets.begin(partition, record.offset, self._member.end_of(partition))
+            is_replay |= offsets.begin(partition, record.offset)
             batch.fragments += part.fragments
             batch.dropped.update(part.dropped)
             places.append((partition, record.offset, [fragment.trace_id for fragment in part.fragments]))

@@ -1,6 +1,6 @@
 """How far each partition of the Collector's topic may be committed: up to its oldest open run."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from typing import Generic, TypeVar
 
 from msgspec import Struct
@@ -10,21 +10,21 @@ Partition = TypeVar("Partition", bound=Hashable)
 
 class _Reading(Struct):
     next: int  # every earlier record has been admitted
-    read_before: int  # an earlier owner may have read up to here
     first_offsets: dict[bytes, int] = {}  # of the traces that may be open, oldest first
 
 
 class Offsets(Generic[Partition]):
     """Lasts for one assignment."""
 
-    def __init__(self) -> None:
+    def __init__(self, ends: Mapping[Partition, int]) -> None:
+        """An earlier owner may have read each partition up to its end at the assignment, or to anywhere if unknown."""
+        self._ends = ends
         self._readings: dict[Partition, _Reading] = {}
 
-    def begin(self, partition: Partition, offset: int, end: int) -> bool:
-        """Says whether this record may have been read before. `end` is the partition's, now."""
-        if partition not in self._readings:
-            self._readings[partition] = _Reading(offset, end)
-        return offset < self._readings[partition].read_before
+    def begin(self, partition: Partition, offset: int) -> bool:
+        """Says whether this record may have been read before."""
+        self._readings.setdefault(partition, _Reading(offset))
+        return offset < self._ends.get(partition, offset + 1)
 
     def is_open(self, partition: Partition, trace_id: bytes) -> bool:
         return trace_id in self._readings[partition].first_offsets

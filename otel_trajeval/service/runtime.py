@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import signal
 import time
 from collections.abc import Awaitable, Callable
@@ -79,6 +80,8 @@ class Runtime:
             task.result()
         self.health.phase = "stopping"
         log.info("stopping")
+        if self.config.processor.queue.redis:
+            asyncio.get_running_loop().call_later(self.config.processor.shutdown_timeout * 0.95, _leave_now)
 
     async def flush(self, deadline: float) -> None:
         async def is_exporting() -> bool:
@@ -96,6 +99,12 @@ class Runtime:
         while True:
             await asyncio.sleep(max(self.config.processor.metrics_flush_interval, 0.1))
             await self._push_metrics(name)
+
+
+def _leave_now() -> None:
+    """As safe as a crash: nothing is acknowledged before it is stored."""
+    log.warning("stopped at shutdown_timeout, without waiting for Kafka or Redis")
+    os._exit(0)
 
 
 async def cancel(task: asyncio.Future[Any]) -> None:

@@ -146,9 +146,10 @@ class Kafka(Program):
 class Collector(Program):
     def __init__(self, folder, config, environment):
         port = free_port()
-        # Its own metrics would take a fixed port.
-        command = [tools.collector_binary(), "--config", config, "--set", "service::telemetry::metrics::level=none"]
+        command = [tools.collector_binary(), "--config", config, "--config", "quiet.yaml"]
         super().__init__(folder, port, command, {"COLLECTOR_OTLP": f"127.0.0.1:{port}", **environment})
+        # Its own metrics would take a fixed port.
+        (folder / "quiet.yaml").write_text("service: {telemetry: {metrics: {level: none}}}")
 
     def is_ready(self):
         return "Everything is ready" in self.log

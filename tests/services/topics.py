@@ -6,6 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
 
+from otel_trajeval.documents import Duration, Endpoint
+from otel_trajeval.queues.kafka.cluster import Cluster, Link
+from otel_trajeval.queues.kafka.topic import group_offsets
+from otel_trajeval.queues.settings import KafkaClientSettings
+
 
 def _run(coroutine):
     """From plain code or from inside a running loop."""
@@ -39,13 +44,23 @@ def expire(kafka, topic, partition, before):
 
 
 def committed(kafka, group):
-    offsets = _as_admin(kafka, lambda admin: admin.list_consumer_group_offsets(group))
+    offsets = _as_admin(kafka, lambda admin: group_offsets(admin, group))
     return {partition.partition: entry.offset for partition, entry in offsets.items()}
 
 
 def produce(kafka, topic, records, partition=None):
+    """Raises `Unavailable`."""
+
     async def session():
-        async with AIOKafkaProducer(bootstrap_servers=kafka.address, enable_idempotence=True) as producer:
+        cluster = Cluster(KafkaClientSettings(brokers=[Endpoint(kafka.address)], timeout=Duration(30)))
+        link = Link(cluster, lambda: cluster.client(AIOKafkaProducer, enable_idempotence=True))
+        async with link.use() as producer:
             await asyncio.gather(*[await producer.send(topic, value, key, partition) for key, value in records])
+        await link.close()
 
     _run(session())
+
+
+def is_rebalancing(kafka, group):
+    [response] = _as_admin(kafka, lambda admin: admin.describe_consumer_groups([group]))
+    return response.groups[0][2] == "PreparingRebalance"

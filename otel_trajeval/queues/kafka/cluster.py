@@ -18,7 +18,7 @@ from otel_trajeval.queues.settings import KafkaClientSettings, KafkaTls
 # It logs each failed attempt, ten times a second. `Unavailable` says the same once.
 logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
 
-FAILURES = (errors.KafkaError, OSError)
+FAILURES = (errors.KafkaError, errors.ConsumerStoppedError, OSError)
 _PARTING = 2  # seconds for a client to say goodbye
 _REFUSALS = (errors.SaslAuthenticationFailed, errors.AuthenticationFailedError)
 

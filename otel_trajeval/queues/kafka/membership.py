@@ -33,6 +33,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer: Any = None
         self._committed: dict[TopicPartition, int] = {}
         self.partitions: frozenset[TopicPartition] | None = None  # None between assignments
+        self.ends_at_assignment: dict[TopicPartition, int] = {}  # as first seen after it
         self.expired: Counter[str] = Counter()  # records deleted before they were read, by topic
         self.kept_up_at = time.monotonic()
 
@@ -56,10 +57,6 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
             self.kept_up_at = time.monotonic()
         return [record for records in fetched.values() for record in records]
 
-    def end_of(self, partition: TopicPartition) -> int:
-        """As of the latest `poll` that returned records of it."""
-        return int(self._consumer.highwater(partition))
-
     async def is_caught_up(self) -> bool:
         """Whether the broker confirms that every record of this member's partitions has been handed out."""
         consumer, partitions = self._consumer, self.partitions
@@ -68,6 +65,8 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         try:
             async with asyncio.timeout(_PATIENCE):
                 ends = await consumer.end_offsets(list(partitions)) if partitions else {}
+                if partitions is self.partitions and not self.ends_at_assignment:
+                    self.ends_at_assignment.update(ends)
                 if any([await consumer.position(partition) < end for partition, end in ends.items()]):
                     return False
         except FAILURES:
@@ -101,6 +100,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
             await self._owner.releasing()
         finally:
             self.partitions, self._committed = None, {}
+            self.ends_at_assignment.clear()
 
     async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         if self._consumer is not None:

@@ -12,6 +12,15 @@ from otel_trajeval.queues.kafka.cluster import Cluster, Link
 from otel_trajeval.queues.queue import Backlog, Unavailable
 
 
+async def group_offsets(admin: Any, group: str, partitions: list[TopicPartition] | None = None) -> Any:
+    """A new cluster has no coordinator until one is first asked for."""
+    while True:
+        try:
+            return await admin.list_consumer_group_offsets(group, partitions=partitions)
+        except errors.GroupCoordinatorNotAvailableError:
+            await asyncio.sleep(0.1)
+
+
 class Topic:
     def __init__(self, cluster: Cluster, name: str, group: str) -> None:
         self._cluster, self._name, self._group = cluster, name, group
@@ -35,7 +44,9 @@ class Topic:
         """The offsets that the group has yet to commit, in the partitions that have any."""
         partitions = await self.partitions()
         async with self._admin.use() as admin:
-            committed = await admin.list_consumer_group_offsets(self._group, partitions=partitions)
+            committed = await group_offsets(admin, self._group, partitions)
+        if committed.keys() != set(partitions):  # aiokafka hides an error that concerns the whole group
+            raise Unavailable(f"{self._cluster.name} did not give the offsets of group {self._group}; check its ACLs")
         async with self._turn, self._reader.use() as reader:
             if reader.assignment() != set(partitions):
                 reader.assign(partitions)

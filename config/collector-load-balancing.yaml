@@ -1,0 +1,29 @@
+# For the OpenTelemetry Collector (contrib): each trace goes to one trajeval replica. See docs/scaling.md.
+receivers:
+  otlp:
+    protocols:
+      grpc: {endpoint: "${env:COLLECTOR_OTLP:-localhost:4317}"}
+  # What trajeval sends back has a port of its own, so that kept traces do not go round again.
+  otlp/results:
+    protocols:
+      grpc: {endpoint: "${env:COLLECTOR_RESULTS:-localhost:4319}"}
+
+exporters:
+  load_balancing:
+    routing_key: traceID
+    protocol:
+      otlp:
+        tls: {insecure: true}
+        retry_on_failure: {max_elapsed_time: 0}
+    resolver:
+      static:
+        hostnames: ["${env:REPLICA_1:-localhost:14317}", "${env:REPLICA_2:-localhost:14318}"]
+  # Put your own backends here.
+  file: {path: results.jsonl}
+
+service:
+  pipelines:
+    traces: {receivers: [otlp], exporters: [load_balancing]}
+    traces/kept: {receivers: [otlp/results], exporters: [file]}
+    metrics: {receivers: [otlp/results], exporters: [file]}
+    logs: {receivers: [otlp/results], exporters: [file]}
