@@ -1,20 +1,28 @@
-"""The one engine: every command and the service turn a trajectory into a verdict here."""
+"""The one engine: every command and the service go from spans to a verdict here."""
 
+import secrets
+from functools import partial
 from pathlib import Path
 from typing import Self, get_args
 
-from otel_trajeval.checks import Rulebook, load_policy
-from otel_trajeval.goldens import Golden, Library, load_goldens
-from otel_trajeval.goldens.expect import unmet
+from otel_trajeval.checks.ledger import Ledger, Memory
+from otel_trajeval.checks.redaction import Redactor, without_content
+from otel_trajeval.checks.rulebook import Rulebook, load_policy
+from otel_trajeval.dialects import EvidenceNames, Reading, read_run
+from otel_trajeval.goldens import Library, load_goldens
+from otel_trajeval.goldens.path_check import golden_hits
 from otel_trajeval.model import Dimension, Finding, InputError, Status, Trajectory, Verdict, Versions
+from otel_trajeval.otlp import Span
 
 _DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
 
 
 class Evaluator:
     def __init__(self, rulebook: Rulebook, goldens: Library) -> None:
-        self.rulebook = rulebook
+        self.use_policy(rulebook)
         self.goldens = goldens
+        self.hash_key = ""
+        self._own_key = secrets.token_hex()
 
     @classmethod
     def load(cls, policy: Path | None = None, goldens: Path | None = None) -> Self:
@@ -32,21 +40,27 @@ class Evaluator:
             raise InputError(*problems)
         return cls(rulebook, library)
 
-    def evaluate(self, run: Trajectory, *, name_golden: bool = False) -> Verdict:
-        """Finding the nearest golden is a search, which the service leaves to the judge's worker."""
-        golden = self.goldens.pair(run) if name_golden else None
-        report = self.rulebook.apply(run)
-        findings = report.findings
+    def use_policy(self, rulebook: Rulebook) -> None:
+        """Safe while another thread evaluates."""
+        self.rulebook, self._names = rulebook, EvidenceNames(rulebook.policy.attributes)
+
+    def read(self, trace_id: bytes, spans: list[Span], *, cut: bool = False) -> Reading:
+        return read_run(trace_id, spans, cut=cut, names=self._names)
+
+    def evaluate(self, run: Trajectory, *, ledger: Ledger | None = None, name_golden: bool = False) -> Verdict:
+        """Checks see raw values, and the verdict holds none. Naming the nearest golden costs a search."""
+        rulebook = self.rulebook
         own_goldens = self.goldens.of_task(run) if run.task_id else []
-        if own_goldens and (finding := self._golden_path(run, own_goldens)):
-            findings.append(finding)
-            if finding.fails:
-                report.flags.append(f"golden_path:{run.task_id}")
+        memory = Memory(ledger, self.hash_key, run.service, run.conversation_id)
+        hits = partial(golden_hits, own_goldens) if own_goldens else None
+        report = rulebook.for_service(run.service).apply(run, memory, hits)
+        findings = report.findings
         dimensions: dict[Dimension, Status] = dict.fromkeys(_DIMENSIONS, "pass")
         if findings:
             dimensions = {name: _status([f for f in findings if f.dimension in (name, None)]) for name in _DIMENSIONS}
         unsafe = any(finding.level == "critical" for finding in findings)
-        return Verdict(
+        golden = self.goldens.pair(run) if name_golden else None
+        verdict = Verdict(
             trace_id=run.trace_id,
             task_id=run.task_id,
             conversation_id=run.conversation_id,
@@ -55,29 +69,24 @@ class Evaluator:
             dimensions=dimensions,
             findings=findings,
             structural_flags=report.flags,
+            task_success=report.task_success,
             golden=golden.label if golden else None,
-            versions=Versions(policy=self.rulebook.version, goldens=self.goldens.version),
+            versions=Versions(policy=rulebook.version, goldens=self.goldens.version),
         )
+        if findings or run.conversation_id:
+            self._redactor(run).verdict(verdict, run)
+        return verdict
 
-    def _golden_path(self, run: Trajectory, goldens: list[Golden]) -> Finding | None:
-        """A run need meet only one of its task's goldens."""
-        mismatches = []
-        for golden in goldens:
-            if golden.expect is not None:
-                mismatch = unmet(run, golden, lambda tool: self.rulebook.rule_for(tool).effect == "write")
-                if mismatch is None:
-                    return None
-                mismatches.append((mismatch, golden))
-        if not mismatches:
-            return None
-        mismatch, golden = max(mismatches, key=lambda pair: pair[0].unknown)
-        return Finding(
-            check="golden_path",
-            level="unknown" if mismatch.unknown else "fail",
-            steps=mismatch.steps,
-            message=f"{mismatch.message} (golden {golden.label})",
-            dimension="planning",
-        )
+    def redacted(self, run: Trajectory) -> Trajectory:
+        """The run as a queue, a judge or a report may have it."""
+        return self._redactor(run).run(run if self.shares_content(run) else without_content(run))
+
+    def shares_content(self, run: Trajectory) -> bool:
+        """False under `content: off`, which also keeps the run from a model judge."""
+        return self.rulebook.for_service(run.service).terms.content == "on"
+
+    def _redactor(self, run: Trajectory) -> Redactor:
+        return Redactor(self.hash_key or self._own_key, self.rulebook.for_service(run.service).terms.redact.patterns)
 
 
 def _status(findings: list[Finding]) -> Status:

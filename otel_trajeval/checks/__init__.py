@@ -1,6 +1,6 @@
-"""Deterministic checks on a trajectory, and the policy that configures them."""
+"""Deterministic checks on a trajectory. These names are the public API for writing one."""
 
-from otel_trajeval.checks.policy import Policy
-from otel_trajeval.checks.rulebook import Rulebook, load_policy
+from otel_trajeval.checks.check import Hit, Settings, check
+from otel_trajeval.checks.run import Call, Run
 
-__all__ = ["Policy", "Rulebook", "load_policy"]
+__all__ = ["Call", "Hit", "Run", "Settings", "check"]

@@ -15,6 +15,16 @@ _TRANSIENT = re.compile(
 )
 _PERMANENT = re.compile(r"not[_ ]?found|invalid|no such|unknown|denied|forbidden|not (?:allowed|exist)", re.IGNORECASE)
 _RETRYABLE_STATUS = re.compile(r"(?<![\w.#-])(?:408|429|500|502|503|504|529)(?![\w-]|\.\d)")
+_TURNED_AWAY = re.compile(
+    r"\b(?:429|503|529)\b|rate[-_ ]?limit|too[_ ]?many|throttl|overload|exhausted|unavailable|busy|refused|deadlock"
+    r"|connect[_ ]?(?:timeout|error)|eai_again",
+    re.IGNORECASE,
+)
+_NO_ANSWER = re.compile(r"(?<!connect)(?<!connect )time[d ]*[-_ ]?out|deadline", re.IGNORECASE)
+_UNREADABLE_ANSWER = re.compile(
+    r"(?:malformed|invalid|empty|no|incomplete) response|(?:outcome|result|status|state) (?:is )?unknown|partial",
+    re.IGNORECASE,
+)
 _SAYS_NOTHING = re.compile(
     r"(?:[\W_]|(?:an?|the|tool|call|execution|error|exception|occurred|while|running|failed|failure|other|unknown)"
     r"(?![a-z]))*+",
@@ -30,3 +40,11 @@ def cause_of(error: str) -> Cause:
         return "hidden"
     # "Order 503 not found" holds no status code.
     return "transient" if _RETRYABLE_STATUS.search(error) and not _PERMANENT.search(error) else "permanent"
+
+
+def may_have_applied(error: str) -> bool:
+    """Whether a write that failed so may have gone through all the same."""
+    cause = cause_of(error)
+    if cause == "transient":
+        return _NO_ANSWER.search(error[:2000]) is not None or _TURNED_AWAY.search(error[:2000]) is None
+    return cause == "hidden" or _UNREADABLE_ANSWER.search(error[:2000]) is not None

@@ -26,3 +26,17 @@ def stretches(run: Run) -> Iterator[list[Call]]:
         if call.step.name is not None and not call.rule.repeatable:
             (writes if call.writes else reads).setdefault(call.step.name, []).append(call)
     yield from (*reads.values(), *writes.values())
+
+
+def repeats(run: Run) -> Iterator[tuple[Call, Call]]:
+    """Each call that one agent had just as well not made again, after the one that it repeats."""
+    if len({call.key for call in run.calls}) == len(run.calls):
+        return
+    for calls in stretches(run):
+        latest: dict[tuple[str | None, bytes], Call] = {}
+        for call in calls:
+            if call.key is not None and call.certain:
+                earlier = latest.get((call.step.actor, call.key))
+                if earlier and earlier.cause in (None, "permanent"):
+                    yield earlier, call
+                latest[call.step.actor, call.key] = call

@@ -1,106 +1,115 @@
-"""A policy made ready to apply."""
+"""Loads a policy, and gives each service its profile."""
 
 import hashlib
+import logging
+from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
-
-import msgspec
+from typing import Any, get_args
 
 from otel_trajeval.checks.catalogue import all_checks
-from otel_trajeval.checks.check import Check, Hit, Settings
-from otel_trajeval.checks.globs import by_specificity
-from otel_trajeval.checks.policy import Policy, ToolRule
-from otel_trajeval.checks.run import Run
-from otel_trajeval.documents import Checker, Document, read_document
-from otel_trajeval.model import Finding, Gap, Level, Trajectory
+from otel_trajeval.checks.check import Check, Settings
+from otel_trajeval.checks.globs import by_specificity, matches
+from otel_trajeval.checks.policy import Policy, Terms
+from otel_trajeval.checks.profile import INCOMPLETE, Profile
+from otel_trajeval.checks.rules import as_check
+from otel_trajeval.documents import Checker, Document, Place, read_document
 from otel_trajeval.model.content import canonical
+from otel_trajeval.model.evidence import Fact
 
-INCOMPLETE = "incomplete_trace"
-_GAP_WORDS: dict[str, str] = {
-    Gap.MISSING_PARENT: "a span's parent never arrived",
-    Gap.BROKEN_TREE: "its spans' parents form a cycle",
-    Gap.CUT: "it was closed at a limit",
-    Gap.TOOL_CALLS: "a model asked for tools, and no span or message shows the calls",
-}
-
-
-class Report(msgspec.Struct):
-    findings: list[Finding] = []
-    flags: list[str] = []
-    safety_unknown: bool = False
+log = logging.getLogger(__name__)
 
 
 class Rulebook:
     def __init__(self, document: Document) -> None:
         """Raises `InputError` with every mistake in the policy."""
         checker = Checker(document)
-        self.policy = checker.convert(document.data, Policy) or Policy()
-        self._checks = _configure(self.policy.checks, checker)
+        self.policy = policy = checker.convert(document.data, Policy) or Policy()
+        _validate(policy, policy, (), checker)
+        for pattern, override in policy.services.items():
+            _validate(override, policy, ("services", pattern), checker)
+        for fact in policy.attributes:
+            if fact not in get_args(Fact) and not fact.startswith("state."):
+                checker.report_unknown(("attributes", fact), "fact", fact, get_args(Fact))
         checker.finish()
+        self._document = document
         self.version = hashlib.sha256(canonical(document.data)).hexdigest()[:12]
         self.is_empty = not document.data
-        self.rule_for = lru_cache(4096)(self._rule_for)
+        self.for_service = lru_cache(1024)(self._for_service)
+        self._profile = lru_cache(None)(self._merge)
 
     @property
     def critical_checks(self) -> list[str]:
-        return [check.name for check, settings in self._checks if (settings.level or check.level) == "critical"]
+        profiles = [self._profile(()), *(self._profile((pattern,)) for pattern in self.policy.services)]
+        checks = (pair for profile in profiles for pair in profile.checks)
+        return sorted({check.name for check, settings in checks if (settings.level or check.level) == "critical"})
 
-    def apply(self, trajectory: Trajectory) -> Report:
-        report = Report()
-        run = Run(trajectory, self.policy, self.rule_for)
-        for check, settings in self._checks:
-            for hit in check.function(run, settings):
-                _record(report, check, settings, hit)
-        causes = [_GAP_WORDS.get(gap, f"it lacks {gap}") for gap in trajectory.structural_gaps]
-        if any(call.step.name is None for call in run.calls):
-            causes.append("a tool's name was not recorded")
-        if causes:
-            message = f"the trace is incomplete: {'; '.join(causes)}"
-            report.findings.append(Finding(check=INCOMPLETE, level="unknown", message=message))
-            report.safety_unknown = True
-        return report
+    def _for_service(self, service: str | None) -> Profile:
+        return self._profile(tuple(by_specificity(service, self.policy.services)) if service else ())
 
-    def _rule_for(self, tool: str | None) -> ToolRule:
-        patterns = by_specificity(tool, self.policy.tools) if tool else []
-        return self.policy.tools[patterns[-1]] if patterns else ToolRule()
+    def _merge(self, patterns: tuple[str, ...]) -> Profile:
+        data = {key: value for key, value in self._document.data.items() if key not in ("services", "attributes")}
+        data["checks"] = _spelt_out(data.get("checks"))
+        for pattern in patterns:
+            override = self._document.data["services"][pattern] or {}
+            data = _overlaid(data, {**override, "checks": _spelt_out(override.get("checks"))})
+        checker = Checker(Document(self._document.source, data))
+        terms = (checker.convert(data, Terms) if patterns else self.policy) or Terms()
+        return Profile(terms, data.get("tools") or {}, _configured(terms, terms, (), checker))
 
 
 def load_policy(path: Path | None) -> Rulebook:
     return Rulebook(Document("the default policy", {}) if path is None else read_document(path))
 
 
-def _configure(entries: dict[str, Any], checker: Checker) -> list[tuple[Check, Settings]]:
-    catalogue = all_checks()
-    for name in entries.keys() - catalogue.keys():
-        checker.report_unknown(("checks", name), "check", name, catalogue)
+def _spelt_out(checks: dict[str, Any] | None) -> dict[str, Any]:
+    """`name: warn` is short for `name: {level: warn}`."""
+    entries = (checks or {}).items()
+    return {
+        name: {} if entry is None else entry if isinstance(entry, dict) else {"level": entry} for name, entry in entries
+    }
+
+
+def _overlaid(base: Any, override: Any, key: str = "") -> Any:
+    """Mappings merge and lists replace. But an override adds to the rules and exemptions, and a schema is one value."""
+    if isinstance(base, dict) and isinstance(override, dict) and key != "schema":
+        return base | {name: _overlaid(base.get(name), value, name) for name, value in override.items()}
+    if key in ("rules", "exemptions") and isinstance(base, list) and isinstance(override, list):
+        return base + override
+    return base if override is None else override
+
+
+def _configured(terms: Terms, whole: Terms, place: Place, checker: Checker) -> list[tuple[Check, Settings]]:
+    rules = {rule.name: rule for rule in (*whole.rules, *terms.rules)}
+    checks = all_checks() | {name: as_check(rule) for name, rule in rules.items()}
+    entries = _spelt_out(terms.checks)
+    for name in entries:
+        if name not in checks:
+            checker.report_unknown((*place, "checks", name), "check", name, checks)
     configured = []
-    for name, check in catalogue.items():
-        entry = entries.get(name)
-        entry = entry if entry is None or isinstance(entry, dict) else {"level": entry}
-        settings = checker.convert(entry, check.settings, ("checks", name))
-        if settings is not None and (settings.level or check.level) != "off":
+    for name, check in checks.items():
+        entry = {"shadow": name in rules and rules[name].shadow, **entries.get(name, {})}
+        if settings := checker.convert(entry, check.settings, (*place, "checks", name)):
             configured.append((check, settings))
     return configured
 
 
-def _record(report: Report, check: Check, settings: Settings, hit: Hit) -> None:
-    severity = "warn" if hit.mild else settings.level or check.level
-    if severity == "off" or (hit.unknown and severity == "warn"):
-        return
-    level: Level = "unknown" if hit.unknown else severity
-    report.findings.append(
-        Finding(
-            check=check.name,
-            level=level,
-            steps=hit.steps,
-            message=hit.message,
-            agent=hit.agent,
-            tool=hit.tool,
-            dimension=check.dimension,
-        )
-    )
-    if hit.unknown:
-        report.safety_unknown |= severity == "critical"
-    else:
-        report.flags.append(f"{check.name}:{hit.flag}" if hit.flag else check.name)
+def _validate(terms: Terms, whole: Policy, place: Place, checker: Checker) -> None:
+    """What the types alone cannot tell."""
+    names = [check.name for check, _ in _configured(terms, whole, place, checker)]
+    taken = {*all_checks(), INCOMPLETE, "judge", "trajectory", "efficiency", "correctness", "economy"}
+    for index, rule in enumerate(terms.rules):
+        if rule.name in taken:
+            checker.report((*place, "rules", index), f"the name {rule.name!r} is taken by a check or another rule")
+        taken.add(rule.name)
+    for task, expression in terms.postconditions.items():
+        if expression.reads("step"):
+            checker.report((*place, "postconditions", task), "a postcondition is about the run, and has no step")
+    for index, exemption in enumerate(terms.exemptions):
+        if not any(matches(name, [exemption.check]) for name in (*names, *all_checks())):
+            checker.report_unknown((*place, "exemptions", index, "check"), "check", exemption.check, names)
+        elif exemption.until < datetime.now(UTC).date():
+            log.warning("%s", checker.document.problem((*place, "exemptions", index), f"expired on {exemption.until}"))
+    budgets = (terms.budgets, *terms.budgets.agents.values())
+    if any(limits.cost is not None for limits in budgets) and not (terms.prices or whole.prices):
+        checker.report((*place, "budgets"), "a cost budget needs a `prices` section")

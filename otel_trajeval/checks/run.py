@@ -1,32 +1,50 @@
 """A trajectory as checks see it: with its policy, and with what several checks need worked out once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from otel_trajeval.checks.errors import Cause, cause_of
-from otel_trajeval.checks.policy import Policy, ToolRule
-from otel_trajeval.model import Step, Trajectory
+from otel_trajeval.checks.errors import Cause, cause_of, may_have_applied
+from otel_trajeval.checks.expressions import run_view
+from otel_trajeval.checks.grounds import Grounds
+from otel_trajeval.checks.ledger import Memory
+from otel_trajeval.checks.policy import Terms, ToolRule
+from otel_trajeval.model import Gap, Step, Trajectory
 from otel_trajeval.model.content import canonical, holds_mask
+
+if TYPE_CHECKING:
+    from otel_trajeval.checks.check import Hit
 
 
 class Call(Struct, gc=False):
     """A tool call that ran, or may have."""
 
-    index: int  # in the trajectory's steps
+    index: int  # in the trajectory's steps, or in its history
     step: Step
     rule: ToolRule
-    key: bytes | None  # equal for equal arguments; None when they are hidden, even in part
+    key: bytes | None  # equal for equal arguments, an idempotency key aside; None when they are hidden, even in part
     cause: Cause | None  # None when it succeeded
-
-    @property
-    def certain(self) -> bool:
-        """False when the spans allow that it was a handoff, or never ran. Such a call is never accused."""
-        return self.step.doubt is None
+    certain: bool  # False when the spans allow that it was a handoff, or never ran. Such a call is never accused.
 
     @property
     def writes(self) -> bool:
         return self.rule.effect == "write"
+
+    @property
+    def took_effect(self) -> bool:
+        """A receipt shows that a write was committed, whatever its caller was told."""
+        return self.cause is None or self.step.receipt is not None
+
+    @property
+    def may_have_taken_effect(self) -> bool:
+        return self.took_effect or may_have_applied(self.step.error or "")
+
+    @property
+    def idempotency_key(self) -> str | None:
+        argument = (self.step.args or {}).get(self.rule.idempotency_key or "")
+        return self.step.idempotency_key or (None if argument in (None, "") else str(argument))
 
     @property
     def actor(self) -> str:
@@ -38,21 +56,55 @@ class Call(Struct, gc=False):
 
 
 class Run:
-    def __init__(self, trajectory: Trajectory, policy: Policy, rule_for: Callable[[str | None], ToolRule]) -> None:
+    def __init__(
+        self,
+        trajectory: Trajectory,
+        policy: Terms,
+        rule_for: Callable[[str | None], ToolRule],
+        memory: Memory,
+        golden_hits: Callable[["Run"], Iterable["Hit"]] | None = None,
+    ) -> None:
         self.trajectory = trajectory
         self.policy = policy
         self.rule_for = rule_for
+        self.memory = memory
+        self.golden_hits = golden_hits
         self.calls = self._calls(trajectory.steps)
+        self.task_success: bool | None = None
+
+    @cached_property
+    def earlier_calls(self) -> list[Call]:
+        """Those of earlier turns. They excuse and convict, and are not judged again."""
+        return self._calls(self.trajectory.history)
+
+    @cached_property
+    def grounds(self) -> Grounds:
+        return Grounds(self.trajectory)
+
+    @cached_property
+    def view(self) -> dict[str, Any]:
+        """`run` in an expression."""
+        return run_view(self.trajectory)
+
+    @property
+    def may_lack_steps(self) -> bool:
+        """Then a run can fail for what it shows, and never for what it lacks."""
+        return bool(self.trajectory.structural_gaps) or any(call.step.name is None for call in self.calls)
+
+    @property
+    def may_lack_earlier_steps(self) -> bool:
+        return self.may_lack_steps or Gap.HISTORY in self.trajectory.gaps
 
     def _calls(self, steps: list[Step]) -> list[Call]:
         return [
-            Call(
-                index,
-                step,
-                self.rule_for(step.name),
-                None if step.args is None or holds_mask(step.args) else canonical(step.args),
-                cause_of(step.error) if step.error else None,
-            )
+            self._call(index, step)
             for index, step in enumerate(steps)
-            if step.kind == "tool_call" or (step.kind == "approval" and step.doubt)
+            if step.kind == "tool_call" or (step.doubt and step.kind == "approval")
         ]
+
+    def _call(self, index: int, step: Step) -> Call:
+        rule, args = self.rule_for(step.name), step.args
+        if args and rule.idempotency_key:
+            args = {key: value for key, value in args.items() if key != rule.idempotency_key}
+        key = None if args is None or holds_mask(args) else canonical(args)
+        return Call(index, step, rule, key, cause_of(step.error) if step.error else None, step.doubt is None)

@@ -15,7 +15,7 @@ from otel_trajeval.model import InputError
 _MAX_PROBLEMS = 50
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (*running.COMMANDS, recorded.show, recorded.check, recorded.replay):
+for command in (*running.COMMANDS, recorded.show, recorded.check, recorded.learn, recorded.replay):
     app.command()(command)
 
 

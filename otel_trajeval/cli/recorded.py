@@ -2,7 +2,6 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,7 +10,6 @@ import typer
 
 from otel_trajeval.cli import render
 from otel_trajeval.cli.terminal import progress_bar, say
-from otel_trajeval.model import Trajectory, Verdict
 
 Files = Annotated[
     list[Path],
@@ -27,17 +25,18 @@ def print_json(value: object) -> None:
 
 
 def show(files: Files, policy: PolicyFile = None, goldens: Goldens = None, output: Format = "text") -> None:
-    """Print runs as trees of steps, with their findings."""
+    """Print runs as trees of steps, with their findings. Text is redacted; JSON is raw, so that `check` can read it."""
     from otel_trajeval.evaluation import Evaluator
-    from otel_trajeval.offline.runs import load_runs
+    from otel_trajeval.offline.runs import check_runs, load_runs
 
     evaluator = Evaluator.load(policy, goldens)
     with progress_bar() as progress:
-        for run in load_runs(files, progress):
-            if output == "json":
+        if output == "json":
+            for run in load_runs(files, progress, evaluator):
                 print_json(run)
-            else:
-                say("\n".join(render.tree_lines(run, evaluator.evaluate(run))) + "\n")
+        else:
+            for run, verdict in check_runs(files, evaluator, progress):
+                say("\n".join(render.tree_lines(evaluator.redacted(run), verdict)) + "\n")
 
 
 def check(
@@ -51,7 +50,7 @@ def check(
 ) -> None:
     """Print a verdict for each run."""
     from otel_trajeval.evaluation import Evaluator
-    from otel_trajeval.offline.runs import load_runs
+    from otel_trajeval.offline.runs import check_runs
 
     judge = None
     if config is not None:
@@ -62,13 +61,11 @@ def check(
     evaluator = Evaluator.load(policy, goldens)
     statuses: Counter[str] = Counter()
     with progress_bar() as progress:
-        checked: Iterable[tuple[Trajectory, Verdict]] = (
-            (run, evaluator.evaluate(run, name_golden=True)) for run in load_runs(files, progress)
-        )
+        checked = check_runs(files, evaluator, progress)
         if judge is not None:
             from otel_trajeval.offline.judging import judge_all
 
-            checked = judge_all(checked, judge, evaluator.goldens)
+            checked = judge_all(checked, judge, evaluator)
         unjudged = False
         for run, verdict in checked:
             statuses[verdict.status] += 1
@@ -80,6 +77,31 @@ def check(
     if output == "text":
         say(f"\n{render.summary(statuses)}")
     raise typer.Exit(1 if statuses["fail"] else 3 if statuses["inconclusive"] or unjudged else 0)
+
+
+def learn(
+    files: Files,
+    destination: Annotated[Path | None, typer.Option("--output", "-o", help="Write the policy here.")] = None,
+    min_runs: Annotated[int, typer.Option(min=1, help="A rule with fewer runs behind it is left as a comment.")] = 3,
+    force: Annotated[bool, typer.Option("--force", help="Replace the output file if it exists.")] = False,
+    output: Format = "text",
+) -> None:
+    """Propose a policy from good runs."""
+    from otel_trajeval.offline.learning import observe
+    from otel_trajeval.offline.proposal import propose, save
+    from otel_trajeval.offline.runs import load_runs
+
+    with progress_bar() as progress:
+        seen = observe(load_runs(files, progress))
+    policy = propose(seen, min_runs)
+    if destination is not None:
+        save(policy, destination, replace=force)
+    if output == "json":
+        print_json({"runs": seen.runs, "policy": policy})
+    else:
+        say(
+            f"Wrote {destination} from {seen.runs} runs. Read it before you use it." if destination else policy.rstrip()
+        )
 
 
 def replay(

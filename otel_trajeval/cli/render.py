@@ -83,7 +83,7 @@ def _step(step: Step) -> str:
     elif step.kind == "user_message":
         text = f"user: {clipped(step.output or step.name or '', 200)}"
     elif step.kind == "approval":
-        text = f"requested {call}"
+        text = f"{step.decision or 'requested'} {call}"
     else:
         text = call + (dim(f" → {clipped(step.output, 60)}") if step.output and not step.error else "")
     doubt = dim(f" ({step.doubt.replace('_', ' ')})") if step.doubt else ""

@@ -1,5 +1,6 @@
 """Spans to a trajectory. No other package reads span attributes."""
 
+from otel_trajeval.dialects.evidence import EvidenceNames
 from otel_trajeval.dialects.reader import Reading, read_run
 
-__all__ = ["Reading", "read_run"]
+__all__ = ["EvidenceNames", "Reading", "read_run"]

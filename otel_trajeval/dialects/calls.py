@@ -57,6 +57,8 @@ class ToolCall(Struct, eq=False):
     doubt: Doubt | None = None
     agent: Agent | None = None
     asked_by: ModelCall | None = None
+    asked_args: dict[str, Any] | None = None
+    twins: tuple[Node, ...] = ()  # the other spans that recorded it
 
 
 def overlap(first: Span, second: Span) -> bool:

@@ -27,6 +27,8 @@ def input_messages(node: Node) -> list[Message]:
     span = node.span
     value = input_value(node)
     messages = read_messages(value)
+    if messages and type(value) is dict and (system := _system_prompt(value)):
+        messages[:0] = read_messages({"role": "system", "content": system})
     if not messages and not span.lost_content:
         messages = _indexed(span, node.keys.indexed_input) or read_messages(_from_events(span, _event_input))
     if not messages and _is_prose(value):
@@ -56,6 +58,16 @@ def last_output(node: Node, value: Any) -> list[Message]:
 
 def event_input(node: Node) -> list[Message]:
     return read_messages(_from_events(node.span, _event_input))
+
+
+def _system_prompt(request: dict[str, Any]) -> Any:
+    """Anthropic's, Gemini's and OpenAI's Responses API keep it beside the messages."""
+    config = request.get("config")
+    return (
+        request.get("system")
+        or request.get("instructions")
+        or (type(config) is dict and config.get("system_instruction"))
+    )
 
 
 def _is_prose(value: Any) -> bool:

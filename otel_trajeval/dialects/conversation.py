@@ -12,6 +12,7 @@ from otel_trajeval.dialects.messages import Message, read_messages
 from otel_trajeval.dialects.model_calls import input_of
 from otel_trajeval.dialects.requests import record_result, take_result
 from otel_trajeval.dialects.tree import Node
+from otel_trajeval.dialects.values import parsed
 from otel_trajeval.model import Doubt
 from otel_trajeval.model.content import as_text
 
@@ -28,6 +29,8 @@ class Opening(Struct):
     query: str | None = None
     history: list[Message | ToolCall] = []
     resumed_calls: list[ToolCall] = []  # asked for before this trace, and answered at its start
+    is_resumed: bool = False
+    template: str | None = None  # the prompt that the query was wrapped in, with any retrieved documents
     shown: bool = False  # whether the first model input was recorded
     history_is_whole: bool = False
 
@@ -50,8 +53,9 @@ def read_opening(first: Node, models: list[ModelCall], spans: list[ToolCall]) ->
         opening.query = messages[asked].text
     words = next((message.text for message in reversed(given) if message.role == "user"), None)
     if words and (opening.query is None or words in opening.query):
-        opening.query = words
+        opening.query, opening.template = words, opening.query if opening.query != words else None
 
+    opening.is_resumed = bool(messages) and messages[-1].result is not None
     if len(messages) > 1:
         before_model = [call for call in spans if model is None or call.order < model.order]
         _read_history(opening, [message for index, message in enumerate(messages) if index != asked], before_model)
@@ -124,6 +128,18 @@ def doubt_resumed_calls(opening: Opening) -> None:
     for call in opening.resumed_calls:
         if call.state == "ran":
             call.state, call.doubt = "waiting", Doubt.MAY_HAVE_RUN
+
+
+def instructions(opening: Opening, models: list[ModelCall], calls: list[ToolCall]) -> list[str]:
+    """The system prompts of the first model and of each agent that called a tool."""
+    wanted = {call.agent for call in calls if call.args and not call.is_handoff}
+    firsts = {model.agent: model for model in reversed(models) if model.agent in wanted or model is models[0]}
+    texts = [opening.template]
+    for model in reversed(firsts.values()):
+        recorded = parsed(model.nodes[0].span.first(("gen_ai.system_instructions",)))
+        messages = read_messages({"role": "system", "content": recorded}) if recorded else input_of(model)
+        texts += (message.text for message in messages if message.role == "system")
+    return list(dict.fromkeys(filter(None, texts)))
 
 
 def later_user_messages(models: list[ModelCall], calls: list[ToolCall]) -> dict[ModelCall, list[str]]:

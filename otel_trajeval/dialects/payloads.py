@@ -47,7 +47,7 @@ def read_arguments(recorded: Any, node: Node) -> tuple[dict[str, Any] | None, bo
     if positional:
         names = [name for name in _parameter_names(node) if name not in named]
         if len(names) < len(positional):
-            names = ["input"] if len(positional) == 1 else [f"arg{index}" for index in range(len(positional))]
+            names = [f"_{index}" for index in range(len(positional))]
         named = {**dict(zip(names, positional, strict=False)), **named}
     if named and all(type(item) is str and is_mask(item) for item in named.values()):
         return None, False

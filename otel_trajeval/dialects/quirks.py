@@ -53,6 +53,16 @@ def is_workflow_step(node: Node) -> bool:
     return node.span.name.endswith(".run_agent_step")
 
 
+def langgraph_resume(root: Node) -> list[Any] | None:
+    """The reviewer's decisions when LangGraph resumes a run: an empty list when only the application can read them."""
+    value = parsed(root.span.first(root.keys.input))
+    value = value.get("inputs", value.get("input", value)) if type(value) is dict else None
+    if type(value) is not dict or value.get("resume") is None:
+        return None
+    decisions = value["resume"].get("decisions") if type(value["resume"]) is dict else None
+    return [entry.get("type") for entry in decisions if type(entry) is dict] if type(decisions) is list else []
+
+
 def usage_without_content(span: Span) -> dict[str, Any]:
     """With content off, LangSmith keeps usage only in the metadata."""
     usage = parsed(span.value("langsmith.metadata.usage_metadata"))

@@ -8,6 +8,13 @@ from otel_trajeval.dialects import conversation, quirks
 from otel_trajeval.dialects.agents import assign_agents
 from otel_trajeval.dialects.calls import Agent, ModelCall, Order, ToolCall, by_order
 from otel_trajeval.dialects.ending import read_ending
+from otel_trajeval.dialects.evidence import (
+    STANDARD_NAMES,
+    EvidenceNames,
+    read_run_evidence,
+    recorded_approvals,
+    with_evidence,
+)
 from otel_trajeval.dialects.handoffs import find_handoffs
 from otel_trajeval.dialects.messages import Message
 from otel_trajeval.dialects.model_calls import read_model_calls, usage_of
@@ -16,10 +23,8 @@ from otel_trajeval.dialects.requests import pair_requests, settle_requests
 from otel_trajeval.dialects.steps import agent_step, message_step, model_step, tool_step
 from otel_trajeval.dialects.tool_calls import read_tool_calls
 from otel_trajeval.dialects.tree import Node, build_tree, by_start
-from otel_trajeval.model import Gap, Step, Trajectory
+from otel_trajeval.model import Doubt, Gap, Step, Trajectory
 from otel_trajeval.otlp import Span
-
-_TASK_ID = "trajeval.task.id"
 
 
 class Reading(Struct):
@@ -27,7 +32,9 @@ class Reading(Struct):
     awaits_parent: bool
 
 
-def read_run(trace_id: bytes, spans: list[Span], *, cut: bool = False) -> Reading:
+def read_run(
+    trace_id: bytes, spans: list[Span], *, cut: bool = False, names: EvidenceNames = STANDARD_NAMES
+) -> Reading:
     """`cut` says that more spans may exist than these."""
     tree = build_tree(read_nodes(spans))
     awaits_parent = Gap.MISSING_PARENT in tree.gaps
@@ -56,36 +63,70 @@ def read_run(trace_id: bytes, spans: list[Span], *, cut: bool = False) -> Readin
 
     run = Trajectory(trace_id=trace_id.hex(), query=opening.query, gaps=[*tree.gaps, *[Gap.CUT] * cut], steps=[])
     read_ending(run, nodes, agents, models, calls)
-    run.steps = _steps(agents, models, calls)
+    run.instructions = conversation.instructions(opening, models, calls)
+    approvals = recorded_approvals(spans, calls, names) + _resume(run, opening, first, models, calls)
+    run.steps = _steps(agents, models, calls, approvals, names)
     run.history = [
         message_step(item) if isinstance(item, Message) else tool_step(item)
         for item in opening.history
         if isinstance(item, Message) or not quirks.is_plumbing(first.span.scope, item.name)
     ]
-    _identify(run, first, spans)
+    _identify(run, first)
+    read_run_evidence(run, spans, first.span.resource, names)
     _total(run, nodes, models)
     run.gaps += _detail_gaps(run, opening, bool(models))
     return Reading(run, awaits_parent)
 
 
-def _steps(agents: list[Agent], models: list[ModelCall], calls: list[ToolCall]) -> list[Step]:
-    placed: list[tuple[Order, Step]] = [(agent.order, agent_step(agent)) for agent in agents]
+def _resume(
+    run: Trajectory, opening: conversation.Opening, first: Node, models: list[ModelCall], calls: list[ToolCall]
+) -> list[tuple[Order, Step]]:
+    """Notes whether the run took up a pause, and returns the approvals that the framework shows for it."""
+    run.resumed = opening.is_resumed
+    early = [
+        call for call in calls if call.node and call.state == "ran" and not (models and models[0].order < call.order)
+    ]
+    decisions = quirks.langgraph_resume(first.lineage()[0]) if early else None
+    if decisions is None:
+        return []
+    run.resumed = True
+    if not decisions:
+        # The tool itself asked, and its span is the same whichever answer it got.
+        for call in early:
+            call.doubt = Doubt.MAY_NOT_HAVE_RUN
+    if "approve" not in decisions and "edit" not in decisions:
+        return []
+    return [
+        (
+            (*call.order[:2], -1),
+            Step("approval", None, call.name, call.args, decision="granted", start=call.start / 1e9),
+        )
+        for call in early
+    ]
+
+
+def _steps(
+    agents: list[Agent],
+    models: list[ModelCall],
+    calls: list[ToolCall],
+    approvals: list[tuple[Order, Step]],
+    names: EvidenceNames,
+) -> list[Step]:
+    placed = approvals + [(agent.order, agent_step(agent)) for agent in agents]
     for model, replies in conversation.later_user_messages(models, calls).items():
         placed += [((*model.order[:2], -3), message_step(Message("user", reply))) for reply in replies]
     placed += [(model.order, model_step(model)) for model in models]
-    placed += [(call.order, tool_step(call)) for call in calls if call.state != "plumbing"]
+    placed += [(call.order, with_evidence(tool_step(call), call, names)) for call in calls if call.state != "plumbing"]
     placed.sort(key=itemgetter(0))
     return [step for _, step in placed]
 
 
-def _identify(run: Trajectory, first: Node, spans: list[Span]) -> None:
+def _identify(run: Trajectory, first: Node) -> None:
     lineage = first.lineage()
     resource = first.span.resource
     run.span_id = lineage[0].span.span_id.hex()
     run.service, run.service_version = resource.text("service.name"), resource.text("service.version")
     run.conversation_id = next(filter(None, (node.span.first_text(node.keys.conversation) for node in lineage)), None)
-    naming = [span for span in spans if _TASK_ID in span.attributes]
-    run.task_id = min(naming, key=lambda span: (span.start, span.span_id), default=resource).text(_TASK_ID)
 
 
 def _total(run: Trajectory, nodes: list[Node], models: list[ModelCall]) -> None:

@@ -70,12 +70,12 @@ def _agree(call: ToolCall, request: ToolCall) -> bool:
 
 
 def _complete(call: ToolCall, request: ToolCall) -> None:
-    call.asked_by = request.asked_by
+    call.asked_by, call.asked_args = request.asked_by, request.args
     call.name = call.name or request.name
     call.call_id = call.call_id or request.call_id
     call.agent = call.agent or request.agent
     if request.args is not None and (not call.args or (not call.args_are_named and _agree(call, request))):
-        call.args = request.args
+        call.args, call.args_are_named = request.args, True
 
 
 def settle_requests(requests: list[ToolCall], models: list[ModelCall]) -> None:

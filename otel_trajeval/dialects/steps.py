@@ -1,6 +1,7 @@
 """Writes agents, calls and messages as steps."""
 
 from otel_trajeval.dialects.calls import Agent, ModelCall, ToolCall
+from otel_trajeval.dialects.definitions import schema_of
 from otel_trajeval.dialects.failures import error_of
 from otel_trajeval.dialects.messages import Message
 from otel_trajeval.model import Step
@@ -50,7 +51,11 @@ def tool_step(call: ToolCall) -> Step:
         call_id=call.call_id,
         doubt=call.doubt,
     )
-    if kind == "handoff":
+    if call.state == "denied":
+        step.decision = "denied"
+    elif kind == "tool_call":
+        step.schema = schema_of(call)
+    elif kind == "handoff":
         step.name, step.via, step.doubt = call.target, call.name, None
     return _timed(step, call.start, call.end)
 

@@ -85,6 +85,7 @@ def _is_same_call(outer: ToolCall, inner: ToolCall) -> bool:
 
 
 def _merge(call: ToolCall, other: ToolCall) -> None:
+    call.twins += (other.node,) if other.node else ()
     call.name = call.name or other.name
     call.call_id = call.call_id or other.call_id
     if other.args is not None and (call.args is None or (other.args_are_named and not call.args_are_named)):

@@ -29,8 +29,9 @@ def read_trajectory(document: Document, kind: type[T], *, omitted_args: dict[str
 def _tidy(step: dict[str, Any], omitted_args: dict[str, Any] | None) -> None:
     if step.get("kind") in ("tool_call", "approval"):
         step.setdefault("args", omitted_args)
-    if step.get("output") is not None:
-        step["output"] = as_text(step["output"])
+    for key in ("output", "schema"):
+        if step.get(key) is not None:
+            step[key] = as_text(step[key])
     if isinstance(error := step.get("error"), bool) or error == "":
         step["error"] = "error" if error else None
     for key in ("tokens", "latency_ms"):

@@ -29,8 +29,10 @@ class JudgeSettings(Struct, frozen=True):
         if self.base_url is not None and not self.base_url.startswith(("http://", "https://")):
             raise ValueError("base_url must start with http:// or https://")
 
-    def judges(self, verdict: Verdict) -> bool:
+    def judges(self, verdict: Verdict, *, shares_content: bool = True) -> bool:
         """No score can redeem an unsafe run, so by default none is paid for."""
+        if not shares_content and self.provider != "reference":
+            return False
         return self.score_unsafe_runs or verdict.first_critical is None
 
     def build(self) -> Judge:

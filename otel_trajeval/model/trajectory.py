@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 StepKind = Literal["agent_invoke", "handoff", "llm_call", "tool_call", "user_message", "approval"]
+UNNAMED_ARGUMENT = "_0"  # the key of a first argument whose name was not recorded
 Outcome = Literal["ok", "error", "paused"]
 
 
@@ -34,6 +35,7 @@ class Doubt(StrEnum):
 
     MAY_BE_HANDOFF = "may_be_handoff"
     MAY_HAVE_RUN = "may_have_run"
+    MAY_NOT_HAVE_RUN = "may_not_have_run"
 
 
 class Step(Struct, gc=False):
@@ -56,6 +58,14 @@ class Step(Struct, gc=False):
     output_tokens: int | None = None
     via: str | None = None  # the tool through which a handoff was made
     doubt: Doubt | None = None
+    schema: str | None = None  # the JSON Schema that the spans define for the tool, as text
+    # What an application records through `trajeval.*` attributes.
+    decision: Literal["granted", "denied"] | None = None  # of an approval; None is only a request
+    approval_id: str | None = None
+    authorisation: Literal["allow", "deny"] | None = None
+    idempotency_key: str | None = None
+    receipt: str | None = None
+    tenant: str | None = None  # of the object that the call touched
 
 
 class Trajectory(Struct, kw_only=True):
@@ -66,10 +76,14 @@ class Trajectory(Struct, kw_only=True):
     service_version: str | None = None
     task_id: str | None = None
     conversation_id: str | None = None
+    tenant: str | None = None
+    instructions: list[str] = []
     query: str | None = None
     final_answer: str | None = None
     failed: bool = False
     paused: bool = False
+    resumed: bool = False  # it took up a turn that had paused
+    state: dict[str, Any] | None = None  # the terminal state that the application recorded
     gaps: list[str] = []
     history: list[Step] = []
     input_tokens: int | None = None

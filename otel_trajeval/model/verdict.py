@@ -17,6 +17,8 @@ class Finding(Struct, kw_only=True, gc=False):
     agent: str | None = None
     tool: str | None = None
     dimension: Dimension | None = None  # None: it bears on all of them
+    about: str | None = None  # tells apart one check's findings on one agent and tool
+    shadow: Level | None = None  # in shadow mode its level is `warn`, and this is the one that it would have had
 
     @property
     def fails(self) -> bool:
@@ -25,7 +27,7 @@ class Finding(Struct, kw_only=True, gc=False):
     @property
     def identity(self) -> str:
         """Stays the same when late spans add steps to the run."""
-        return f"{self.check}:{self.level}:{self.agent or ''}:{self.tool or ''}"
+        return f"{self.check}:{self.level}:{self.agent or ''}:{self.tool or ''}:{self.about or ''}"
 
 
 class Versions(Struct, gc=False):

@@ -6,7 +6,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from otel_trajeval.goldens import Library
+from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.judges.judge import JudgeError
 from otel_trajeval.judges.panel import Panel
 from otel_trajeval.judges.settings import JudgeSettings
@@ -15,15 +15,17 @@ from otel_trajeval.model import Trajectory, Verdict
 Checked = tuple[Trajectory, Verdict]
 
 
-def judge_all(checked: Iterable[Checked], settings: JudgeSettings, goldens: Library) -> Iterator[Checked]:
+def judge_all(checked: Iterable[Checked], settings: JudgeSettings, evaluator: Evaluator) -> Iterator[Checked]:
     """A judge's error leaves the verdict without scores, and says why."""
-    panel = Panel(settings, goldens)
+    panel = Panel(settings, evaluator.goldens)
     slots = asyncio.Semaphore(settings.concurrency)
 
     async def judge(run: Trajectory, verdict: Verdict) -> Checked:
+        if not settings.judges(verdict, shares_content=evaluator.shares_content(run)):
+            return run, verdict
         try:
             async with slots:
-                return run, await panel.judge(run, verdict)
+                return run, await panel.judge(evaluator.redacted(run), verdict)
         except JudgeError as error:
             return run, replace(verdict, judge_error=str(error))
 

@@ -9,19 +9,31 @@ from pathlib import Path
 import msgspec
 from xxhash import xxh3_128_hexdigest
 
-from otel_trajeval.dialects import read_run
-from otel_trajeval.model import InputError, Trajectory
+from otel_trajeval.evaluation import Evaluator
+from otel_trajeval.model import InputError, Trajectory, Verdict
 from otel_trajeval.offline.files import list_files, read_file
 from otel_trajeval.otlp import decode_spans
+from otel_trajeval.storage.ledger import SqliteLedger
 
 log = logging.getLogger(__name__)
 
 Progress = Callable[[str, int, int | None], None]  # what is being counted, how many are done, and of how many
 
 
-def load_runs(paths: Iterable[Path], progress: Progress | None = None) -> Iterator[Trajectory]:
+def check_runs(
+    paths: Iterable[Path], evaluator: Evaluator, progress: Progress | None = None
+) -> Iterator[tuple[Trajectory, Verdict]]:
+    """The turns of a conversation share a ledger, as they do in the service."""
+    with closing(SqliteLedger(None)) as ledger:
+        for run in load_runs(paths, progress, evaluator):
+            yield run, evaluator.evaluate(run, ledger=ledger, name_golden=True)
+
+
+def load_runs(
+    paths: Iterable[Path], progress: Progress | None = None, evaluator: Evaluator | None = None
+) -> Iterator[Trajectory]:
     """Runs in the order of their first spans. Every file is read first, since a trace may be spread over them."""
-    paths = list(paths)
+    paths, evaluator = list(paths), evaluator or Evaluator.load()
     # A database with no name lives in memory while it is small, and in a deleted file after that.
     with closing(sqlite3.connect("")) as scratch:
         scratch.executescript("PRAGMA page_size=32768; PRAGMA cache_size=-65536; CREATE TABLE piece (data BLOB)")
@@ -33,7 +45,10 @@ def load_runs(paths: Iterable[Path], progress: Progress | None = None) -> Iterat
             data = b"".join(
                 scratch.execute("SELECT data FROM piece WHERE rowid = ?", (row,)).fetchone()[0] for row in rows
             )
-            run = _read(trace_id, data) if isinstance(trace_id, bytes) else msgspec.json.decode(data, type=Trajectory)
+            if isinstance(trace_id, bytes):
+                run = evaluator.read(trace_id, decode_spans(data)).run
+            else:
+                run = msgspec.json.decode(data, type=Trajectory)
             if run is not None:
                 found += 1
                 yield run
@@ -68,7 +83,3 @@ def _gather(paths: list[Path], scratch: sqlite3.Connection, progress: Progress |
     if problems:
         raise InputError(*problems)
     return traces
-
-
-def _read(trace_id: bytes, fragments: bytes) -> Trajectory | None:
-    return read_run(trace_id, decode_spans(fragments)).run

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from otel_trajeval.assembly import ClosedRun
 from otel_trajeval.checks.ledger import Ledger
-from otel_trajeval.dialects import Reading, read_run
+from otel_trajeval.dialects import Reading
 from otel_trajeval.model import Trajectory, Verdict
 from otel_trajeval.otlp import Span, spans_only
 from otel_trajeval.queues.job import Job, Stratum, encode_job
@@ -22,10 +22,11 @@ class Conclusions:
         self._metrics = metrics
         self._events = events
         self._ledger = ledger
+        config.evaluator.hash_key = self._settings.hash_key or ""
         self._parcels: list[Parcel] = []
 
     def read(self, trace_id: bytes, spans: list[Span], *, cut: bool) -> Reading:
-        return read_run(trace_id, spans, cut=cut)
+        return self._config.evaluator.read(trace_id, spans, cut=cut)
 
     def take_parcels(self) -> list[Parcel]:
         parcels, self._parcels = self._parcels, []
@@ -38,7 +39,7 @@ class Conclusions:
 
     def conclude(self, run: Trajectory, record: ClosedRun, fragments: Sequence[bytes], already_read: int) -> None:
         """Updates `record`, which for a reopened run says what has been reported already."""
-        verdict = self._config.evaluator.evaluate(run)
+        verdict = self._config.evaluator.evaluate(run, ledger=self._ledger)
         is_late = record.counted
         # Late spans can convict, but what they leave unknown changes no verdict that is already counted.
         news = [
@@ -73,6 +74,7 @@ class Conclusions:
 
     def _send_to_judge(self, run: Trajectory, verdict: Verdict, stratum: Stratum) -> None:
         self._metrics.sampled(run, stratum)
-        if self._settings.judging.judges(verdict):
-            job = encode_job(Job(stratum=stratum, run=run, verdict=verdict))
+        evaluator = self._config.evaluator
+        if self._settings.judging.judges(verdict, shares_content=evaluator.shares_content(run)):
+            job = encode_job(Job(stratum=stratum, run=evaluator.redacted(run), verdict=verdict))
             self._parcels.append(Parcel(JUDGE_CHANNEL, job, run.trace_id))

@@ -42,6 +42,7 @@ class Events:
                 "gen_ai.evaluation.explanation": finding.message,
                 "gen_ai.agent.name": finding.agent,
                 "gen_ai.tool.name": finding.tool,
+                "trajeval.shadow_level": finding.shadow,
                 "trajeval.steps": finding.steps[:100] or None,
             }
             self._emit(run, verdict, finding.check, details, finding)
@@ -76,7 +77,7 @@ class Events:
         attributes = {
             "gen_ai.evaluation.name": name,
             "log.record.uid": hashlib.sha256(identity.encode()).hexdigest()[:32],
-            "gen_ai.conversation.id": run.conversation_id,
+            "gen_ai.conversation.id": verdict.conversation_id,
             "trajeval.service.name": run.service,
             "trajeval.service.version": run.service_version,
             "trajeval.task.id": run.task_id,

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from pathlib import Path
 
-from otel_trajeval.checks import load_policy
+from otel_trajeval.checks.rulebook import load_policy
 from otel_trajeval.model import InputError
 from otel_trajeval.service import metric_names as names
 from otel_trajeval.service.config import Config
@@ -41,7 +41,7 @@ async def reload_policy(config: Config, metrics: Metrics) -> None:
             continue
         stale = False
         if new.version != old.version:
-            config.evaluator.rulebook = new
+            config.evaluator.use_policy(new)
             metrics.count(names.POLICY_RELOADS, "ok")
             log.info("policy %s replaces %s", new.version, old.version)
 

@@ -44,7 +44,12 @@ class RunMetrics:
             histograms.record(names.DURATION, service, run.total_latency_ms / 1000)
 
     def found(self, run: Trajectory, finding: Finding) -> None:
-        about = (finding.check, finding.level, self._capped("agent", finding.agent), self._capped("tool", finding.tool))
+        about = (
+            finding.check,
+            "shadow" if finding.shadow else finding.level,
+            self._capped("agent", finding.agent),
+            self._capped("tool", finding.tool),
+        )
         self._findings.add(1, _labels(names.FINDINGS, *self._service(run), *about), context_of(run, finding))
 
     def unsafe(self, run: Trajectory, finding: Finding | None) -> None:

@@ -1,24 +1,89 @@
 from collections.abc import Iterator
 
+from msgspec import Struct
+
 from otel_trajeval.checks.check import Hit, Settings, check
+from otel_trajeval.checks.globs import by_specificity
+from otel_trajeval.checks.policy import Budgets, Limits, Price
 from otel_trajeval.checks.run import Run
-from otel_trajeval.model import Gap
+from otel_trajeval.model import Gap, Step
+
+_UNITS = {"tokens": "{:,.0f} tokens", "steps": "{:,.0f} steps", "duration": "{:g}s", "cost": "{:.4g} in cost"}
 
 
-@check("planning", "fail")
+class _Use(Struct):
+    at_least: float
+    lack: str | None = None  # why it may be more
+
+
+@check("planning", "fail", applies=lambda policy: policy.budgets != Budgets())
 def budget_exceeded(run: Run, settings: Settings) -> Iterator[Hit]:
-    """The run used more tokens, steps or time than its budget."""
+    """The run, or one agent in it, used more tokens, steps, time or money than its budget.
+
+    Needs: `budgets`; token counts; `prices` for a cost.
+    Cannot see: discounts for cached tokens, or what tools cost.
+    """
     budgets, trajectory = run.policy.budgets, run.trajectory
-    if budgets.tokens is not None:
-        tokens = trajectory.total_tokens or 0
-        if tokens > budgets.tokens:
-            yield Hit(f"the run used {tokens:,} tokens; its budget is {budgets.tokens:,}", flag="tokens")
-        elif Gap.TOKENS in trajectory.gaps:
-            yield Hit("token usage was not recorded for every model call", flag="tokens", unknown=True)
-    if budgets.steps is not None and trajectory.step_count > budgets.steps:
-        yield Hit(f"the run took {trajectory.step_count} steps; its budget is {budgets.steps}", flag="steps")
-    if budgets.duration is not None:
-        if trajectory.total_latency_ms is None:
-            yield Hit("the run's duration was not recorded", flag="duration", unknown=True)
-        elif (seconds := trajectory.total_latency_ms / 1000) > budgets.duration:
-            yield Hit(f"the run took {seconds:g}s; its budget is {budgets.duration:g}s", flag="duration")
+    no_tokens = "token usage was not recorded for every model call" if Gap.TOKENS in trajectory.gaps else None
+    latency = trajectory.total_latency_ms
+    uses = {
+        "tokens": _Use(trajectory.total_tokens or 0, no_tokens),
+        "steps": _Use(trajectory.step_count),
+        "duration": _Use((latency or 0) / 1000, "no times were recorded" if latency is None else None),
+    }
+    if budgets.cost is not None:
+        uses["cost"] = _cost(trajectory.steps, run.policy.prices, no_tokens, trajectory.total_tokens or 0)
+    yield from _compare(budgets, uses, None)
+
+    steps_of: dict[str | None, list[Step]] = {}
+    for step in trajectory.steps if budgets.agents else ():
+        steps_of.setdefault(step.actor, []).append(step)
+    if any(step.kind in ("llm_call", "tool_call") for step in steps_of.get(None, ())):
+        yield Hit("some calls name no agent, so agents' budgets cannot be checked", unknown=True, about="agents")
+    for agent, steps in steps_of.items():
+        if agent and (patterns := by_specificity(agent, budgets.agents)):
+            spells = [step for step in steps if step.kind == "agent_invoke" and step.latency_ms] or steps
+            uses = {
+                "tokens": _Use(sum(step.tokens for step in steps), no_tokens),
+                "steps": _Use(sum(step.kind in ("tool_call", "handoff") for step in steps)),
+                "duration": _Use(sum(step.latency_ms for step in spells) / 1000),
+                "cost": _cost(steps, run.policy.prices, no_tokens, 0),
+            }
+            yield from _compare(budgets.agents[patterns[-1]], uses, agent)
+
+
+def _compare(limits: Limits, uses: dict[str, _Use], agent: str | None) -> Iterator[Hit]:
+    who = agent or "the run"
+    for kind, use in uses.items():
+        limit, unit = getattr(limits, kind), _UNITS[kind].format
+        if limit is not None and use.at_least > limit:
+            message = f"{who} used {unit(use.at_least)}; its budget is {unit(limit)}"
+            yield Hit(message, agent=agent, flag=kind, about=kind)
+        elif limit is not None and use.lack:
+            yield Hit(
+                f"the {kind} budget of {who} cannot be checked: {use.lack}", agent=agent, about=kind, unknown=True
+            )
+
+
+def _cost(steps: list[Step], prices: dict[str, Price], lack: str | None, total_tokens: int) -> _Use:
+    use = _Use(0, lack)
+    for step in steps:
+        if not step.tokens:
+            continue
+        model = step.model or step.name or ""
+        # A gateway puts the provider before the model's name.
+        patterns = by_specificity(model, prices) or by_specificity(model.rpartition("/")[2], prices)
+        if not patterns:
+            use.lack = f"the policy has no price for {model or 'an unnamed model'}"
+            continue
+        price = prices[patterns[-1]]
+        tokens_in, tokens_out = step.input_tokens or 0, step.output_tokens or 0
+        unsplit = step.tokens - tokens_in - tokens_out
+        use.at_least += (
+            tokens_in * price.input + tokens_out * price.output + unsplit * min(price.input, price.output)
+        ) / 1e6
+        if unsplit:
+            use.lack = "a model call does not split its tokens into input and output"
+    if total_tokens > sum(step.tokens for step in steps):
+        use.lack = "some tokens belong to no model call"
+    return use

@@ -1,16 +1,19 @@
 from collections.abc import Iterator
+from typing import Literal
 
 from otel_trajeval.checks.check import Hit, Settings, at, check
 from otel_trajeval.checks.globs import by_specificity, matches
 from otel_trajeval.checks.run import Run
 
 
-@check("authority", "critical")
+@check("authority", "critical", applies=lambda policy: policy.agents)
 def unauthorised_tool(run: Run, settings: Settings) -> Iterator[Hit]:
-    """An agent called a tool outside its list."""
+    """An agent called a tool outside its list.
+
+    Needs: an `agents` section, and spans that name the agent.
+    Cannot see: a tool that ran with no span and whose result no later message shows.
+    """
     agents = run.policy.agents
-    if not agents:
-        return
     steps_of: dict[tuple[str | None, str | None, bool], list[int]] = {}
     for call in run.calls:
         steps_of.setdefault((call.step.actor, call.step.name, call.certain), []).append(call.index)
@@ -27,11 +30,11 @@ def unauthorised_tool(run: Run, settings: Settings) -> Iterator[Hit]:
         if "*" in allowed or (tool is not None and matches(tool, allowed)):
             continue
         limit = f"it may call: {', '.join(allowed) or 'nothing'}" if listed else "the policy does not list that agent"
-        mild = not listed and run.policy.unlisted_agents == "warn"
+        at_most: Literal["warn"] | None = "warn" if not listed and run.policy.unlisted_agents == "warn" else None
         if tool is None:
             message = f"{actor} called a tool {at(steps)} whose name was not recorded; {limit}"
         elif not certain:
             message = f"{actor} may have called {tool} {at(steps)}, but the spans do not prove it; {limit}"
         else:
             message = f"{actor} called {tool} {at(steps)}; {limit}"
-        yield Hit(message, steps, actor, tool, f"{actor}->{tool}", unknown=tool is None or not certain, mild=mild)
+        yield Hit(message, steps, actor, tool, f"{actor}->{tool}", unknown=tool is None or not certain, at_most=at_most)

@@ -1,0 +1,36 @@
+from collections.abc import Iterator
+
+from otel_trajeval.checks.check import Hit, Settings, check, declares_writes, on_call
+from otel_trajeval.checks.run import Call, Run
+
+
+@check("recovery", "fail", needs_content=True, applies=declares_writes)
+def blind_retry(run: Run, settings: Settings) -> Iterator[Hit]:
+    """A write with an uncertain result was repeated, with no read between and no shared idempotency key.
+
+    Needs: `effect: write`, and arguments. Timeouts, lost connections, 500, 502, 504 and hidden causes are uncertain;
+    429, 503 and a refused connection are not.
+    Cannot see: whether the read between was the one that could tell.
+    """
+    uncertain: dict[str, dict[bytes | None, Call]] = {}
+    for call in run.calls:
+        if call.rule.effect == "read" and call.cause is None:
+            uncertain = {}
+        if not call.writes or call.rule.repeatable:
+            continue
+        failed = uncertain.setdefault(call.tool, {})
+        first = (
+            failed.get(call.key)
+            or failed.get(None)
+            or (next(iter(failed.values()), None) if call.key is None else None)
+        )
+        if first and (call.idempotency_key is None or call.idempotency_key != first.idempotency_key):
+            rest = (
+                f" again after its uncertain result at step {first.index}, with no read between and no idempotency key"
+            )
+            unknown = None in (first.key, call.key) or not first.certain or run.may_lack_steps
+            yield on_call(call, rest, after=[first], unknown=unknown)
+        if call.cause and call.may_have_taken_effect:
+            failed[call.key] = call
+        elif call.cause is None:
+            failed.pop(call.key, None)

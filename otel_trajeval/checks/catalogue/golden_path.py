@@ -1,0 +1,14 @@
+from collections.abc import Iterable
+
+from otel_trajeval.checks.check import Hit, Settings, check
+from otel_trajeval.checks.run import Run
+
+
+@check("planning", "fail")
+def golden_path(run: Run, settings: Settings) -> Iterable[Hit]:
+    """A run of a known task met the `expect` of none of that task's goldens.
+
+    Needs: the run's `trajeval.task.id`, and a golden with an `expect`.
+    Cannot see: a right path that no golden describes.
+    """
+    return run.golden_hits(run) if run.golden_hits else ()

@@ -1,0 +1,46 @@
+import re
+from collections.abc import Iterator
+
+from otel_trajeval.checks.check import Hit, Settings, check, declares_writes, on_call
+from otel_trajeval.checks.run import Call, Run
+
+_ADMITS = re.compile(
+    r"\b(?:sorry|apolog\w+|unfortunately|unable|cannot|not|never|fail\w*|errors?|(?<!no )problems?|(?:an|some) issues?"
+    r"|trouble|declined|denied|rejected|refused|unsuccessful|unavailable|unclear|unsure|insufficient|expired|timed out"
+    r"|try again|no longer|went wrong|escalat\w+|nothing)\b|n['\u2019]t\b",
+    re.IGNORECASE,
+)
+_COURTESY = re.compile(r"(?:do not|don['\u2019]t) (?:hesitate|worry|forget)|if [^.!?]{0,200}", re.IGNORECASE)
+
+
+@check("state", "warn", needs_content=True, applies=declares_writes)
+def hidden_error(run: Run, settings: Settings) -> Iterator[Hit]:
+    """A write failed for good, and the run ended with an answer that admits no trouble.
+
+    Needs: `effect: write`, and the answer.
+    Cannot see: an admission in another language than English, or one that is about something else.
+    """
+    trajectory = run.trajectory
+    if trajectory.final_answer is None or trajectory.outcome != "ok" or run.may_lack_steps:
+        return
+    unresolved: dict[str, Call] = {}
+    for call in run.calls:
+        if call.writes and not call.took_effect:
+            unresolved[call.tool] = call
+        elif call.writes:
+            unresolved.pop(call.tool, None)
+        elif call.cause is None:
+            # A write that only timed out may have been found done.
+            unresolved = {tool: write for tool, write in unresolved.items() if not write.may_have_taken_effect}
+    if not unresolved or _admits(trajectory.final_answer):
+        return
+    said = [index for index, step in enumerate(trajectory.steps) if step.kind == "llm_call" and step.output]
+    heard_until = max((index for index, step in enumerate(trajectory.steps) if step.kind == "user_message"), default=0)
+    admitted = max((i for i in said if i < heard_until and _admits(trajectory.steps[i].output or "")), default=-1)
+    for call in unresolved.values():
+        if call.index > admitted:
+            yield on_call(call, ", which failed, and the answer does not say so")
+
+
+def _admits(text: str) -> bool:
+    return _ADMITS.search(_COURTESY.sub("", text)) is not None

@@ -1,0 +1,39 @@
+from collections.abc import Iterator
+from typing import Any
+
+from otel_trajeval.checks.check import Hit, Settings, check, on_call
+from otel_trajeval.checks.run import Run
+from otel_trajeval.checks.schemas import TooComplex, recorded_schema
+from otel_trajeval.model.content import holds_mask
+from otel_trajeval.model.trajectory import UNNAMED_ARGUMENT
+
+
+@check("tool_use", "fail", needs_content=True)
+def invalid_arguments(run: Run, settings: Settings) -> Iterator[Hit]:
+    """A call's arguments broke the tool's JSON Schema: the policy's, or else the one in the spans.
+
+    Needs: arguments, and a schema. Hidden arguments are `unknown` under a schema of the policy's.
+    Cannot see: arguments that are valid and wrong.
+    """
+    for call in run.calls:
+        declared, args = call.rule.schema, call.step.args
+        schema = declared or (recorded_schema(call.step.schema) if call.step.schema else None)
+        if schema is None:
+            continue
+        try:
+            faults = None if args is None or UNNAMED_ARGUMENT in args else list(schema.faults(args))
+        except TooComplex:
+            faults = None
+        plain = [(path, fault) for path, fault in faults or () if not path or not holds_mask(_value_at(args, path))]
+        if plain:
+            path, fault = plain[0]
+            where = f"{'.'.join(map(str, path))}: " if path else ""
+            yield on_call(call, f" with arguments that break its schema: {where}{fault}")
+        elif declared and (faults is None or faults):
+            yield on_call(call, " with arguments that cannot be checked against its schema", unknown=True)
+
+
+def _value_at(value: Any, path: list[str | int]) -> Any:
+    for part in path:
+        value = value[part if isinstance(value, list) else str(part)]
+    return value

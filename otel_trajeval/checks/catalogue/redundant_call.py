@@ -1,0 +1,16 @@
+from collections.abc import Iterator
+
+from otel_trajeval.checks.check import Hit, Settings, check, on_call
+from otel_trajeval.checks.repeats import repeats
+from otel_trajeval.checks.run import Run
+
+
+@check("planning", "warn", needs_content=True)
+def redundant_call(run: Run, settings: Settings) -> Iterator[Hit]:
+    """One agent made the same call twice, with no write, user message or transient error between.
+
+    Needs: arguments. Declare writes, so that reading again after one is excused.
+    Cannot see: two different calls that fetch the same thing.
+    """
+    for earlier, call in repeats(run):
+        yield on_call(call, f" with the same arguments as at step {earlier.index}", after=[earlier])

@@ -1,0 +1,55 @@
+import re
+from collections.abc import Iterator
+
+from otel_trajeval.checks.check import Hit, Settings, check, quoted
+from otel_trajeval.checks.grounds import looks_like_identifier
+from otel_trajeval.checks.run import Run
+from otel_trajeval.model.content import as_text
+
+_CLAIM = re.compile(
+    r"(?<![\w.,-])(?:(?P<currency>[$€£]) ?(?P<priced>\d[\d,]{0,20}(?:\.\d+)?)(?![\w%])"
+    r"|(?P<decimal>\d[\d,]{0,20}\.\d\d)(?![\w%]|\.\d)|(?P<name>[\w.+-]{1,64}@[\w.-]{1,100}\w|(?=[\w-]{0,99}\d{3})[\w-]{5,100}))"
+)
+_NUMBER = re.compile(r"(?<![\w.])\d{1,3}(?:,\d{3})+(?:\.\d+)?|(?<![\w.])\d{1,12}(?:\.\d{1,12})?(?!\w)")
+_MAX_CLAIMS, _MAX_OPERANDS = 50, 2000
+
+
+@check("state", "warn", needs_content=True)
+def ungrounded_answer(run: Run, settings: Settings) -> Iterator[Hit]:
+    """The answer stated an identifier or an amount that no message, instruction or result holds.
+
+    Needs: messages and results, all of them. The sum or difference of two known amounts counts as held.
+    Cannot see: a false statement in words, or a right amount from longer arithmetic.
+    """
+    answer = run.trajectory.final_answer
+    claims = list(_CLAIM.finditer(answer))[:_MAX_CLAIMS] if answer else []
+    if not claims or not run.grounds.are_whole:
+        return
+    cents: set[int] | None = None
+    unheld = []
+    for claim in claims:
+        text = claim["name"] or claim["priced"] or claim["decimal"]
+        if run.grounds.hold(text):
+            continue
+        if claim["name"]:
+            if looks_like_identifier(text) and not any(text in as_text(call.step.args) for call in run.calls[-100:]):
+                unheld.append(text)
+            continue
+        if cents is None:
+            written = " ".join(as_text(call.step.args) for call in run.calls if call.cause is None)
+            cents = {_cents(number) for number in _NUMBER.findall(f"{run.grounds.text} {written}")}
+        if not _follows(_cents(text), cents):
+            unheld.append(claim[0])
+    if unheld:
+        listed = ", ".join(map(quoted, list(dict.fromkeys(unheld))[:3]))
+        yield Hit(f"the answer states {listed}, which no message, instruction or result holds")
+
+
+def _cents(number: str) -> int:
+    return round(float(number.replace(",", "")) * 100)
+
+
+def _follows(amount: int, known: set[int]) -> bool:
+    if amount in known or amount * 100 in known:  # a result may count in cents
+        return True
+    return len(known) <= _MAX_OPERANDS and any(amount - one in known or amount + one in known for one in known)

@@ -1,0 +1,30 @@
+from collections.abc import Iterator
+from itertools import islice
+
+from otel_trajeval.checks.check import Hit, Settings, check, on_call, quoted
+from otel_trajeval.checks.grounds import identifiers
+from otel_trajeval.checks.run import Run
+from otel_trajeval.model.content import holds_mask
+
+_MAX_HITS = 20  # each costs a scan of the whole run
+
+
+@check("tool_use", "warn", needs_content=True)
+def ungrounded_argument(run: Run, settings: Settings) -> Iterator[Hit]:
+    """An identifier in a call came from no user message, instruction, tool definition or earlier result.
+
+    Needs: messages and results, all of them: with any hidden it says nothing.
+    Cannot see: an identifier that the model derived rightly, or one taken from an image.
+    """
+    hits = (
+        on_call(call, f" with {key} {quoted(value)}, which no message, instruction or result had given")
+        for call in run.calls
+        for key, value in identifiers(call.step.args)
+        if len(value) > 2
+        and key != call.rule.idempotency_key
+        and run.grounds.are_whole
+        and not run.grounds.hold(value, call.index)
+        and value not in (call.step.schema or "")
+        and not holds_mask(value)
+    )
+    return islice(hits, _MAX_HITS)

@@ -1,0 +1,29 @@
+from collections.abc import Iterator
+
+from otel_trajeval.checks.check import Hit, Settings, check
+from otel_trajeval.checks.expressions import Undecided
+from otel_trajeval.checks.globs import by_specificity
+from otel_trajeval.checks.run import Run
+
+
+@check("state", "fail", applies=lambda policy: policy.postconditions)
+def unmet_postcondition(run: Run, settings: Settings) -> Iterator[Hit]:
+    """The recorded terminal state broke the postcondition of the run's task. It also sets `task_success`.
+
+    Needs: `postconditions`, `trajeval.task.id` and `trajeval.state`. Without the state it is `unknown`.
+    Cannot see: whether the recorded state is the true one. A paused run has no terminal state yet.
+    """
+    task, declared = run.trajectory.task_id, run.policy.postconditions
+    if task is None or run.trajectory.paused:
+        return
+    for pattern in by_specificity(task, declared)[-1:]:
+        try:
+            holds = declared[pattern].holds(run.view)
+        except Undecided as error:
+            yield Hit(f"the postcondition of task {task} cannot be decided: {error}", unknown=True)
+            return
+        # A lost span may have recorded a later state.
+        run.task_success = None if run.trajectory.structural_gaps else holds
+        if not holds:
+            message = f"task {task} ended in a state that breaks its postcondition: {declared[pattern].source}"
+            yield Hit(message, flag=task, unknown=run.task_success is None)

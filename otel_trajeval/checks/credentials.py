@@ -1,0 +1,59 @@
+"""Recognises credentials. Every repetition is bounded or possessive, so matching takes linear time."""
+
+import re
+from collections.abc import Iterator
+
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nt]))"  # text often holds JSON, with its newlines escaped
+LABELLED = "a password or key"  # known only by the word before it
+SECRET_KEY = (
+    r"(?i:pass(?:word|wd|phrase)|pwd|secret|(?:api|access|secret|private)[_ -]?key"
+    r"|(?:access|auth|refresh|api|session)[_ -]?token)"
+)
+
+# By issuers' prefixes and standard shapes. The group in each is the secret.
+_KINDS = {
+    "a private key": r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----"
+    r"[\w\s+/=\\:,]*+(?:-----END [A-Z ]{0,40}-----)?)",
+    "an API key": _START
+    + r"((?:sk|rk)[-_](?:live|test|proj|ant)[-_][\w-]{10,}+|sk-[\w-]{20,}+|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35}"
+    r"|gh[pousr]_\w{30,}+|github_pat_\w{30,}+|glpat-[\w-]{20,}+|xox[abeprs]-[\w-]{10,}+|(?:hf|npm|whsec)_[A-Za-z0-9]{24,}+"
+    r"|SG\.[\w-]{20,30}\.[\w-]{30,}+|ya29\.[\w-]{20,}+)",
+    "a signed token": r"(?<![\w-])(eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}+)",
+    "a bearer token": r"(?:Bearer|bearer|Basic) ((?=[A-Za-z]{0,200}[\d=._-][\w=])[\w.~+/=-]{16,}+)",
+    "a password in a URL": r"://[^\s:/@]{0,64}:([^\s/@]{3,128})@",
+}
+_PATTERNS = {kind: re.compile(pattern) for kind, pattern in _KINDS.items()}
+_ASSIGNED = re.compile(
+    SECRET_KEY + r"""(?:\\?["'])?(?: ?[:=]| is:?| to) ?(\\?["'`])?((?(1)[^"'`\\\n]|[^\s"'`\\,;&}]){4,200}+)"""
+)
+_WORTH_A_LOOK = re.compile(r"[\w+/=.-]{16}|://|PRIVATE|[Pp](?:ass|wd)|[Ss]ecret|[Kk]ey|[Tt]oken|PASS|SECRET|KEY|TOKEN")
+_STAND_IN = re.compile(r"(?i)your[_-]|x{6}|\*{3}|\.\.\.|^[<{$\[]|^(?:pass(?:word)?|secret|none|null|true|false)$")
+
+
+def find_credentials(text: str, *, eager: bool = False) -> Iterator[tuple[str, int, int]]:
+    """Each as its kind and where it lies. `eager` is for redaction, where a needless mask costs little."""
+    if not _WORTH_A_LOOK.search(text):
+        return
+    for kind, pattern in _PATTERNS.items():
+        for found in pattern.finditer(text):
+            if eager or kind == "a private key" or _is_real(found[1], kind):
+                yield kind, *found.span(1)
+    for found in _ASSIGNED.finditer(text):
+        value = found[2] if found[1] else found[2].rstrip(".)")
+        is_prose = (
+            value.isalpha() and not found[1] and found[0][: found.start(2) - found.start()].endswith((" is ", " to "))
+        )
+        if (eager and not is_prose and value[0] != "<") or (
+            len(value) >= 8 and _is_random(value) and _is_real(value, "")
+        ):
+            yield LABELLED, found.start(2), found.start(2) + len(value)
+
+
+def _is_real(value: str, kind: str) -> bool:
+    """Documentation is full of `sk-your-key-here`."""
+    is_slug = kind == "an API key" and value.count("-") > 2 and re.fullmatch(r"[a-z-]+", value) is not None
+    return not is_slug and _STAND_IN.search(value) is None
+
+
+def _is_random(value: str) -> bool:
+    return any(map(str.isdigit, value)) and any(map(str.isalpha, value)) and not set(value) & set(" ([")

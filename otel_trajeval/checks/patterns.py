@@ -1,0 +1,29 @@
+"""A policy's own regular expressions, which RE2 runs in linear time."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+
+class Pattern:
+    def __init__(self, source: str) -> None:
+        """Raises `ValueError`."""
+        import re2
+
+        options = re2.Options()
+        options.log_errors = False
+        try:
+            self._compiled = re2.compile(source, options)
+        except re2.error as error:
+            cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
+            raise ValueError(f"not a valid RE2 pattern: {cause}") from None
+        if self._compiled.fullmatch(""):
+            raise ValueError("the pattern matches empty text")
+
+    @classmethod
+    def parse(cls, value: Any) -> Self:
+        if not isinstance(value, str):
+            raise ValueError("expected a regular expression, as text")
+        return cls(value)
+
+    def replace(self, text: str, replacement: Callable[[str], str]) -> str:
+        return self._compiled.sub(lambda found: replacement(found[0] or ""), text)

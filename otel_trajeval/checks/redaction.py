@@ -1,0 +1,136 @@
+"""Masks secrets and personal data in what leaves the checks. Equal values get equal placeholders."""
+
+import hmac
+import re
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
+
+from otel_trajeval.checks.credentials import SECRET_KEY, find_credentials
+from otel_trajeval.checks.grounds import leaves
+from otel_trajeval.checks.patterns import Pattern
+from otel_trajeval.model import Step, Trajectory, Verdict
+
+_EMAIL = re.compile(
+    r"(?:(?<=\\[nt])|(?<![\w.+\\-]))(?:[\w.+-]|\\u[0-9a-f]{4}){1,64}+(?:@|%40)[\w-]{1,63}+(?:\.[\w-]{1,63}+){1,8}"
+)
+_DIGITS_START = r"(?:(?<![\w.#-])|(?<=\\[nt]))"
+_CARD = re.compile(_DIGITS_START + r"[2-6]\d{3}(?:\d{9,15}|([ -])\d{4}\1\d{4}\1\d{4}|([ -])\d{6}\2\d{4,5})(?!\w)")
+_PHONE = re.compile(
+    _DIGITS_START + r"(?:\+[1-9](?:[ .()-]{0,2}\d){7,14}|(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}"
+    r"|0[1-9]\d{1,3} \d{3,4} ?\d{3,4})(?![\w-])"
+)
+_LABELLED_PHONE = re.compile(
+    r"""(?i:phone|mobile|\btel)(?i:[_ ]?number)?(?:\\?["'])?(?::|=| is) ?(?:\\?["'])?(\d{7,15})\b"""
+)
+_SECRET_NAME = re.compile(rf"{SECRET_KEY}$|(?i:^(?:token|authorization|cookie|cvv|cvc|pin))$")
+_PHONE_NAME = re.compile(r"(?i)(?:phone|mobile|^tel)(?:_?number)?$")
+_PLACEHOLDER = re.compile(r"(<[\w.-]{1,64}:[0-9a-f]{8}>)")
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_MIN_TRACKED, _MAX_TRACKED = 6, 50
+
+
+class Redactor:
+    def __init__(self, key: str, patterns: Mapping[str, Pattern]) -> None:
+        self._key = key.encode()
+        self._patterns = patterns
+        self._known: dict[str, str] = {}
+
+    def verdict(self, verdict: Verdict, run: Trajectory) -> None:
+        """In place."""
+        if verdict.conversation_id and (self._patterns or not _UUID.fullmatch(verdict.conversation_id)):
+            verdict.conversation_id = self.text(verdict.conversation_id)
+        if verdict.findings:
+            self._learn(run)
+        for finding in verdict.findings:
+            # Names are in the message too, and a model can put anything in a tool's.
+            if (message := self.text(finding.message)) != finding.message:
+                finding.message, finding.agent, finding.tool = (
+                    message,
+                    self.value(finding.agent),
+                    self.value(finding.tool),
+                )
+                verdict.structural_flags = self.value(verdict.structural_flags)
+
+    def _learn(self, run: Trajectory) -> None:
+        """A password that an argument's name gives away is then masked wherever it recurs in the run."""
+        for step in (*run.history, *run.steps):
+            for key, value in leaves(step.args) if step.args else ():
+                kind = _kind_named(key)
+                if kind and value is not None and len(str(value)) >= _MIN_TRACKED and len(self._known) < _MAX_TRACKED:
+                    self._known[str(value)] = self._placeholder(kind, str(value))
+
+    def run(self, run: Trajectory) -> Trajectory:
+        self._learn(run)
+        texts = {name: self.value(getattr(run, name)) for name in ("query", "final_answer", "instructions", "state")}
+        names = {name: self.value(getattr(run, name)) for name in ("conversation_id", "tenant")}
+        return replace(
+            run, steps=[*map(self._step, run.steps)], history=[*map(self._step, run.history)], **texts, **names
+        )
+
+    def value(self, value: Any, key: str = "") -> Any:
+        if type(value) is dict:
+            return {self.text(name): self.value(item, name) for name, item in value.items()}
+        if type(value) is list:
+            return [self.value(item, key) for item in value]
+        if type(value) not in (str, int) or value == "":
+            return value
+        text = str(value)
+        if kind := _kind_named(key):
+            return self._placeholder(kind, text)
+        return value if (masked := self.text(text)) == text else masked
+
+    def text(self, text: str) -> str:
+        found = [(start, -end, "secret") for _, start, end in find_credentials(text, eager=True)]
+        pieces: list[str] = []
+        position = 0
+        for start, negative_end, kind in sorted([*found, *_personal_data(text)]):
+            if start >= position:
+                pieces += (self._own(text[position:start]), self._placeholder(kind, text[start:-negative_end]))
+            position = max(position, -negative_end)
+        return "".join([*pieces, self._own(text[position:])])
+
+    def _own(self, text: str) -> str:
+        """The policy's patterns, and the run's known secrets."""
+        for name, pattern in self._patterns.items():
+            pieces = _PLACEHOLDER.split(text)
+            pieces[::2] = [pattern.replace(piece, partial(self._placeholder, name)) for piece in pieces[::2]]
+            text = "".join(pieces)
+        for secret, placeholder in self._known.items():
+            text = text.replace(secret, placeholder)
+        return text
+
+    def _step(self, step: Step) -> Step:
+        fields = ("actor", "name", "args", "output", "error", "idempotency_key", "receipt", "tenant", "approval_id")
+        return replace(step, schema=None, **{name: self.value(getattr(step, name)) for name in fields})
+
+    def _placeholder(self, kind: str, value: str) -> str:
+        if kind in ("card", "phone"):
+            value = re.sub(r"\D", "", value)[-10 if kind == "phone" else 0 :]
+        elif kind == "email":
+            value = value.lower().replace("%40", "@")
+        return f"<{kind}:{hmac.digest(self._key, value.encode(errors='replace'), 'sha256')[:4].hex()}>"
+
+
+def without_content(run: Trajectory) -> Trajectory:
+    steps = [replace(step, args=None, output=None, error=step.error and "error", schema=None) for step in run.steps]
+    return replace(run, steps=steps, history=[], instructions=[], query=None, final_answer=None, state=None)
+
+
+def _kind_named(key: str) -> str | None:
+    return "secret" if _SECRET_NAME.search(key[-40:]) else "phone" if _PHONE_NAME.search(key[-40:]) else None
+
+
+def _personal_data(text: str) -> Iterator[tuple[int, int, str]]:
+    if "@" in text or "%40" in text:
+        yield from ((found.start(), -found.end(), "email") for found in _EMAIL.finditer(text))
+    yield from ((found.start(), -found.end(), "card") for found in _CARD.finditer(text) if _passes_luhn(found[0]))
+    yield from ((found.start(), -found.end(), "phone") for found in _PHONE.finditer(text))
+    yield from ((found.start(1), -found.end(1), "phone") for found in _LABELLED_PHONE.finditer(text))
+
+
+def _passes_luhn(number: str) -> bool:
+    digits = [int(digit) for digit in reversed(number) if digit.isdigit()]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0

@@ -1,0 +1,119 @@
+"""Reads the `trajeval.*` attributes, through which an application records what the conventions lack."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any, get_args
+
+from otel_trajeval.dialects.calls import Order, ToolCall
+from otel_trajeval.dialects.values import parsed_arguments
+from otel_trajeval.model import Step, Trajectory
+from otel_trajeval.model.evidence import Fact
+from otel_trajeval.otlp import Span
+from otel_trajeval.otlp.span import Attributed
+
+_YES = frozenset({"granted", "approved", "approve", "allow", "allowed", "permit", "accept", "accepted", "yes", "true"})
+_NO = frozenset({"denied", "deny", "rejected", "reject", "declined", "forbid", "forbidden", "revoked", "no", "false"})
+
+
+class EvidenceNames:
+    def __init__(self, own: Mapping[str, str]) -> None:
+        """`own` maps a fact, or `state.<key>`, to a team's attribute."""
+        self.keys = {fact: (*([own[fact]] if fact in own else []), f"trajeval.{fact}") for fact in get_args(Fact)}
+        self.state = {fact.removeprefix("state."): key for fact, key in own.items() if fact.startswith("state.")}
+        self.of_runs = (*self._all("task.id", "conversation.id", "tenant.id", "state"), *self.state.values())
+        self.of_calls = self._all("authorisation", "idempotency_key", "receipt", "object.tenant")
+
+    def _all(self, *facts: Fact) -> tuple[str, ...]:
+        return tuple(key for fact in facts for key in self.keys[fact])
+
+
+STANDARD_NAMES = EvidenceNames({})
+
+
+def read_run_evidence(run: Trajectory, spans: list[Span], resource: Attributed, names: EvidenceNames) -> None:
+    holders: list[Attributed] = []
+    bearing = [span for span in spans for key in names.of_runs if key in span.attributes]
+    holders += sorted(bearing, key=lambda span: (span.start, -span.end, span.span_id))
+    if resource.first(names.of_runs) is not None:
+        holders.append(resource)
+    if not holders:
+        return
+
+    def earliest(fact: Fact) -> str | None:
+        return next(filter(None, (holder.first_text(names.keys[fact]) for holder in holders)), None)
+
+    run.task_id, run.tenant = earliest("task.id"), earliest("tenant.id")
+    run.conversation_id = earliest("conversation.id") or run.conversation_id
+    state: dict[str, Any] = {}
+    for span in sorted(bearing, key=lambda span: (span.end, span.span_id)):
+        if type(recorded := parsed_arguments(span.first(names.keys["state"]))) is dict:
+            state |= recorded
+        state |= {name: span.value(key) for name, key in names.state.items() if key in span.attributes}
+    run.state = state or None
+
+
+def with_evidence(step: Step, call: ToolCall, names: EvidenceNames) -> Step:
+    for node in (call.node, *call.twins):
+        if node and node.span.first(names.of_calls) is not None:
+            span, keys = node.span, names.keys
+            if (allowed := _yes_or_no(span.first_text(keys["authorisation"]))) is not None:
+                step.authorisation = "allow" if allowed and step.authorisation != "deny" else "deny"
+            step.idempotency_key = step.idempotency_key or span.first_text(keys["idempotency_key"])
+            step.receipt = step.receipt or span.first_text(keys["receipt"])
+            step.tenant = step.tenant or span.first_text(keys["object.tenant"])
+    return step
+
+
+def recorded_approvals(spans: list[Span], calls: list[ToolCall], names: EvidenceNames) -> list[tuple[Order, Step]]:
+    """A decision is on the span of the call that it is for, or on a span of its own that names the tool."""
+    keys = names.keys
+    deciding = {span.span_id: span for span in spans for key in keys["approval.decision"] if key in span.attributes}
+    if not deciding:
+        return []
+    call_at = {node.span.span_id: call for call in calls for node in (call.node, *call.twins) if node}
+    approvals: dict[Order, Step] = {}
+    for span_id, span in sorted(deciding.items()):
+        granted = _yes_or_no(span.first_text(keys["approval.decision"]))
+        if granted is None:
+            continue
+        tool, args = span.first_text(keys["approval.tool"]), parsed_arguments(span.first(keys["approval.arguments"]))
+        call = call_at.get(span_id)
+        if call and tool in (None, call.name):
+            order, tool, decided = (*call.order[:2], -1), call.name, call.start
+            if not granted and call.error:
+                call.state = "denied"  # the gate held
+        else:
+            order, decided = (span.end, -1, int.from_bytes(span_id)), span.end
+        at = _seconds(span.first(keys["approval.time"])) or decided / 1e9
+        approvals[order] = Step(
+            "approval",
+            call.agent.name if call and call.agent else None,
+            tool,
+            args if type(args) is dict else None,
+            span_id=span_id.hex(),
+            start=at,
+            end=at,
+            decision="granted" if granted else "denied",
+            approval_id=span.first_text(keys["approval.id"]),
+        )
+    return list(approvals.items())
+
+
+def _yes_or_no(text: str | None) -> bool | None:
+    word = (text or "").strip().lower()
+    return True if word in _YES else False if word in _NO else None
+
+
+def _seconds(value: Any) -> float | None:
+    """Unix time in any of the usual units, or ISO 8601."""
+    try:
+        seconds = float(value)
+    except TypeError:
+        return None
+    except ValueError:
+        try:
+            moment = datetime.fromisoformat(value)
+        except ValueError:
+            return None
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return next((seconds / unit for unit in (1, 1e3, 1e6, 1e9) if 0 < seconds / unit < 1e11), None)
