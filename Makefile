@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-services lint format bench bench-workers services faults
+.PHONY: install demo test test-slow test-services test-model lint format bench bench-workers bench-goldens services faults
 
 install: $(INSTALLED)
 
@@ -21,11 +21,19 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/pytest -q -n 2 -m "not services"
+	$(BIN)/pytest -q -n 2 -m "not services and not slow and not model"
 
 # Needs Redis, Java, Maven and Go. The first run fetches Kafka and builds a Collector.
 test-services: $(INSTALLED)
 	$(BIN)/pytest -q -n 2 -m services -rs
+
+# Needs Chromium.
+test-slow: $(INSTALLED)
+	$(BIN)/pytest -q -n 2 -m slow -rs
+
+# Needs Ollama. The first run fetches a small model.
+test-model: $(INSTALLED)
+	$(BIN)/pytest -q -m model -rs
 
 services: $(INSTALLED)
 	$(BIN)/python -m tests.services
@@ -42,3 +50,6 @@ bench: $(INSTALLED)
 
 bench-workers: $(INSTALLED)
 	$(BIN)/python -m benchmarks.workers
+
+bench-goldens: $(INSTALLED)
+	$(BIN)/python -m benchmarks.goldens

@@ -1,0 +1,1 @@
+"""Fixtures for asserting on an agent's path."""
