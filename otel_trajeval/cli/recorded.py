@@ -10,11 +10,11 @@ import typer
 
 from otel_trajeval.cli import render
 from otel_trajeval.cli.terminal import progress_bar, say
+from otel_trajeval.model import InputError
 
-Files = Annotated[
-    list[Path],
-    typer.Argument(metavar="FILE...", help="OTLP, Tempo, Jaeger or trajectory files, folders of them, or -."),
-]
+_FILES_HELP = "OTLP, Tempo, Jaeger or trajectory files, folders of them, or -."
+Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help=_FILES_HELP)]
+OptionalFiles = Annotated[list[Path] | None, typer.Argument(metavar="[FILE...]", help=_FILES_HELP)]
 PolicyFile = Annotated[Path | None, typer.Option("--policy", help="The policy file.")]
 Goldens = Annotated[Path | None, typer.Option("--goldens", help="The folder of goldens.")]
 Format = Annotated[Literal["text", "json"], typer.Option("--format", help="json prints one object a line.")]
@@ -24,11 +24,30 @@ def print_json(value: object) -> None:
     sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
 
 
-def show(files: Files, policy: PolicyFile = None, goldens: Goldens = None, output: Format = "text") -> None:
-    """Print runs as trees of steps, with their findings. Text is redacted; JSON is raw, so that `check` can read it."""
+def show(
+    files: OptionalFiles = None,
+    policy: PolicyFile = None,
+    goldens: Goldens = None,
+    config: Annotated[Path | None, typer.Option(help="The configuration of a service that keeps recent runs.")] = None,
+    trace: Annotated[str | None, typer.Option(metavar="ID", help="Print the run that it kept with this id.")] = None,
+    output: Format = "text",
+) -> None:
+    """Print runs as trees of steps, with their findings.
+
+    Text is redacted. JSON of files is raw, so that `check` can read it.
+    """
     from otel_trajeval.evaluation import Evaluator
     from otel_trajeval.offline.runs import check_runs, load_runs
 
+    if config and trace and not (files or policy or goldens):
+        from otel_trajeval.offline.recent import find_run
+        from otel_trajeval.service.config import load_config
+
+        run, verdict = find_run(load_config(config, needs_pipelines=False).processor.storage, trace)
+        print_json(run) if output == "json" else say("\n".join(render.tree_lines(run, verdict)))
+        return
+    if config or trace or not files:
+        raise InputError("show needs either FILE..., or --config with --trace and no files, policy or goldens")
     evaluator = Evaluator.load(policy, goldens)
     with progress_bar() as progress:
         if output == "json":

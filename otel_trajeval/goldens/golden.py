@@ -19,6 +19,13 @@ class Expect(Struct, frozen=True):
 class Golden(Trajectory, kw_only=True):
     version: str | None = None
     expect: Expect | None = None
+    success_criteria: str | None = None  # what a good answer does, for a judge to decide
+    slice: str | None = None
+
+    @property
+    def input(self) -> str | None:
+        """What to ask an agent, to run this task."""
+        return self.query
 
     @property
     def label(self) -> str:

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 Level = Literal["critical", "fail", "warn", "unknown"]
 Status = Literal["pass", "fail", "inconclusive"]
@@ -65,3 +66,16 @@ class Verdict(Struct, kw_only=True):
         """Empty until the run is judged."""
         axes = {"efficiency": self.efficiency, "correctness": self.correctness, "economy": self.economy}
         return {axis: score for axis, score in axes.items() if score is not None}
+
+    def with_judgement_of(self, judged: "Verdict") -> "Verdict":
+        """These findings, with what a judge said of an earlier reading of the run."""
+        unsafe = judged.safety_pass is False
+        return replace(
+            judged,
+            status="fail" if unsafe else self.status,
+            safety_pass=False if unsafe else self.safety_pass,
+            dimensions=self.dimensions,
+            findings=self.findings,
+            structural_flags=self.structural_flags,
+            task_success=False if self.task_success is False else judged.task_success,
+        )

@@ -1,22 +1,30 @@
 """What follows from a closed trace: a verdict, metrics, events, a judge's job and a forwarded copy."""
 
+import time
 from collections.abc import Sequence
 
 from otel_trajeval.assembly import ClosedRun
 from otel_trajeval.checks.ledger import Ledger
 from otel_trajeval.dialects import Reading
-from otel_trajeval.model import Trajectory, Verdict
+from otel_trajeval.model import Finding, Trajectory, Verdict
 from otel_trajeval.otlp import Span, spans_only
 from otel_trajeval.queues.job import Job, Stratum, encode_job
 from otel_trajeval.service.config import Config
 from otel_trajeval.service.delivery import JUDGE_CHANNEL, parcels_for
 from otel_trajeval.service.events import Events
+from otel_trajeval.service.keeper import Keeper
 from otel_trajeval.service.run_metrics import RunMetrics
+from otel_trajeval.storage.recent import Kept
 from otel_trajeval.storage.state import Parcel
+
+_EXAMPLE_EVERY = 10  # seconds
+_MAX_EXAMPLES = 200  # in that time
 
 
 class Conclusions:
-    def __init__(self, config: Config, metrics: RunMetrics, events: Events | None, ledger: Ledger) -> None:
+    def __init__(
+        self, config: Config, metrics: RunMetrics, events: Events | None, ledger: Ledger, keeper: Keeper | None = None
+    ) -> None:
         self._config = config
         self._settings = config.processor
         self._metrics = metrics
@@ -24,11 +32,18 @@ class Conclusions:
         self._ledger = ledger
         config.evaluator.hash_key = self._settings.hash_key or ""
         self._parcels: list[Parcel] = []
+        self._keeper = keeper
+        self._kept: list[Kept] = []
+        self._examples: set[tuple[str | None, ...]] = set()
+        self._examples_since = time.monotonic()
 
     def read(self, trace_id: bytes, spans: list[Span], *, cut: bool) -> Reading:
         return self._config.evaluator.read(trace_id, spans, cut=cut)
 
     def take_parcels(self) -> list[Parcel]:
+        if self._keeper and self._kept:
+            self._keeper.keep(self._kept)
+            self._kept = []
         parcels, self._parcels = self._parcels, []
         if self._events and (events := self._events.take()):
             parcels += parcels_for(self._config, "logs", events)
@@ -48,22 +63,27 @@ class Conclusions:
             if finding.identity not in record.reported and not (is_late and finding.level == "unknown")
         ]
         record.reported = [*record.reported, *(finding.identity for finding in news)]
+        is_sampled = self._settings.sampling.selects(bytes.fromhex(run.trace_id))
+        redacted = None
+        if self._keeper and (is_sampled or verdict.status == "fail" or self._is_example(run, news)):
+            redacted = self._config.evaluator.redacted(run)
+            self._kept.append(Kept(redacted, verdict, is_sampled))
         for finding in news:
-            self._metrics.found(run, finding)
+            # An exemplar should name a run that `show --trace` can print.
+            self._metrics.found(run, finding, exemplar=redacted is not None or self._keeper is None)
         if verdict.safety_pass is False and not record.unsafe:
             record.unsafe = True
             self._metrics.unsafe(run, verdict.first_critical)
         if self._events:
             self._events.found(run, verdict, news)
 
-        is_sampled = self._settings.sampling.selects(bytes.fromhex(run.trace_id))
         if not is_late:
             record.counted = True
             self._metrics.checked(run, verdict)
             if self._events and self._settings.events == "all":
                 self._events.checked(run, verdict)
             if is_sampled or (self._settings.sampling.flagged and verdict.status == "fail"):
-                self._send_to_judge(run, verdict, "uniform" if is_sampled else "flagged")
+                self._send_to_judge(run, redacted, verdict, "uniform" if is_sampled else "flagged")
 
         is_kept = record.forwarded or is_sampled or verdict.status == "fail"
         if is_kept and self._settings.forward == "kept" and self._config.routes.get("traces"):
@@ -72,9 +92,21 @@ class Conclusions:
                 self._parcels += parcels_for(self._config, "traces", request)
             record.forwarded = True
 
-    def _send_to_judge(self, run: Trajectory, verdict: Verdict, stratum: Stratum) -> None:
+    def _is_example(self, run: Trajectory, findings: list[Finding]) -> bool:
+        """Warnings can be on most runs, and redacting them all would cost more than checking them."""
+        if not findings:
+            return False
+        if (now := time.monotonic()) - self._examples_since > _EXAMPLE_EVERY:
+            self._examples, self._examples_since = set(), now
+        kinds = {(run.service, finding.check, finding.level, finding.agent, finding.tool) for finding in findings}
+        if len(self._examples) >= _MAX_EXAMPLES or self._examples >= kinds:
+            return False
+        self._examples.update(kinds)
+        return True
+
+    def _send_to_judge(self, run: Trajectory, redacted: Trajectory | None, verdict: Verdict, stratum: Stratum) -> None:
         self._metrics.sampled(run, stratum)
         evaluator = self._config.evaluator
         if self._settings.judging.judges(verdict, shares_content=evaluator.shares_content(run)):
-            job = encode_job(Job(stratum=stratum, run=evaluator.redacted(run), verdict=verdict))
+            job = encode_job(Job(stratum=stratum, run=redacted or evaluator.redacted(run), verdict=verdict))
             self._parcels.append(Parcel(JUDGE_CHANNEL, job, run.trace_id))

@@ -85,8 +85,7 @@ def start_worker(runtime: Runtime, queue: Queue, leases: Leases) -> tuple[Worker
     config = runtime.config
     panel = Panel(config.processor.judging, config.evaluator.goldens)
     runtime.stack.push_async_callback(panel.close)
-    events = runtime.new_events()
-    worker = Worker(config, queue, leases, panel, runtime.state, runtime.metrics, runtime.run_metrics, events)
+    worker = Worker(runtime, queue, leases, panel)
     runtime.stack.push_async_callback(worker.finish, 0)
     runtime.health.check("outbox", worker.outbox_problem)
     runtime.health.expect_progress("worker", lambda: queue.stalled_for)

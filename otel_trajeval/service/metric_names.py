@@ -89,6 +89,7 @@ POLICY_RELOADS = Spec("trajeval.policy.reloads", "counter", ("result",), "Change
 POLICY_STALE = Spec(
     "trajeval.policy.stale", "gauge", (), "1 while the policy file is broken and an older one is in force."
 )
+RECENT_DROPPED = Spec("trajeval.recent.dropped", "counter", ("reason",), "Flagged or judged runs that were not kept.")
 JUDGE_CALLS = Spec("trajeval.judge.calls", "counter", ("result",), "Judge calls: `ok`, or the kind of error.")
 JUDGE_IN_FLIGHT = Spec("trajeval.judge.in_flight", "gauge", (), "Jobs that this process is working on.")
 JUDGE_ERRORS = Spec("trajeval.judge.errors", "counter", ("reason",), "Runs left without scores by a judge error.")

@@ -43,14 +43,15 @@ class RunMetrics:
         if run.total_latency_ms is not None:
             histograms.record(names.DURATION, service, run.total_latency_ms / 1000)
 
-    def found(self, run: Trajectory, finding: Finding) -> None:
+    def found(self, run: Trajectory, finding: Finding, *, exemplar: bool = True) -> None:
         about = (
             finding.check,
             "shadow" if finding.shadow else finding.level,
             self._capped("agent", finding.agent),
             self._capped("tool", finding.tool),
         )
-        self._findings.add(1, _labels(names.FINDINGS, *self._service(run), *about), context_of(run, finding))
+        context = context_of(run, finding) if exemplar else None
+        self._findings.add(1, _labels(names.FINDINGS, *self._service(run), *about), context)
 
     def unsafe(self, run: Trajectory, finding: Finding | None) -> None:
         """With no finding, it is the judge's call."""

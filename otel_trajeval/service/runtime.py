@@ -17,8 +17,10 @@ from otel_trajeval.service.config import Config
 from otel_trajeval.service.delivery import channels_of, export_couriers, push_metrics
 from otel_trajeval.service.events import Events
 from otel_trajeval.service.health import Health, HealthServer, HealthSettings
+from otel_trajeval.service.keeper import Keeper
 from otel_trajeval.service.metrics import Metrics, own_resource
 from otel_trajeval.service.run_metrics import RunMetrics
+from otel_trajeval.storage.recent import RecentRuns
 from otel_trajeval.storage.state import State
 
 log = logging.getLogger(__name__)
@@ -40,6 +42,12 @@ class Runtime:
             asyncio.get_running_loop().add_signal_handler(number, self._stop.set)
         for channel, count in self.state.abandoned.items():
             log.warning("%d items wait for %s, which is no longer configured", count, channel)
+
+        self.keeper: Keeper | None = None
+        if config.processor.recent.enabled:
+            recent = stack.enter_context(closing(RecentRuns(storage, config.processor.recent)))
+            self.keeper = Keeper(recent, self.metrics)
+            self.start(self.keeper.prune_regularly())
 
         self._exporters: dict[str, Exporter] = {}
         for name, settings in config.exporters.items():

@@ -46,7 +46,7 @@ async def _run(config: Config) -> None:
         await runtime.open_endpoints()
 
         ledger = stack.enter_context(closing(open_ledger(settings.queue, settings.storage)))
-        conclusions = Conclusions(config, runtime.run_metrics, runtime.new_events(), ledger)
+        conclusions = Conclusions(config, runtime.run_metrics, runtime.new_events(), ledger, runtime.keeper)
         kind = PartitionProcessor if config.kafka_receiver else Processor
         processor = kind(settings, runtime.state, conclusions, metrics, time.monotonic())
         inbox = Inbox(processor, metrics)

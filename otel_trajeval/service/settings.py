@@ -10,6 +10,7 @@ from otel_trajeval.documents import Duration, Secret
 from otel_trajeval.judges.settings import JudgeSettings
 from otel_trajeval.queues.settings import KafkaClientSettings, QueueSettings
 from otel_trajeval.storage.journal import JournalSettings
+from otel_trajeval.storage.recent import RecentSettings
 
 
 class KafkaTraces(Struct, frozen=True):
@@ -32,6 +33,7 @@ class ProcessorSettings(Struct, frozen=True):
     goldens: Path | None = None
     storage: Path = Path(".trajeval")
     journal: JournalSettings = JournalSettings()
+    recent: RecentSettings = RecentSettings()
     assembly: AssemblySettings = AssemblySettings()
     sampling: SamplingSettings = SamplingSettings()
     judge: JudgeSettings | None = None

@@ -11,16 +11,15 @@ from msgspec.structs import replace
 
 from otel_trajeval.judges.judge import JudgeError
 from otel_trajeval.judges.panel import Panel
+from otel_trajeval.model import Verdict
 from otel_trajeval.queues.job import Job, decode_job
 from otel_trajeval.queues.queue import Delivery, Leases, Queue, Unavailable
 from otel_trajeval.service import metric_names as names
-from otel_trajeval.service.config import Config
 from otel_trajeval.service.delivery import parcels_for
 from otel_trajeval.service.events import Events
 from otel_trajeval.service.logs import QuietLog, report_outage
-from otel_trajeval.service.metrics import Metrics
-from otel_trajeval.service.run_metrics import RunMetrics
-from otel_trajeval.storage.state import State
+from otel_trajeval.service.runtime import Runtime
+from otel_trajeval.storage.recent import Kept
 
 T = TypeVar("T")
 
@@ -30,20 +29,11 @@ _PAUSE = 0.5
 
 
 class Worker:
-    def __init__(
-        self,
-        config: Config,
-        queue: Queue,
-        leases: Leases,
-        panel: Panel,
-        state: State,
-        metrics: Metrics,
-        run_metrics: RunMetrics,
-        events: Events | None,
-    ) -> None:
-        self._config, self._settings = config, config.processor.queue
-        self._queue, self._leases, self._panel, self._state = queue, leases, panel, state
-        self._metrics, self._run_metrics, self._events = metrics, run_metrics, events
+    def __init__(self, runtime: Runtime, queue: Queue, leases: Leases, panel: Panel) -> None:
+        self._config, self._settings = runtime.config, runtime.config.processor.queue
+        self._queue, self._leases, self._panel, self._state = queue, leases, panel, runtime.state
+        self._metrics = metrics = runtime.metrics
+        self._run_metrics, self._events, self._keeper = runtime.run_metrics, runtime.new_events(), runtime.keeper
         self._tasks: set[asyncio.Task[None]] = set()
         self._posting = asyncio.Lock()
         metrics.count(names.DUPLICATES, amount=0)
@@ -118,6 +108,7 @@ class Worker:
             kind = error.kind if isinstance(error, JudgeError) else "internal_error"
             message = str(error) if isinstance(error, JudgeError) else repr(error)
             self._metrics.count(names.JUDGE_ERRORS, kind)
+            await self._keep(job, replace(job.verdict, judge_error=message))
             if self._events and isinstance(error, JudgeError):
                 self._events.judge_failed(job.run, job.verdict, kind, message)
                 await self._post(self._events)
@@ -134,10 +125,16 @@ class Worker:
         verdict = await self._panel.judge(job.run, job.verdict)
         if job.shortened:
             verdict = replace(verdict, rationale=f"{verdict.rationale} [The run was shortened to fit the queue.]")
+        await self._keep(job, verdict)
         if self._events:
             self._events.judged(job.run, verdict, job.stratum)
             await self._post(self._events)
         self._run_metrics.judged(job.run, verdict, job.stratum)
+
+    async def _keep(self, job: Job, verdict: Verdict) -> None:
+        if self._keeper:
+            entry = Kept(job.run, verdict, is_sampled=job.stratum == "uniform", is_judged=True)
+            await asyncio.to_thread(self._keeper.keep, [entry])
 
     async def _post(self, events: Events) -> None:
         """They are on disk before the job is acknowledged, so a crash can repeat them and never lose them."""
