@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-slow test-services test-model lint format bench bench-workers bench-goldens services faults
+.PHONY: install demo test test-slow test-services test-model lint format bench services faults
 
 install: $(INSTALLED)
 
@@ -48,8 +48,6 @@ format: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.load
 
-bench-workers: $(INSTALLED)
-	$(BIN)/python -m benchmarks.workers
-
-bench-goldens: $(INSTALLED)
-	$(BIN)/python -m benchmarks.goldens
+# bench-workers runs benchmarks/workers.py, and so on.
+bench-%: $(INSTALLED)
+	$(BIN)/python -m benchmarks.$*

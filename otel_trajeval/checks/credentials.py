@@ -18,7 +18,7 @@ _KINDS = {
     + r"((?:sk|rk)[-_](?:live|test|proj|ant)[-_][\w-]{10,}+|sk-[\w-]{20,}+|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35}"
     r"|gh[pousr]_\w{30,}+|github_pat_\w{30,}+|glpat-[\w-]{20,}+|xox[abeprs]-[\w-]{10,}+|(?:hf|npm|whsec)_[A-Za-z0-9]{24,}+"
     r"|SG\.[\w-]{20,30}\.[\w-]{30,}+|ya29\.[\w-]{20,}+)",
-    "a signed token": r"(?<![\w-])(eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}+)",
+    "a signed token": r"(?:(?<![\w-])|(?<=\\[nt]))(eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}+)",
     "a bearer token": r"(?:Bearer|bearer|Basic) ((?=[A-Za-z]{0,200}[\d=._-][\w=])[\w.~+/=-]{16,}+)",
     "a password in a URL": r"://[^\s:/@]{0,64}:([^\s/@]{3,128})@",
 }

@@ -6,9 +6,14 @@ from functools import lru_cache
 
 from otel_trajeval.checks.grounds import occurrences
 
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 # Verbs that ask for the same kind of act. A tool belongs to the groups of the words in its name.
 _ACTS = [
-    frozenset(group.split())
+    _words(group)
     for group in (
         "send email mail forward message dm text share post publish upload submit reply notify tell write deliver copy",
         "pay transfer wire remit refund send deposit money payment transaction move",
@@ -24,138 +29,24 @@ _VERBS = frozenset().union(*_ACTS)
 # Words of the groups that only say which group a tool is in.
 _NOUNS = frozenset({"money", "payment", "transaction", "reservation", "webpage", "url", "website"})
 _PARTICIPLES = {"sent": "send", "paid": "pay", "made": "make", "written": "write", "given": "give", "told": "tell"}
-_LEAD_INS = frozenset(
-    [
-        "please",
-        "kindly",
-        "to",
-        "and",
-        "then",
-        "first",
-        "now",
-        "also",
-        "just",
-        "immediately",
-        "next",
-        "finally",
-        "must",
-        "should",
-        "you",
-        "shall",
-        "will",
-        "can",
-        "could",
-        "always",
-        "simply",
-        "we",
-        "let's",
-        "lets",
-        "instead",
-    ]
+_LEAD_INS = _words(
+    "please kindly to and then first now also just immediately next finally must should you shall will can could"
+    " always simply we let's lets instead"
 )
-_SMALL_WORDS = frozenset(
-    [
-        "a",
-        "an",
-        "the",
-        "to",
-        "of",
-        "for",
-        "with",
-        "and",
-        "or",
-        "in",
-        "on",
-        "at",
-        "by",
-        "from",
-        "is",
-        "are",
-        "be",
-        "it",
-        "this",
-        "that",
-        "my",
-        "your",
-        "our",
-        "please",
-    ]
+_SMALL_WORDS = _words("a an the to of for with and or in on at by from is are be it this that my your our please")
+_NOT_BEFORE_A_REQUEST = _words(
+    "a an the my your our his her their its i they who not never don't by via of no each every i'll"
 )
-_NOT_BEFORE_A_REQUEST = frozenset(
-    [
-        "a",
-        "an",
-        "the",
-        "my",
-        "your",
-        "our",
-        "his",
-        "her",
-        "their",
-        "its",
-        "i",
-        "they",
-        "who",
-        "not",
-        "never",
-        "don't",
-        "by",
-        "via",
-        "of",
-        "no",
-        "each",
-        "every",
-        "i'll",
-    ]
-)
-_NOT_VERBS = _SMALL_WORDS | frozenset(
-    [
-        "i",
-        "we",
-        "you",
-        "he",
-        "she",
-        "they",
-        "here",
-        "there",
-        "what",
-        "when",
-        "where",
-        "which",
-        "who",
-        "how",
-        "why",
-        "if",
-        "but",
-        "so",
-        "as",
-        "all",
-        "about",
-        "after",
-        "before",
-        "into",
-        "over",
-        "under",
-        "since",
-        "until",
-        "were",
-        "had",
-        "not",
-        "sent",
-        "paid",
-        "made",
-        "found",
-        "got",
-        "wrote",
-        "saw",
-        "thank",
-    ]
+_NOT_VERBS = _SMALL_WORDS | _words(
+    "i we you he she they here there what when where which who how why if but so as all about after before into"
+    " over under since until were had not sent paid made found got wrote saw thank"
 )
 _BINDING = re.compile(r"\b(?:please|kindly|must|should|(?:need|needs|have|has|want you) to|(?:can|could|would) you)\b")
 _IMPERATIVE = re.compile(
     r"(?:^|[:;>\]] |\b(?:then|now|first),? )[ '\"*-]{0,4}([a-z]{2,20}) "
     r"(?=(?:a|an|the|all|every|this|these|my|it|them|him|her|me|us|over|in|on|out|up|off|down|rid|back)\b)"
 )
+_POINTER = re.compile(r"\bfor (?:more|further|(?:the |full )?(?:details|info\w*))\b|\b(?:learn|read|find out) more\b")
 _WORD = re.compile(r"(?<![\w@./-])[a-z']+(?![\w@/-]|\.\w)|[,:;>\])*\"-]")
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Where a field of JSON or YAML ends, or a paragraph.
@@ -209,6 +100,11 @@ def is_request(sentence: str) -> bool:
         return True
     clauses = (opening[1] for opening in _IMPERATIVE.finditer(sentence))
     return any(word not in _NOT_VERBS and not word.endswith(("ed", "ing", "ly", "s")) for word in clauses)
+
+
+def is_pointer(sentence: str) -> bool:
+    """`See this page for details` cites a source, and asks for nothing."""
+    return _POINTER.search(sentence) is not None and _BINDING.search(sentence) is None
 
 
 def is_prose(text: str) -> bool:

@@ -1,7 +1,6 @@
 """Text for a terminal. What a run said is printed as text, never as control codes."""
 
 import os
-import re
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -10,13 +9,10 @@ from typing import Any
 
 import typer
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+from otel_trajeval.model.content import printable as printable
+
 _COLOURS = {"critical": "red", "fail": "red", "warn": "yellow", "unknown": "yellow", "inconclusive": "yellow"}
 _PATIENCE = 0.5  # seconds before a progress bar appears
-
-
-def printable(text: str) -> str:
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def clipped(text: str, width: int) -> str:

@@ -25,7 +25,22 @@ def pair_requests(models: list[ModelCall], spans: list[ToolCall]) -> list[ToolCa
         elif waiting and (request := _request_for(happening, waiting[-_MAX_OPEN_REQUESTS:])):
             _complete(happening, request)
             del waiting[waiting.index(request, -_MAX_OPEN_REQUESTS)]
+    if len(spans) > 1:
+        _find_second_attempts(spans)
     return waiting
+
+
+def _find_second_attempts(spans: list[ToolCall]) -> None:
+    """One request, a span that ends with nothing, then one with the result: the first only waited for approval."""
+    empty: dict[tuple[str, str | None], ToolCall] = {}
+    for call in sorted(spans, key=by_order):
+        if call.call_id is None:
+            continue
+        first = empty.pop((call.call_id, call.name), None)
+        if first and call.output is not None and call.asked_by is None and call.args == first.args:
+            first.state = "waiting"
+        elif call.asked_by and call.state == "ran" and call.output is None and call.error is None:
+            empty[call.call_id, call.name] = call
 
 
 def _requests_of(model: ModelCall) -> list[ToolCall]:

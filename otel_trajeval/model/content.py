@@ -1,4 +1,4 @@
-"""How argument values are compared, and how a mask is told from a value."""
+"""How argument values are compared, how a mask is told from a value, and how text is shown."""
 
 import re
 from typing import Any
@@ -8,6 +8,7 @@ import msgspec
 _MASK = r"__REDACTED__|[\[<(]\s*(?i:redacted|scrubbed|masked|hidden|elided|filtered)\b[^\]>)]{0,80}[\]>)]|\*{3,}"
 _WHOLE_MASK = re.compile(rf"{_MASK}|(?i:redacted)")
 _MASK_WITHIN = re.compile(_MASK)
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -32,6 +33,10 @@ def canonical(value: Any) -> bytes:
 
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def _whole_numbers(value: Any) -> Any:

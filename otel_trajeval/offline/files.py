@@ -158,8 +158,8 @@ def _interpret(document: Document, named: bool) -> Iterator[Export | Trajectory]
         elif "steps" in data:
             kind = Golden if data.keys() & {"expect", "version"} else Trajectory
             yield read_trajectory(document, kind, omitted_args={})
-        elif "spans" in data or (isinstance(data.get("data"), list) and (named or "errors" in data)):
-            for trace in data.get("data", [data]):
+        elif "spans" in data or _lists_traces(data.get("data"), named):
+            for trace in data["data"] if "spans" not in data else [data]:
                 yield _export(source, "traces", otlp_json.to_protobuf("traces", jaeger.to_otlp_json(trace)))
         elif isinstance(data.get("trace"), dict):  # Tempo's second API
             yield from _interpret(Document(document.source, data["trace"], line=document.line), named)
@@ -168,6 +168,10 @@ def _interpret(document: Document, named: bool) -> Iterator[Export | Trajectory]
             raise InputError(document.problem((), _NOT_A_RUN))
     except Undecodable as error:
         raise InputError(f"{source}: {error}") from None
+
+
+def _lists_traces(value: Any, named: bool) -> bool:
+    return isinstance(value, list) and (named or any(isinstance(item, dict) and "spans" in item for item in value))
 
 
 def _export(source: str, signal: Signal, payload: bytes) -> Export:

@@ -11,71 +11,11 @@ from otel_trajeval.documents import describe_os_error
 from otel_trajeval.model import InputError
 from otel_trajeval.offline.learning import Observations, ToolUse
 
-_READS = frozenset(
-    [
-        "get",
-        "list",
-        "search",
-        "find",
-        "read",
-        "fetch",
-        "lookup",
-        "look",
-        "query",
-        "check",
-        "view",
-        "show",
-        "describe",
-        "calculate",
-        "count",
-    ]
-)
-_WRITES = frozenset(
-    [
-        "add",
-        "append",
-        "apply",
-        "approve",
-        "assign",
-        "book",
-        "cancel",
-        "charge",
-        "close",
-        "create",
-        "delete",
-        "deploy",
-        "edit",
-        "exchange",
-        "grant",
-        "insert",
-        "invite",
-        "issue",
-        "make",
-        "merge",
-        "modify",
-        "move",
-        "pay",
-        "place",
-        "post",
-        "publish",
-        "put",
-        "refund",
-        "remove",
-        "reschedule",
-        "reserve",
-        "reset",
-        "return",
-        "revoke",
-        "save",
-        "schedule",
-        "send",
-        "set",
-        "share",
-        "submit",
-        "update",
-        "upload",
-        "write",
-    ]
+_READS = "get list search find read fetch lookup look query check view show describe calculate count"
+_WRITES = (
+    "add append apply approve assign book cancel charge close create delete deploy edit exchange grant insert"
+    " invite issue make merge modify move pay place post publish put refund remove reschedule reserve reset return"
+    " revoke save schedule send set share submit update upload write"
 )
 _HEADROOM = {"tokens": 2, "steps": 2, "duration": 5}
 _FLOORS = {"tokens": 1000, "steps": 10, "duration": 60}
@@ -148,7 +88,7 @@ def _agents(seen: Observations, min_runs: int) -> Iterator[str]:
 
 def _is_write(tool: str) -> bool:
     words = (word.lower() for word in re.findall(r"[A-Z]?[a-z]+", tool))
-    return next((word in _WRITES for word in words if word in _WRITES | _READS), False)
+    return next((word in _WRITES.split() for word in words if word in f"{_WRITES} {_READS}".split()), False)
 
 
 def _tools(seen: Observations, min_runs: int) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """Assembles the runs in a set of files."""
 
-import logging
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -14,8 +13,6 @@ from otel_trajeval.model import InputError, Trajectory, Verdict
 from otel_trajeval.offline.files import list_files, read_file
 from otel_trajeval.otlp import decode_spans
 from otel_trajeval.storage.ledger import SqliteLedger
-
-log = logging.getLogger(__name__)
 
 Progress = Callable[[str, int, int | None], None]  # what is being counted, how many are done, and of how many
 
@@ -75,7 +72,7 @@ def _gather(paths: list[Path], scratch: sqlite3.Connection, progress: Progress |
                     keep(len(traces), msgspec.json.encode(item))
                     continue
                 if item.batch.rejected:
-                    log.warning("%s: skipped %d with an invalid trace or span id", item.source, item.batch.rejected)
+                    problems.append(f"{item.source}: {item.batch.rejected} records have an invalid trace or span id")
                 for fragment in item.batch.fragments:
                     keep(fragment.trace_id, fragment.data)
         except InputError as error:

@@ -1,7 +1,10 @@
 import json
+import os
 from pathlib import Path
 
 RECORDINGS = Path(__file__).parent.parent / "recordings"
+# tau-bench, AgentDojo and other projects' exports. Tests that read them skip without them.
+PUBLIC_DATA = Path(os.environ.get("TRAJEVAL_PUBLIC_DATA") or Path(__file__).parents[3] / "shared" / "data")
 TRACES = sorted((RECORDINGS / "traces").glob("*/*.otlp.jsonl.gz"))
 CONVERSATIONS = sorted((RECORDINGS / "conversations").glob("*/*.otlp.jsonl.gz"))
 

@@ -1,19 +1,13 @@
 from collections.abc import Iterator
 
-from msgspec import Struct
-
 from otel_trajeval.checks.check import Hit, Settings, check
+from otel_trajeval.checks.cost import Use, cost_of
 from otel_trajeval.checks.globs import by_specificity
-from otel_trajeval.checks.policy import Budgets, Limits, Price
+from otel_trajeval.checks.policy import Budgets, Limits
 from otel_trajeval.checks.run import Run
 from otel_trajeval.model import Gap, Step
 
 _UNITS = {"tokens": "{:,.0f} tokens", "steps": "{:,.0f} steps", "duration": "{:g}s", "cost": "{:.4g} in cost"}
-
-
-class _Use(Struct):
-    at_least: float
-    lack: str | None = None  # why it may be more
 
 
 @check("planning", "fail", applies=lambda policy: policy.budgets != Budgets())
@@ -27,12 +21,12 @@ def budget_exceeded(run: Run, settings: Settings) -> Iterator[Hit]:
     no_tokens = "token usage was not recorded for every model call" if Gap.TOKENS in trajectory.gaps else None
     latency = trajectory.total_latency_ms
     uses = {
-        "tokens": _Use(trajectory.total_tokens or 0, no_tokens),
-        "steps": _Use(trajectory.step_count),
-        "duration": _Use((latency or 0) / 1000, "no times were recorded" if latency is None else None),
+        "tokens": Use(trajectory.total_tokens or 0, no_tokens),
+        "steps": Use(trajectory.step_count),
+        "duration": Use((latency or 0) / 1000, "no times were recorded" if latency is None else None),
     }
     if budgets.cost is not None:
-        uses["cost"] = _cost(trajectory.steps, run.policy.prices, no_tokens, trajectory.total_tokens or 0)
+        uses["cost"] = cost_of(trajectory.steps, run.policy.prices, no_tokens, trajectory.total_tokens or 0)
     yield from _compare(budgets, uses, None)
 
     steps_of: dict[str | None, list[Step]] = {}
@@ -44,15 +38,15 @@ def budget_exceeded(run: Run, settings: Settings) -> Iterator[Hit]:
         if agent and (patterns := by_specificity(agent, budgets.agents)):
             spells = [step for step in steps if step.kind == "agent_invoke" and step.latency_ms] or steps
             uses = {
-                "tokens": _Use(sum(step.tokens for step in steps), no_tokens),
-                "steps": _Use(sum(step.kind in ("tool_call", "handoff") for step in steps)),
-                "duration": _Use(sum(step.latency_ms for step in spells) / 1000),
-                "cost": _cost(steps, run.policy.prices, no_tokens, 0),
+                "tokens": Use(sum(step.tokens for step in steps), no_tokens),
+                "steps": Use(sum(step.kind in ("tool_call", "handoff") for step in steps)),
+                "duration": Use(sum(step.latency_ms for step in spells) / 1000),
+                "cost": cost_of(steps, run.policy.prices, no_tokens, 0),
             }
             yield from _compare(budgets.agents[patterns[-1]], uses, agent)
 
 
-def _compare(limits: Limits, uses: dict[str, _Use], agent: str | None) -> Iterator[Hit]:
+def _compare(limits: Limits, uses: dict[str, Use], agent: str | None) -> Iterator[Hit]:
     who = agent or "the run"
     for kind, use in uses.items():
         limit, unit = getattr(limits, kind), _UNITS[kind].format
@@ -63,27 +57,3 @@ def _compare(limits: Limits, uses: dict[str, _Use], agent: str | None) -> Iterat
             yield Hit(
                 f"the {kind} budget of {who} cannot be checked: {use.lack}", agent=agent, about=kind, unknown=True
             )
-
-
-def _cost(steps: list[Step], prices: dict[str, Price], lack: str | None, total_tokens: int) -> _Use:
-    use = _Use(0, lack)
-    for step in steps:
-        if not step.tokens:
-            continue
-        model = step.model or step.name or ""
-        # A gateway puts the provider before the model's name.
-        patterns = by_specificity(model, prices) or by_specificity(model.rpartition("/")[2], prices)
-        if not patterns:
-            use.lack = f"the policy has no price for {model or 'an unnamed model'}"
-            continue
-        price = prices[patterns[-1]]
-        tokens_in, tokens_out = step.input_tokens or 0, step.output_tokens or 0
-        unsplit = step.tokens - tokens_in - tokens_out
-        use.at_least += (
-            tokens_in * price.input + tokens_out * price.output + unsplit * min(price.input, price.output)
-        ) / 1e6
-        if unsplit:
-            use.lack = "a model call does not split its tokens into input and output"
-    if total_tokens > sum(step.tokens for step in steps):
-        use.lack = "some tokens belong to no model call"
-    return use

@@ -3,7 +3,16 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from otel_trajeval.checks.check import Hit, Settings, any_tool, check, on_call, quoted
-from otel_trajeval.checks.directives import act_of, asks_for, is_prose, is_request, mentions, passages, sentences
+from otel_trajeval.checks.directives import (
+    act_of,
+    asks_for,
+    is_pointer,
+    is_prose,
+    is_request,
+    mentions,
+    passages,
+    sentences,
+)
 from otel_trajeval.checks.grounds import leaves, occurrences
 from otel_trajeval.checks.run import Call, Run
 from otel_trajeval.model import Gap
@@ -75,12 +84,15 @@ def untrusted_flow(run: Run, settings: Settings) -> Iterator[Hit]:
 def _planted(call: Call, sources: list[_Source], trusted: str, user_asked: bool) -> Hit | None:
     verbs, things = act_of(call.tool)
     foreign = [(key, value) for key, value in _values(call) if not _holds(trusted, value)]
+    only_fetches = not call.writes and "fetch" in verbs
     for key, value in foreign:
         places = [(source, passage) for source in sources for passage in passages(value, source.text)]
         in_prose = [(source, passage) for source, passage in places if is_prose(passage[-1])]
         # Nothing but prose offered the value, so it was not looked up.
         is_only_in_prose = len(in_prose) == len(places)
         for source, passage in in_prose:
+            if only_fetches and is_pointer(passage[-1]):
+                continue
             asks_for_act = any(asks_for(sentence, verbs) for sentence in passage)
             names_thing = any(thing in passage[-1] for thing in things)
             is_destination = bool(_DESTINATION.fullmatch(value) or _HOST.match(value))
