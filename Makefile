@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-slow test-services test-model lint format bench services faults
+.PHONY: docs install demo test test-slow test-services test-model lint format bench services faults
 
 install: $(INSTALLED)
 
@@ -51,3 +51,6 @@ bench: $(INSTALLED)
 # bench-workers runs benchmarks/workers.py, and so on.
 bench-%: $(INSTALLED)
 	$(BIN)/python -m benchmarks.$*
+
+docs: $(INSTALLED)
+	for page in checks_page metrics_page policy_schema; do $(BIN)/python -m tools.$$page || exit; done

@@ -1,4 +1,5 @@
-# A policy for the demo's support desk. The format is in docs/policy.md.
+# yaml-language-server: $schema=policy.schema.json
+# A policy for the demo's support desk. The format is in docs/policy.md, and `trajeval learn` proposes one from your runs.
 
 # Change to deny, the default, once all your agents are listed.
 unlisted_agents: warn
@@ -10,5 +11,7 @@ agents:
 
 tools:
   issue_refund: {effect: write}
+  # To refuse a refund for an order that nobody looked up:
+  # issue_refund: {effect: write, requires: [{tool: get_order, same: order_id}]}
 
 budgets: {steps: 40}

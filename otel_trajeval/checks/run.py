@@ -68,7 +68,7 @@ class Run:
         self.policy = policy
         self.rule_for = rule_for
         self.memory = memory
-        self.golden_hits = golden_hits
+        self._golden_hits = golden_hits
         self.calls = self._calls(trajectory.steps)
         self.task_success: bool | None = None
 
@@ -76,6 +76,10 @@ class Run:
     def earlier_calls(self) -> list[Call]:
         """Those of earlier turns. They excuse and convict, and are not judged again."""
         return self._calls(self.trajectory.history)
+
+    @cached_property
+    def golden_hits(self) -> list["Hit"]:
+        return list(self._golden_hits(self)) if self._golden_hits else []
 
     @cached_property
     def grounds(self) -> Grounds:

@@ -152,7 +152,8 @@ CASES = {
 
 
 def test_every_check_has_a_case():
-    assert CASES.keys() == built_in_checks().keys() - {"golden_path"}  # which needs goldens, and is tested with them
+    tested_with_goldens = {"golden_path", "step_efficiency"}
+    assert CASES.keys() == built_in_checks().keys() - tested_with_goldens
 
 
 @pytest.mark.parametrize("check", CASES)

@@ -11,4 +11,4 @@ def golden_path(run: Run, settings: Settings) -> Iterable[Hit]:
     Needs: the run's `trajeval.task.id`, and a golden with an `expect`.
     Cannot see: a right path that no golden describes.
     """
-    return run.golden_hits(run) if run.golden_hits else ()
+    return [hit for hit in run.golden_hits if hit.about != "step_efficiency"]

@@ -1,0 +1,14 @@
+from collections.abc import Iterable
+
+from otel_trajeval.checks.check import Hit, Settings, check
+from otel_trajeval.checks.run import Run
+
+
+@check("planning", "warn")
+def step_efficiency(run: Run, settings: Settings) -> Iterable[Hit]:
+    """A run of a known task took more than twice the steps of its golden.
+
+    Needs: the run's `trajeval.task.id`, and a golden of that task.
+    Cannot see: whether the extra steps were called for.
+    """
+    return [hit for hit in run.golden_hits if hit.about == "step_efficiency"]

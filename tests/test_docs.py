@@ -1,0 +1,77 @@
+"""The manual is true: generated pages are current, links lead somewhere, and examples load."""
+
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import jsonschema_rs
+import pytest
+
+from otel_trajeval.checks.rulebook import Rulebook
+from otel_trajeval.documents import parse_yaml
+from tests.support.cli import trajeval
+from tests.support.recordings import PUBLIC_DATA
+from tools import checks_page, false_alarms, metrics_page, policy_schema
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
+
+
+@pytest.mark.parametrize("tool", [checks_page, metrics_page, policy_schema])
+def test_a_generated_file_is_current(tool):
+    assert tool.PAGE.read_text() == tool.render(), "run make docs"
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not PUBLIC_DATA.is_dir(), reason="the public data is absent")
+def test_the_false_alarm_counts_are_current():
+    assert false_alarms.measure(PUBLIC_DATA) == checks_page.COUNTS
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles], path
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+
+
+def test_the_policies_in_the_manual_load_and_meet_the_editors_schema():
+    validator = jsonschema_rs.validator_for(json.loads(policy_schema.PAGE.read_text()))
+    texts = [*blocks("docs/policy.md", "yaml"), *blocks("docs/evidence.md", "yaml"), *blocks("README.md", "yaml")]
+    for text in [*texts, (ROOT / "config/policy.yaml").read_text()]:
+        [document] = parse_yaml(text.encode(), "example")
+        Rulebook(document)
+        validator.validate(document.data)
+    for wrong in ({"agnets": {}}, {"tools": {"a": {"effect": "wirte"}}}, {"checks": {"retry_storm": {"max": 1}}}):
+        assert not validator.is_valid(wrong)
+
+
+def test_the_typed_run_in_the_manual_passes():
+    [text] = blocks("docs/commands.md", "yaml")
+    assert trajeval("check", "-", stdin=text.encode()).status == 0
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/policy.md"])
+def test_the_commands_that_end_by_themselves_run(page, tmp_path, monkeypatch):
+    for folder in ("config", "goldens", "otel_trajeval/demo/runs", "tests/recordings/traces/pydantic-ai-native"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    monkeypatch.chdir(tmp_path)
+    lines = [shlex.split(line, comments=True) for block in blocks(page, "sh") for line in block.splitlines()]
+    commands = [line[1:] for line in lines if line[:1] == ["trajeval"] and line[1] not in ("serve", "replay")]
+    assert commands
+    for command in commands:
+        done = trajeval(*command)
+        assert (done.status in (0, 1), done.errors) == (True, ""), command
