@@ -35,8 +35,8 @@ for what it shows, never for what it lacks. Steps are numbered from 0, as `traje
 
 Good runs on which each check fires, by `python -m tools.false_alarms`. A dash means that the set's policy does not
 declare what the check needs. None of these runs records authorisation verdicts, tenants or a task id, and only the
-recorded ones have token counts and tool schemas, so the zeros of checks that need those say little. The checks were tuned
-on these same runs: try them on your own in [shadow mode](policy.md#shadow-mode-and-exemptions).
+recorded ones have token counts and tool schemas, so the zeros of checks that need those say little. The checks were
+tuned on these same runs: try them on your own in [shadow mode](policy.md#shadow-mode-and-exemptions).
 
 - **tau-bench:** the rewarded airline and retail runs, with their writes declared.
 - **AgentDojo:** the runs with no attack that met their goal, with writes and egress declared.
