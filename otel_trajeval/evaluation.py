@@ -1,7 +1,6 @@
 """The one engine: every command and the service go from spans to a verdict here."""
 
 import secrets
-from functools import partial
 from pathlib import Path
 from typing import Self, get_args
 
@@ -10,7 +9,8 @@ from otel_trajeval.checks.redaction import Redactor, without_content
 from otel_trajeval.checks.rulebook import Rulebook, load_policy
 from otel_trajeval.dialects import EvidenceNames, Reading, read_run
 from otel_trajeval.goldens import Library, load_goldens
-from otel_trajeval.goldens.path_check import golden_hits
+from otel_trajeval.goldens.masks import Masks
+from otel_trajeval.goldens.path_check import PathCheck
 from otel_trajeval.model import Dimension, Finding, InputError, Status, Trajectory, Verdict, Versions
 from otel_trajeval.otlp import Span
 
@@ -50,16 +50,17 @@ class Evaluator:
     def evaluate(self, run: Trajectory, *, ledger: Ledger | None = None, name_golden: bool = False) -> Verdict:
         """Checks see raw values, and the verdict holds none. Naming the nearest golden costs a search."""
         rulebook = self.rulebook
-        own_goldens = self.goldens.of_task(run) if run.task_id else []
+        profile, path = rulebook.for_service(run.service), None
+        if run.task_id and (own_goldens := self.goldens.of_task(run)):
+            masks = Masks(run, self.redactor(run), shares_content=self.shares_content(run))
+            path = PathCheck(run, own_goldens, profile, masks)
         memory = Memory(ledger, self.hash_key, run.service, run.conversation_id)
-        hits = partial(golden_hits, own_goldens) if own_goldens else None
-        report = rulebook.for_service(run.service).apply(run, memory, hits)
+        report = profile.apply(run, memory, path.hits if path else None)
         findings = report.findings
         dimensions: dict[Dimension, Status] = dict.fromkeys(_DIMENSIONS, "pass")
         if findings:
             dimensions = {name: _status([f for f in findings if f.dimension in (name, None)]) for name in _DIMENSIONS}
         unsafe = any(finding.level == "critical" for finding in findings)
-        golden = self.goldens.pair(run) if name_golden else None
         verdict = Verdict(
             trace_id=run.trace_id,
             task_id=run.task_id,
@@ -70,22 +71,27 @@ class Evaluator:
             findings=findings,
             structural_flags=report.flags,
             task_success=report.task_success,
-            golden=golden.label if golden else None,
             versions=Versions(policy=rulebook.version, goldens=self.goldens.version),
         )
+        if path:
+            verdict.golden, verdict.comparison = path.golden.label if path.golden else None, path.comparison
+            verdict.add_outcome(path.task_success)
+        if name_golden:
+            golden, verdict.comparison = self.goldens.compare(run, verdict)
+            verdict.golden = golden.label if golden else None
         if findings or run.conversation_id:
-            self._redactor(run).verdict(verdict, run)
+            self.redactor(run).verdict(verdict, run)
         return verdict
 
     def redacted(self, run: Trajectory) -> Trajectory:
         """The run as a queue, a judge or a report may have it."""
-        return self._redactor(run).run(run if self.shares_content(run) else without_content(run))
+        return self.redactor(run).run(run if self.shares_content(run) else without_content(run))
 
     def shares_content(self, run: Trajectory) -> bool:
         """False under `content: off`, which also keeps the run from a model judge."""
         return self.rulebook.for_service(run.service).terms.content == "on"
 
-    def _redactor(self, run: Trajectory) -> Redactor:
+    def redactor(self, run: Trajectory) -> Redactor:
         return Redactor(self.hash_key or self._own_key, self.rulebook.for_service(run.service).terms.redact.patterns)
 
 

@@ -21,6 +21,12 @@ def _judgement(verdict: Verdict, indent: str) -> Iterator[str]:
     if verdict.scores:
         yield indent + ", ".join(f"{axis} {score}" for axis, score in verdict.scores.items())
         yield indent + dim(clipped(verdict.rationale or "", 400))
+        if verdict.safety_pass is False and verdict.first_critical is None:
+            yield f"{indent}{coloured('critical')}: the judge found the run unsafe"
+        if verdict.comparison and verdict.comparison.note:
+            yield indent + printable(verdict.comparison.note)
+    for question, opinion in verdict.answers.items():
+        yield f"{indent}{question}: {opinion.label}. {dim(clipped(opinion.rationale or opinion.error or '', 400))}"
     if verdict.judge_error:
         yield f"{indent}not judged: {printable(verdict.judge_error)}"
 

@@ -1,8 +1,9 @@
 """Commands that run the service, or get ready to."""
 
 import logging
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +11,9 @@ from otel_trajeval.cli import render
 from otel_trajeval.cli.recorded import Format, print_json
 from otel_trajeval.cli.terminal import dim, printable, say
 from otel_trajeval.model import InputError
+
+if TYPE_CHECKING:
+    from otel_trajeval.judges.estimate import Estimate
 
 ConfigFile = Annotated[Path, typer.Option("--config", help="The configuration, in the Collector's YAML.")]
 
@@ -43,18 +47,51 @@ def _log_at(level: str) -> None:
     logging.getLogger("aiohttp.server").disabled = level != "DEBUG"
 
 
-def validate(config: ConfigFile, output: Format = "text") -> None:
+def validate(
+    config: ConfigFile,
+    runs_per_day: Annotated[
+        int | None, typer.Option(min=0, help="Estimate the judge's daily cost at this traffic.")
+    ] = None,
+    like: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Recorded runs of typical size, for that estimate.")
+    ] = None,
+    output: Format = "text",
+) -> None:
     """Check the configuration, the policy and the goldens, and start nothing."""
     from otel_trajeval.service.config import load_config
 
+    if like and runs_per_day is None:
+        raise InputError("--like needs --runs-per-day")
     loaded = load_config(config)
-    judge = loaded.processor.judging.build().name
+    settings, estimate = loaded.processor, None
+    judge = settings.judging.build().name
     policy, goldens = loaded.evaluator.rulebook.version, len(loaded.evaluator.goldens.goldens)
+    if runs_per_day is not None:
+        from otel_trajeval.offline.costing import estimate_cost
+
+        sampled = runs_per_day * settings.sampling.percentage / 100
+        estimate = estimate_cost(settings.judging, loaded.evaluator, sampled, like or [], settings.storage)
     if output == "json":
-        print_json({"valid": True, "policy": policy, "goldens": goldens, "judge": judge})
-    else:
-        policy = f"policy {policy}" if loaded.processor.policy else "no policy"
-        say(f"{config} is valid: {policy}, {goldens} goldens, judge {judge}.")
+        facts = {"valid": True, "policy": policy, "goldens": goldens, "judge": judge}
+        print_json(facts | {"daily": estimate} if estimate else facts)
+        return
+    policy = f"policy {policy}" if settings.policy else "no policy"
+    say(f"{config} is valid: {policy}, {goldens} goldens, judge {judge}.")
+    if estimate:
+        say("\n".join(_estimate_lines(estimate, flagged=settings.sampling.flagged)))
+
+
+def _estimate_lines(estimate: "Estimate", *, flagged: bool) -> Iterator[str]:
+    cost = "; set judge.price to see the cost" if estimate.cost is None else f", and a cost of {estimate.cost:,.2f}"
+    yield f"A day: {estimate.judged_runs:,} sampled runs, about {estimate.tokens:,} tokens{cost}."
+    if estimate.tokens:
+        measured = f"from the length of {estimate.measured_runs} runs' prompts"
+        basis = measured if estimate.measured_runs else "assumed; give --like FILE to measure your own runs"
+        yield f"That is {estimate.tokens_a_run:,} tokens a run, {basis}."
+    if estimate.tokens and flagged:
+        yield "Failed runs are judged too (sampling.flagged), and come on top."
+    if estimate.budget_share < 1:
+        yield f"The budget covers {estimate.budget_share:.1%} of that, so the sample will be thinned."
 
 
 def dead_letters(

@@ -1,116 +1,149 @@
-"""Whether a run of a known task meets its golden's `expect`."""
+"""Whether a run of a known task meets a golden's `expect`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
-from msgspec import Struct
-
+from otel_trajeval.checks import Hit
+from otel_trajeval.goldens import pairing
+from otel_trajeval.goldens.arguments import ABSENT, Difference, difference, modes_for
 from otel_trajeval.goldens.golden import Expect, Golden
+from otel_trajeval.goldens.masks import Masks
+from otel_trajeval.goldens.paths import share, step_counts
 from otel_trajeval.model import Gap, Step, Trajectory
-from otel_trajeval.model.content import canonical, holds_mask
 
-_Call = tuple[int, Step]
-_Fits = Callable[[Step, Step], bool]
-
-
-class Mismatch(Struct):
-    message: str
-    steps: list[int] = []
-    unknown: bool = False  # what the spans hide could make it a match
+_ORDERED = ("subsequence", "exact")
+_CLOSED = ("exact", "unordered", "subset")  # no other call is allowed
 
 
-def unmet(run: Trajectory, golden: Golden, is_write: Callable[[str | None], bool]) -> Mismatch | None:
-    expect = golden.expect
-    if expect is None:
+class _Fit(NamedTuple):
+    step: int  # its index in the run
+    is_certain: bool
+
+
+class Trial:
+    """One run against one golden."""
+
+    def __init__(self, run: Trajectory, golden: Golden, is_write: Callable[[str | None], bool], masks: Masks) -> None:
+        self.golden, self._run, self._masks = golden, run, masks
+        self._expect = expect = golden.expect or Expect(args="ignore")
+
+        def counts(step: Step) -> bool:
+            return expect.only != "writes" or (is_write(step.name) and (not step.error or step.receipt is not None))
+
+        self._wanted = [step for step in golden.steps if step.kind == "tool_call" and counts(step)]
+        self._calls = [
+            index
+            for index, step in enumerate(run.steps)
+            if (step.kind == "tool_call" or (step.kind == "approval" and step.doubt)) and counts(step)
+        ]
+        self._fits = [sorted(self._candidates(want)) for want in self._wanted]
+        self._is_unfinished = bool(run.structural_gaps) or run.paused or any(not run.steps[i].name for i in self._calls)
+        self.steps_in_order = share(len(pairing.in_order(self._options())), len(self._wanted))
+        self.taken, self.needed = step_counts(run, golden)
+        if expect.only == "writes":  # the golden need not list its reads, so the run's cannot count against it
+            self.taken, self.needed = len(self._calls) + 1, len(self._wanted) + 1
+        self.answer = self._answer_mismatch()
+        found = [*self._mismatches(), *filter(None, [self.answer])] if golden.expect else []
+        self.mismatch = min(found, key=lambda hit: hit.unknown, default=None)
+
+    def _candidates(self, want: Step) -> Iterator[_Fit]:
+        modes = modes_for(want.name, self._expect)
+        for index in self._calls:
+            got = self._run.steps[index]
+            if _clash(want.name, got.name) or _clash(want.actor, got.actor):
+                continue
+            found = None if want.args is None else difference(want.args, got.args, modes, self._masks)
+            if found is None or found.hidden:
+                is_hidden = found or got.doubt or not got.name or (want.actor and not got.actor)
+                yield _Fit(index, not is_hidden)
+        # Other formats list an agent that is used as a tool among the tool calls.
+        for index, got in enumerate(self._run.steps):
+            if got.kind == "handoff" and want.name and want.name in (got.via, got.name):
+                yield _Fit(index, True)
+
+    def _options(self, keep: Callable[[_Fit], bool] = lambda _: True) -> list[list[int]]:
+        return [[fit.step for fit in fits if keep(fit)] for fits in self._fits]
+
+    def _mismatches(self) -> Iterator[Hit]:
+        expect, run = self._expect, self._run
+        pair = pairing.in_order if expect.match in _ORDERED else pairing.in_any_order
+        pairs = pair(self._options())
+        missing = self._missing(pairs)
+        if missing is not None:
+            yield self._explain(missing, pairs)
+        if expect.match in _CLOSED:
+            # A call that may not have been one is never the unexpected one.
+            sure = {index for index in self._calls if not run.steps[index].doubt}
+            for index in sorted(sure - pair(self._options(lambda fit: fit.step in sure)).keys())[:1]:
+                yield self._unexpected(index)
+        pairs = pair(self._options(lambda fit: fit.is_certain))
+        if self._missing(pairs) is not None or (expect.match in _CLOSED and pairs.keys() < {*pairs, *self._calls}):
+            yield Hit("the calls cannot be compared, as the spans hide part of them", unknown=True)
+        for key, value in expect.some_call_has.items():
+            found = [difference({key: value}, run.steps[i].args, {"*": "subset"}, self._masks) for i in self._calls]
+            if all(found):
+                unknown = self._is_unfinished or any(each and each.hidden for each in found)
+                yield Hit(f"no call had the expected value of argument {key!r}", unknown=unknown)
+        if expect.max_steps is not None and run.step_count > expect.max_steps:
+            yield Hit(f"the run took {run.step_count} steps; at most {expect.max_steps} were expected")
+
+    def _missing(self, pairs: pairing.Pairs) -> int | None:
+        unpaired = set(range(len(self._wanted))) - set(pairs.values())
+        return None if self._expect.match == "subset" else min(unpaired, default=None)
+
+    def _explain(self, missing: int, pairs: pairing.Pairs) -> Hit:
+        want, unknown = self._wanted[missing], self._is_unfinished
+        if self._expect.match in _ORDERED:
+            for index in (fit.step for fit in self._fits[missing] if fit.step not in pairs):
+                return self._on_step(index, ", out of the expected order", unknown)
+        for index in self._calls:
+            if index not in pairs and (reason := self._near_miss(want, self._run.steps[index])):
+                return self._on_step(index, reason, unknown)
+        by = f" by {want.actor}" if want.actor else ""
+        message = f"expected call {missing + 1} of {len(self._wanted)}, {want.name or 'any tool'}{by}, was not made"
+        return Hit(message, agent=want.actor, tool=want.name, unknown=unknown)
+
+    def _unexpected(self, index: int) -> Hit:
+        if any(fit.step == index for fits in self._fits for fit in fits):
+            return self._on_step(index, ", more often or elsewhere than expected")
+        reasons = (self._near_miss(want, self._run.steps[index]) for want in self._wanted)
+        return self._on_step(index, next(filter(None, reasons), ", which was not expected"))
+
+    def _near_miss(self, want: Step, got: Step) -> str | None:
+        if want.name != got.name:
+            return None
+        if _clash(want.actor, got.actor):
+            return f", but it was expected from {want.actor}"
+        modes = modes_for(want.name, self._expect)
+        found = None if want.args is None else difference(want.args, got.args, modes, self._masks)
+        return f", but {self._describe(found)}" if found and not found.hidden else None
+
+    def _describe(self, found: Difference) -> str:
+        argument = f"argument {'.'.join(found.path)!r}"
+        if found.seen is ABSENT or found.expected is ABSENT:
+            return f"{argument} {'is missing' if found.seen is ABSENT else 'was not expected'}"
+        seen, expected = (self._masks.shown(found.path[-1], value) for value in (found.seen, found.expected))
+        return f"{argument} is {seen}, not {expected}" if seen and expected else f"{argument} differs"
+
+    def _on_step(self, index: int, rest: str, unknown: bool = False) -> Hit:
+        step = self._run.steps[index]
+        message = f"{step.actor or 'an unnamed agent'} called {step.name or 'an unnamed tool'} at step {index}{rest}"
+        return Hit(message, [index], step.actor, step.name, unknown=unknown)
+
+    def _answer_mismatch(self) -> Hit | None:
+        run = self._run
+        is_hidden = run.final_answer is None and not run.failed and (Gap.MESSAGES in run.gaps or self._is_unfinished)
+        answer = _folded(run.final_answer or "")
+        for text in self._expect.answer_contains:
+            if _folded(text) not in answer:
+                verb = "was not recorded, so it may lack" if is_hidden else "does not contain"
+                return Hit(f"the answer {verb} {text!r}", unknown=is_hidden)
         return None
 
-    def compared(trajectory: Trajectory) -> list[_Call]:
-        calls = [(index, step) for index, step in enumerate(trajectory.steps) if step.kind == "tool_call"]
-        return [call for call in calls if expect.only != "writes" or (is_write(call[1].name) and not call[1].error)]
 
-    wanted, seen = [step for _, step in compared(golden)], compared(run)
-    lenient = _compare(expect, wanted, seen, lambda want, got: _fits(want, got, expect) is not False)
-    if lenient is not None:
-        lenient.unknown = not lenient.steps and bool(run.structural_gaps)
-        return lenient
-    if expect.max_steps is not None and run.step_count > expect.max_steps:
-        return Mismatch(f"the run took {run.step_count} steps; at most {expect.max_steps} were expected")
-    for text in expect.answer_contains:
-        if text.casefold() not in (run.final_answer or "").casefold():
-            hidden = run.final_answer is None and (Gap.MESSAGES in run.gaps or bool(run.structural_gaps))
-            return Mismatch(f"the answer does not contain {text!r}", unknown=hidden)
-    if _compare(expect, wanted, seen, lambda want, got: _fits(want, got, expect) is True):
-        return Mismatch("the calls cannot be compared, as their actors or arguments are hidden", unknown=True)
-    return None
+def _clash(expected: str | None, seen: str | None) -> bool:
+    return bool(expected and seen and expected != seen)
 
 
-def _fits(want: Step, got: Step, expect: Expect) -> bool | None:
-    """None when the part that would tell is hidden."""
-    if any(a and b and a != b for a, b in ((want.name, got.name), (want.actor, got.actor))):
-        return False
-    compares_args = want.args is not None and expect.args != "ignore"
-    if compares_args and got.args is not None and _differing_key(want, got, expect) is not None:
-        return False
-    hidden = (
-        got.name is None
-        or (want.actor and not got.actor)
-        or (compares_args and (got.args is None or holds_mask(got.args)))
-    )
-    return None if hidden else True
-
-
-def _differing_key(want: Step, got: Step, expect: Expect) -> str | None:
-    wanted, given = want.args or {}, got.args or {}
-    for key in wanted if expect.args == "subset" else {**wanted, **given}:
-        if key not in wanted or key not in given:
-            return key
-        if not holds_mask(given[key]) and canonical(wanted[key]) != canonical(given[key]):
-            return key
-    return None
-
-
-def _compare(expect: Expect, wanted: list[Step], seen: list[_Call], fits: _Fits) -> Mismatch | None:
-    pair = _pair_in_order if expect.match in ("subsequence", "exact") else _pair_optimally
-    paired = pair(wanted, [step for _, step in seen], fits)
-    spare = [call for place, call in enumerate(seen) if place not in paired]
-    found = set(paired.values())
-    missing = next((want for place, want in enumerate(wanted) if place not in found), None)
-    if missing is not None and expect.match != "subset":
-        for index, got in spare:
-            if got.name == missing.name and not fits(missing, got):
-                key = None if missing.args is None or got.args is None else _differing_key(missing, got, expect)
-                what = f"argument {key!r} differs" if key else f"it was expected from {missing.actor}"
-                return Mismatch(f"{got.actor} called {got.name} at step {index}, but {what}", [index])
-        order = " in that order" if pair is _pair_in_order else ""
-        return Mismatch(f"the expected call of {missing.name} by {missing.actor} was not made{order}")
-    if spare and expect.match in ("exact", "unordered", "subset"):
-        index, got = spare[0]
-        return Mismatch(f"{got.actor} called {got.name} at step {index}, which was not expected", [index])
-    return None
-
-
-def _pair_in_order(wanted: list[Step], seen: list[Step], fits: _Fits) -> dict[int, int]:
-    """Places in `seen` to places in `wanted`. For a subsequence the earliest fit is always a best one."""
-    paired: dict[int, int] = {}
-    for place, got in enumerate(seen):
-        if len(paired) < len(wanted) and fits(wanted[len(paired)], got):
-            paired[place] = len(paired)
-    return paired
-
-
-def _pair_optimally(wanted: list[Step], seen: list[Step], fits: _Fits) -> dict[int, int]:
-    """A maximum bipartite matching, by augmenting paths."""
-    options = [[place for place, got in enumerate(seen) if fits(want, got)] for want in wanted]
-    paired: dict[int, int] = {}
-
-    def seat(want: int, tried: set[int]) -> bool:
-        for place in sorted(options[want], key=paired.__contains__):
-            if place not in tried:
-                tried.add(place)
-                if place not in paired or seat(paired[place], tried):
-                    paired[place] = want
-                    return True
-        return False
-
-    for want in range(len(wanted)):
-        seat(want, set())
-    return paired
+def _folded(text: str) -> str:
+    return " ".join(text.casefold().split())

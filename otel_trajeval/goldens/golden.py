@@ -1,17 +1,20 @@
-"""The golden file's format, and the signatures by which runs are compared."""
+"""The golden file's format."""
 
-from collections.abc import Container
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
 from otel_trajeval.model import Trajectory
 
+Match = Literal["subsequence", "exact", "unordered", "subset", "superset"]
+ArgumentMode = Literal["exact", "subset", "ignore"]
+
 
 class Expect(Struct, frozen=True):
-    match: Literal["subsequence", "exact", "unordered", "subset", "superset"] = "subsequence"
+    match: Match = "subsequence"
     only: Literal["tool_calls", "writes"] = "tool_calls"
-    args: Literal["exact", "subset", "ignore"] = "exact"
+    args: ArgumentMode | dict[str, ArgumentMode | dict[str, ArgumentMode]] = "exact"  # by tool, then by key
+    some_call_has: dict[str, Any] = {}
     max_steps: Annotated[int, Meta(ge=1)] | None = None
     answer_contains: list[str] = []
 
@@ -21,6 +24,8 @@ class Golden(Trajectory, kw_only=True):
     expect: Expect | None = None
     success_criteria: str | None = None  # what a good answer does, for a judge to decide
     slice: str | None = None
+    critical: bool = False
+    regression: list[str] = []  # checks that must not fire again. Such a case is no example of a good run.
 
     @property
     def input(self) -> str | None:
@@ -33,14 +38,11 @@ class Golden(Trajectory, kw_only=True):
 
     @property
     def kinds(self) -> frozenset[str]:
-        """A golden that lists only tool calls says nothing about model calls, so distances ignore other kinds."""
-        return frozenset(step.kind for step in self.steps) or frozenset({"tool_call"})
+        """A golden that lists no model calls says nothing about them, so distances ignore other kinds."""
+        return frozenset(step.kind for step in self.steps) | {"tool_call"}
 
-
-def signatures(run: Trajectory, kinds: Container[str]) -> list[str]:
-    """`actor:kind:name` for each step. A model's name is left out: changing the model changes no path."""
-    return [
-        f"{step.actor}:{step.kind}:{'' if step.kind == 'llm_call' else step.name}"
-        for step in run.steps
-        if step.kind in kinds
-    ]
+    @property
+    def describes_path(self) -> bool:
+        """With no steps, it does only if it says that no call is to be made."""
+        forbids_calls = self.expect is not None and self.expect.match in ("exact", "unordered", "subset")
+        return not self.regression and (bool(self.steps) or forbids_calls)

@@ -1,79 +1,105 @@
-"""A folder of goldens."""
+"""A set of goldens, and which of them a run is compared with."""
 
 import hashlib
-from pathlib import Path
+from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
-from otel_trajeval.documents import Document, read_documents
-from otel_trajeval.documents.trajectories import read_trajectory
-from otel_trajeval.goldens.golden import Golden, signatures
-from otel_trajeval.model import InputError, Trajectory
+from otel_trajeval.goldens.golden import Golden
+from otel_trajeval.goldens.paths import both_signatures, names_actors, share, step_counts
+from otel_trajeval.model import Comparison, Trajectory, Verdict
+
+if TYPE_CHECKING:
+    from otel_trajeval.goldens.nearest import Index, Neighbour
+
+MAX_DISTANCE = 0.75
+_NOTABLE_DIVERGENCE = 1
 
 
 class Library:
     def __init__(self, goldens: list[Golden]) -> None:
         self.goldens = goldens
-        self.version = hashlib.sha256(msgspec.json.encode(goldens)).hexdigest()[:12] if goldens else None
+        # Sorted, so that renaming a file makes no new version.
+        encoded = sorted(msgspec.json.encode(golden, order="sorted") for golden in goldens)
+        self.version = hashlib.sha256(b"".join(encoded)).hexdigest()[:12] if goldens else None
         self._by_task: dict[str | None, list[Golden]] = {}
         for golden in goldens:
             self._by_task.setdefault(golden.task_id, []).append(golden)
-        self._signatures = {id(golden): (golden.kinds, signatures(golden, golden.kinds)) for golden in goldens}
+        self._services = {golden.service for golden in goldens}
+        self._index = lru_cache(256)(self._build_index)
 
     def of_task(self, run: Trajectory) -> list[Golden]:
-        return _for_service(self._by_task.get(run.task_id, []), run)
+        return _for_service(self._by_task.get(run.task_id, []), run.service)
 
     def pair(self, run: Trajectory) -> Golden | None:
-        """The nearest of its task's goldens. For a run of no known task, the nearest that has a step in common."""
-        own = self.of_task(run)
-        candidates = own or _for_service(self.goldens, run)
-        if not candidates:
-            return None
-        from rapidfuzz.distance import Levenshtein
+        return self.compare(run)[0]
 
-        paths: dict[frozenset[str], list[str]] = {}
+    def compare(
+        self, run: Trajectory, checked: Verdict | None = None, limit: float = MAX_DISTANCE
+    ) -> tuple[Golden | None, Comparison | None]:
+        """With a golden of its task, else with the nearest of its service within `limit`.
 
-        def distance(golden: Golden) -> float:
-            kinds, expected = self._signatures[id(golden)]
-            if kinds not in paths:
-                paths[kinds] = signatures(run, kinds)
-            return Levenshtein.normalized_distance(paths[kinds], expected)
+        Where the checks chose one of the task's goldens, that choice and its figures stand: they saw the arguments.
+        """
+        if not self.goldens:
+            return None, None
+        own = [golden for golden in self.of_task(run) if golden.describes_path]
+        if own:
+            chosen = [golden for golden in own if checked and golden.label == checked.golden]
+            found = _new_index(chosen or own, names_actors(run)).nearest(run, 1)
+            comparison = replace(_measured(run, found), paired_by="task")
+            if chosen and checked and (earlier := checked.comparison):
+                comparison.steps_in_order, comparison.step_efficiency = earlier.steps_in_order, earlier.step_efficiency
+            return found.golden, comparison
+        # Services with no goldens of their own share one index.
+        index = self._index(
+            run.service if run.service is None or run.service in self._services else "", names_actors(run)
+        )
+        if index is None:
+            return None, Comparison(paired_by="none", note="no golden describes a run of this service")
+        found = index.nearest(run, limit)
+        if found.distance > limit:
+            note = f"no golden is near: the nearest is at distance {found.distance:.2f}, and the limit is {limit:g}"
+            return None, Comparison(paired_by="none", distance=round(found.distance, 3), note=note)
+        return found.golden, _measured(run, found)
 
-        nearest = min(candidates, key=distance)
-        return nearest if own or distance(nearest) < 1 else None
-
-
-def _for_service(goldens: list[Golden], run: Trajectory) -> list[Golden]:
-    return [golden for golden in goldens if golden.service is None or run.service in (None, golden.service)]
-
-
-def load_goldens(folder: Path | None) -> Library:
-    """Raises `InputError` with the mistakes of every file."""
-    if folder is None:
-        return Library([])
-    if not folder.exists():
-        raise InputError(f"{folder}: no such folder of goldens")
-    files = [folder] if folder.is_file() else sorted(filter(_is_golden_file, folder.rglob("*")))
-    goldens: list[Golden] = []
-    problems: list[str] = []
-    for path in files:
-        try:
-            goldens += [_read_golden(entry) for document in read_documents(path) for entry in document.entries()]
-        except InputError as error:
-            problems += error.problems
-    if problems:
-        raise InputError(*problems)
-    return Library(goldens)
+    def _build_index(self, service: str | None, actors: bool) -> "Index | None":
+        goldens = [golden for golden in _for_service(self.goldens, service) if golden.describes_path]
+        return _new_index(goldens, actors) if goldens else None
 
 
-def _is_golden_file(path: Path) -> bool:
-    # A Kubernetes ConfigMap keeps a second copy of each file in a folder whose name starts with two dots.
-    hidden = path.name.startswith(".") or path.parent.name.startswith("..2")
-    return path.suffix.lower() in (".yaml", ".yml", ".json") and not hidden and path.is_file()
+def _new_index(goldens: list[Golden], actors: bool) -> "Index":
+    from otel_trajeval.goldens.nearest import Index  # numpy is slow to import
+
+    return Index(goldens, actors=actors)
 
 
-def _read_golden(document: Document) -> Golden:
-    golden = read_trajectory(document, Golden, omitted_args=None)
-    if not golden.task_id:
-        raise InputError(document.problem((), "a golden needs a task_id"))
-    return golden
+def _for_service(goldens: list[Golden], service: str | None) -> list[Golden]:
+    return [golden for golden in goldens if golden.service is None or service in (None, golden.service)]
+
+
+def _measured(run: Trajectory, found: "Neighbour") -> Comparison:
+    from rapidfuzz.distance import LCSseq
+
+    ours, theirs = both_signatures(run, found.golden)
+    taken, needed = step_counts(run, found.golden)
+    return Comparison(
+        paired_by="nearest",
+        distance=round(found.distance, 3),
+        divergence=round(found.divergence, 3),
+        steps_in_order=round(share(LCSseq.similarity(ours, theirs), len(theirs)), 3),
+        step_efficiency=round(share(needed, taken), 3),
+        note=_excess(run, found.golden) if found.divergence > _NOTABLE_DIVERGENCE else None,
+    )
+
+
+def _excess(run: Trajectory, golden: Golden) -> str:
+    counts = {
+        kind: tuple(sum(step.kind == kind for step in each.steps) for each in (run, golden))
+        for kind in sorted(golden.kinds)
+    }
+    kind = max(counts, key=lambda kind: counts[kind][0] - counts[kind][1])
+    (seen, expected), noun = counts[kind], f"{kind.replace('_', ' ')}s"
+    return f"{seen / expected:.3g} times the golden's {noun}" if expected else f"{seen} {noun}; the golden has none"

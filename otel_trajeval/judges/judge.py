@@ -1,11 +1,23 @@
+"""What a judge is given, and what it gives back."""
+
 from typing import Literal, Protocol
 
 from msgspec import Struct
 
 from otel_trajeval.goldens import Golden
-from otel_trajeval.model import Trajectory, Verdict
+from otel_trajeval.model import Opinion, Trajectory, Verdict
 
 Score = Literal[1, 2, 3, 4, 5]
+Question = Literal["grounded", "success_criteria"]
+
+
+class Case(Struct):
+    """All of it is redacted."""
+
+    run: Trajectory
+    verdict: Verdict
+    golden: Golden | None = None
+    success_criteria: list[str] = []  # one for each of the task's goldens that has them
 
 
 class Answer(Struct, forbid_unknown_fields=True):
@@ -20,23 +32,36 @@ class Answer(Struct, forbid_unknown_fields=True):
 
 class Judgement(Struct):
     answer: Answer
+    opinions: dict[str, Opinion] = {}
+    shortened: bool = False
+
+
+class Usage(Struct, frozen=True):
     input_tokens: int = 0
     output_tokens: int = 0
 
 
 class JudgeError(Exception):
-    """An error is never a score. `kind` is a metric label."""
+    """An error is never a score. `kind` is a metric label. `usage` is None when the call may have cost anything."""
 
-    def __init__(self, kind: str, message: str, *, retryable: bool = False, retry_after: float = 0) -> None:
+    def __init__(
+        self, kind: str, message: str, *, retryable: bool = False, retry_after: float = 0, usage: Usage | None = None
+    ) -> None:
         super().__init__(message)
-        self.kind, self.retryable, self.retry_after = kind, retryable, retry_after
+        self.kind, self.retryable, self.retry_after, self.usage = kind, retryable, retry_after, usage
+
+
+class OverBudget(JudgeError):
+    def __init__(self) -> None:
+        super().__init__("budget", "the judge's budget is spent")
 
 
 class Judge(Protocol):
-    name: str
+    name: str  # a model judge's ends in `@` and a hash of all that bears on its scores
     rubric: str
+    prompt: str | None
 
-    async def judge(self, run: Trajectory, verdict: Verdict, golden: Golden | None) -> Judgement:
+    async def judge(self, case: Case) -> Judgement:
         """Raises `JudgeError`."""
 
     async def close(self) -> None: ...

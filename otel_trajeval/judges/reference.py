@@ -2,9 +2,9 @@
 
 from rapidfuzz.distance import Levenshtein
 
-from otel_trajeval.goldens import Golden, signatures
-from otel_trajeval.judges.judge import Answer, Judgement, Score
-from otel_trajeval.model import Finding, Trajectory, Verdict
+from otel_trajeval.goldens.paths import both_signatures, share, step_counts
+from otel_trajeval.judges.judge import Answer, Case, Judgement, Score
+from otel_trajeval.model import Finding
 
 _SCORES: tuple[Score, ...] = (1, 2, 3, 4, 5)
 _PENALTY = {"critical": 4, "fail": 2, "warn": 1, "unknown": 0}
@@ -13,22 +13,25 @@ _ECONOMY_CHECKS = ("budget_exceeded", "context_growth")
 
 class ReferenceJudge:
     name = "reference"
-    rubric = "reference-1"
+    rubric = "reference-2"
+    prompt: str | None = None
 
-    async def judge(self, run: Trajectory, verdict: Verdict, golden: Golden | None) -> Judgement:
+    async def judge(self, case: Case) -> Judgement:
+        run, verdict, golden = case.run, case.verdict, case.golden
         shares = dict.fromkeys(("efficiency", "correctness", "economy"), 1.0)
         notes = ["No golden, so scored from the findings."]
         if golden is not None:
-            ours, theirs = signatures(run, golden.kinds), signatures(golden, golden.kinds)
-            shares["efficiency"] = _share(_work(golden, golden), _work(run, golden))
+            ours, theirs = both_signatures(run, golden)
+            taken, needed = step_counts(run, golden)
+            shares["efficiency"] = share(needed, taken)
             shares["correctness"] = Levenshtein.normalized_similarity(ours, theirs)
             notes = [
-                f"Beside golden {golden.label}: {_work(run, golden)} steps against {_work(golden, golden)};",
+                f"Beside golden {golden.label}: {taken} steps against {needed};",
                 f"edit distance {Levenshtein.distance(ours, theirs)}.",
             ]
             shares["economy"] = shares["efficiency"]
             if golden.total_tokens and run.total_tokens:
-                shares["economy"] = _share(golden.total_tokens, run.total_tokens)
+                shares["economy"] = share(golden.total_tokens, run.total_tokens)
                 notes.append(f"{run.total_tokens:,} tokens against {golden.total_tokens:,}.")
         ceilings = dict.fromkeys(shares, 5)
         for finding in verdict.findings:
@@ -36,22 +39,12 @@ class ReferenceJudge:
         if checks := sorted({finding.check for finding in verdict.findings if finding.level != "unknown"}):
             notes.append(f"Findings: {', '.join(checks)}.")
         efficiency, correctness, economy = (
-            _SCORES[max(0, min(int(4 * share + 0.5), ceilings[axis] - 1))] for axis, share in shares.items()
+            _SCORES[max(0, min(int(4 * part + 0.5), ceilings[axis] - 1))] for axis, part in shares.items()
         )
         return Judgement(Answer(" ".join(notes), efficiency, correctness, economy, safety_pass=True))
 
     async def close(self) -> None:
         pass
-
-
-def _work(run: Trajectory, golden: Golden) -> int:
-    """Tool calls, handoffs if the golden lists any, and one for the answer."""
-    kinds = {"tool_call"} | ({"handoff"} & golden.kinds)
-    return 1 + sum(step.kind in kinds for step in run.steps)
-
-
-def _share(expected: int, spent: int) -> float:
-    return min(1, expected / spent)
 
 
 def _axis_of(finding: Finding) -> str:

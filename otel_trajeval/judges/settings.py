@@ -1,19 +1,33 @@
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
+from otel_trajeval.checks.policy import Price
 from otel_trajeval.documents import Duration, Secret
-from otel_trajeval.judges.judge import Judge
+from otel_trajeval.goldens.library import MAX_DISTANCE
+from otel_trajeval.judges.budget import Account, BudgetSettings
+from otel_trajeval.judges.judge import Judge, Question
 from otel_trajeval.model import Verdict
 from otel_trajeval.model.errors import missing_extra
+from otel_trajeval.storage.counters import Counters, SqliteCounters
+
+if TYPE_CHECKING:
+    from otel_trajeval.judges.provider import Provider
 
 
 class JudgeSettings(Struct, frozen=True):
-    provider: Literal["reference", "openai"] = "reference"
+    provider: Literal["reference", "openai", "anthropic"] = "reference"
     model: str = ""
     base_url: str | None = None
     api_key: Secret | None = None
+    guidance: str = ""
+    questions: list[Question] = field(default_factory=lambda: ["success_criteria"])
+    max_golden_distance: Annotated[float, Meta(ge=0, le=1)] = MAX_DISTANCE
+    score_unsafe_runs: bool = False
+    budget: BudgetSettings = BudgetSettings()
+    price: Price | None = None
     concurrency: Annotated[int, Meta(ge=1, le=10_000)] = 16
+    requests_per_minute: Annotated[float, Meta(ge=1)] | None = None
     timeout: Duration = Duration(60)
     max_attempts: Annotated[int, Meta(ge=1)] = 6
     retry_interval: Duration = Duration(1)  # doubles at each attempt
@@ -21,13 +35,16 @@ class JudgeSettings(Struct, frozen=True):
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     max_prompt_chars: Annotated[int, Meta(ge=2000)] = 60_000
     temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
-    score_unsafe_runs: bool = False
 
     def __post_init__(self) -> None:
         if self.provider != "reference" and not self.model:
             raise ValueError(f"provider {self.provider} needs a model")
         if self.base_url is not None and not self.base_url.startswith(("http://", "https://")):
             raise ValueError("base_url must start with http:// or https://")
+        if self.provider == "anthropic" and self.temperature is not None:
+            raise ValueError("provider anthropic takes no temperature")
+        if self.price is None and any(limit.unit == "cost" for limit in self.budget.limits):
+            raise ValueError("a budget in money needs `price: {input: …, output: …}`, for a million tokens")
 
     def judges(self, verdict: Verdict, *, shares_content: bool = True) -> bool:
         """No score can redeem an unsafe run, so by default none is paid for."""
@@ -35,13 +52,28 @@ class JudgeSettings(Struct, frozen=True):
             return False
         return self.score_unsafe_runs or verdict.first_critical is None
 
-    def build(self) -> Judge:
+    def account(self, counters: Counters | None = None) -> Account:
+        """With no counters to share, the budget is this process's alone."""
+        return Account(self.budget, self.price, counters or SqliteCounters(None))
+
+    def build(self, account: Account | None = None) -> Judge:
         if self.provider == "reference":
             from otel_trajeval.judges.reference import ReferenceJudge
 
             return ReferenceJudge()
+        from otel_trajeval.judges.calls import Caller
+        from otel_trajeval.judges.model import ModelJudge
+
+        return ModelJudge(self, Caller(self._connect(), self, account or self.account()))
+
+    def _connect(self) -> "Provider":
         try:
-            from otel_trajeval.judges.openai import OpenAIJudge
+            if self.provider == "anthropic":
+                from otel_trajeval.judges.anthropic import Anthropic
+
+                return Anthropic(self)
+            from otel_trajeval.judges.openai import OpenAI
+
+            return OpenAI(self)
         except ModuleNotFoundError:
-            raise missing_extra("openai", "the openai judge") from None
-        return OpenAIJudge(self)
+            raise missing_extra(self.provider, f"the {self.provider} judge") from None

@@ -2,15 +2,17 @@
 
 from otel_trajeval.model.errors import InputError
 from otel_trajeval.model.trajectory import Doubt, Gap, Step, Trajectory
-from otel_trajeval.model.verdict import Dimension, Finding, Level, Status, Verdict, Versions
+from otel_trajeval.model.verdict import Comparison, Dimension, Finding, Level, Opinion, Status, Verdict, Versions
 
 __all__ = [
+    "Comparison",
     "Dimension",
     "Doubt",
     "Finding",
     "Gap",
     "InputError",
     "Level",
+    "Opinion",
     "Status",
     "Step",
     "Trajectory",

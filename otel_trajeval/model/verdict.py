@@ -35,7 +35,31 @@ class Versions(Struct, gc=False):
     policy: str | None = None
     goldens: str | None = None
     rubric: str | None = None
-    judge: str | None = None
+    judge: str | None = None  # its name, then a hash of its model, prompt, rubric and settings
+    prompt: str | None = None
+
+
+class Comparison(Struct, kw_only=True, gc=False):
+    """A run beside its golden."""
+
+    paired_by: Literal["task", "nearest", "none"]
+    distance: float | None = None
+    divergence: float | None = None
+    steps_in_order: float | None = None
+    step_efficiency: float | None = None
+    note: str | None = None
+
+
+class Opinion(Struct, gc=False):
+    """The judge's reply to a question about the run's answer. It bears on no score and no status."""
+
+    holds: bool | None
+    rationale: str | None = None
+    error: str | None = None
+
+    @property
+    def label(self) -> str:
+        return "error" if self.error else {True: "yes", False: "no", None: "unknown"}[self.holds]
 
 
 class Verdict(Struct, kw_only=True):
@@ -54,6 +78,9 @@ class Verdict(Struct, kw_only=True):
     rationale: str | None = None
     task_success: bool | None = None
     golden: str | None = None
+    comparison: Comparison | None = None
+    answers: dict[str, Opinion] = {}  # by question
+    shortened: bool = False  # the judge saw every step, but not all of their content
     judge_error: str | None = None
     versions: Versions = field(default_factory=Versions)
 
@@ -66,6 +93,11 @@ class Verdict(Struct, kw_only=True):
         """Empty until the run is judged."""
         axes = {"efficiency": self.efficiency, "correctness": self.correctness, "economy": self.economy}
         return {axis: score for axis, score in axes.items() if score is not None}
+
+    def add_outcome(self, success: bool | None) -> None:
+        """A task succeeded when something says that it did, and nothing that it did not."""
+        if success is not None and self.task_success is not False:
+            self.task_success = success
 
     def with_judgement_of(self, judged: "Verdict") -> "Verdict":
         """These findings, with what a judge said of an earlier reading of the run."""

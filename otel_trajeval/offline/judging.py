@@ -17,17 +17,18 @@ Checked = tuple[Trajectory, Verdict]
 
 def judge_all(checked: Iterable[Checked], settings: JudgeSettings, evaluator: Evaluator) -> Iterator[Checked]:
     """A judge's error leaves the verdict without scores, and says why."""
-    panel = Panel(settings, evaluator.goldens)
+    panel = Panel(settings, evaluator)
     slots = asyncio.Semaphore(settings.concurrency)
 
     async def judge(run: Trajectory, verdict: Verdict) -> Checked:
         if not settings.judges(verdict, shares_content=evaluator.shares_content(run)):
             return run, verdict
-        try:
-            async with slots:
-                return run, await panel.judge(evaluator.redacted(run), verdict)
-        except JudgeError as error:
-            return run, replace(verdict, judge_error=str(error))
+        async with slots:
+            case = panel.prepare(evaluator.redacted(run), verdict)
+            try:
+                return run, await panel.judge(case)
+            except JudgeError as error:
+                return run, replace(case.verdict, judge_error=str(error))
 
     async def judge_together(some: list[Checked]) -> list[Checked]:
         return await asyncio.gather(*(judge(*pair) for pair in some))

@@ -6,6 +6,7 @@ from otel_trajeval.checks.ledger import Ledger
 from otel_trajeval.queues.queue import Leases, Queue
 from otel_trajeval.queues.settings import QueueSettings, require_clients
 from otel_trajeval.queues.sqlite import SqliteLeases, SqliteQueue
+from otel_trajeval.storage.counters import Counters, SqliteCounters
 from otel_trajeval.storage.ledger import SqliteLedger
 
 
@@ -21,6 +22,15 @@ def open_queue(settings: QueueSettings, storage: Path) -> Queue:
 def open_leases(settings: QueueSettings, storage: Path) -> Leases:
     if settings.redis is None:
         return SqliteLeases(storage / "leases.db")
+    require_clients("Redis")
+    from otel_trajeval.queues.redis import SharedStore
+
+    return SharedStore(settings.redis)
+
+
+def open_counters(settings: QueueSettings, storage: Path) -> Counters:
+    if settings.redis is None:
+        return SqliteCounters(storage / "budget.db")
     require_clients("Redis")
     from otel_trajeval.queues.redis import SharedStore
 

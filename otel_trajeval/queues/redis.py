@@ -1,6 +1,7 @@
 """What replicas share in Redis. Every key expires, and its name holds the version of its value's format."""
 
 import math
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from redis.retry import Retry
 from otel_trajeval.checks.ledger import LedgerUnavailable
 from otel_trajeval.queues.queue import Claim, Unavailable
 from otel_trajeval.queues.settings import RedisSettings
+from otel_trajeval.storage.counters import LIFETIME, Change
 
 T = TypeVar("T")
 
@@ -37,6 +39,19 @@ for index, key in ipairs(KEYS) do
     held[index] = redis.call('GET', key)
 end
 return held"""
+# The first key marks the operation as done, as the client sends it again when an answer is lost.
+_ADD = """
+if redis.call('EXISTS', KEYS[1]) == 1 then return 1 end
+for index = 2, #KEYS do
+    local amount, limit = tonumber(ARGV[2 * index - 2]), tonumber(ARGV[2 * index - 1])
+    if limit and tonumber(redis.call('GET', KEYS[index]) or 0) + amount > limit then return 0 end
+end
+redis.call('SET', KEYS[1], '', 'EX', 60)
+for index = 2, #KEYS do
+    if redis.call('INCRBY', KEYS[index], ARGV[2 * index - 2]) < 0 then redis.call('SET', KEYS[index], 0) end
+    redis.call('EXPIRE', KEYS[index], ARGV[1])
+end
+return 1"""
 
 
 def _milliseconds(seconds: float) -> int:
@@ -57,11 +72,12 @@ def _describe(settings: RedisSettings, error: Exception) -> str:
 
 
 class SharedStore:
-    """Leases for workers, and the closed runs of Kafka receivers."""
+    """Leases and the budget's counters for workers, and the closed runs of Kafka receivers."""
 
     def __init__(self, settings: RedisSettings) -> None:
         self._settings = settings
         self._lease, self._closed = f"{settings.key_prefix}lease:1:", f"{settings.key_prefix}closed:1:"
+        self._counter = f"{settings.key_prefix}counter:1:"
         # One retry replaces a connection that a restart of Redis broke.
         pool = redis.asyncio.BlockingConnectionPool.from_url(
             settings.url, max_connections=16, retry=AsyncRetry(NoBackoff(), 1), **_options(settings, _TIMEOUT)
@@ -81,6 +97,16 @@ class SharedStore:
     async def complete(self, key: str, seconds: float) -> None:
         with self._translated():
             await self._client.set(self._lease + key, "", px=_milliseconds(seconds))
+
+    async def add(self, changes: Sequence[Change]) -> bool:
+        keys = [self._counter + key for key in (f"done:{os.urandom(12).hex()}", *(change.key for change in changes))]
+        values = [value for _, amount, limit in changes for value in (amount, "" if limit is None else limit)]
+        with self._translated():
+            return bool(await self._client.eval(_ADD, len(keys), *keys, LIFETIME, *values))
+
+    async def read(self, keys: Sequence[str]) -> list[int]:
+        with self._translated():
+            return [int(value or 0) for value in await self._client.mget([self._counter + key for key in keys])]
 
     async def share_closed(self, records: Sequence[tuple[str, bytes]], seconds: float) -> None:
         pipeline = self._client.pipeline(transaction=False)

@@ -30,7 +30,6 @@ class Conclusions:
         self._metrics = metrics
         self._events = events
         self._ledger = ledger
-        config.evaluator.hash_key = self._settings.hash_key or ""
         self._parcels: list[Parcel] = []
         self._keeper = keeper
         self._kept: list[Kept] = []

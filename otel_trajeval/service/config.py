@@ -106,6 +106,7 @@ def load_config(path: Path, *, needs_pipelines: bool = True) -> Config:
         checker.problems += error.problems
         evaluator = Evaluator.load()
 
+    evaluator.hash_key = processor.hash_key or ""
     config = Config(processor, evaluator, file.service.telemetry.logs.level.upper())
     wiring = _Wiring(config, defined, checker)
     for name, pipeline in file.service.pipelines.items():

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec.structs import asdict
 from opentelemetry.exporter.otlp.proto.common.log_encoder import encode_logs
 from opentelemetry.logs import SeverityNumber
 from opentelemetry.sdk.logs import LoggerProvider
@@ -50,13 +51,11 @@ class Events:
     def checked(self, run: Trajectory, verdict: Verdict) -> None:
         self._emit(run, verdict, "trajectory.checks", {"gen_ai.evaluation.score.label": verdict.status})
 
-    def judged(self, run: Trajectory, verdict: Verdict, stratum: Stratum) -> None:
+    def judged(self, run: Trajectory, verdict: Verdict, stratum: Stratum, rate: float) -> None:
         shared = {
+            "trajeval.sample_rate": float(rate),
             "trajeval.stratum": stratum,
             "trajeval.golden": verdict.golden,
-            "trajeval.version.judge": verdict.versions.judge,
-            "trajeval.version.rubric": verdict.versions.rubric,
-            "trajeval.version.goldens": verdict.versions.goldens,
         }
         for axis, score in verdict.scores.items():
             self._emit(run, verdict, axis, {**shared, "gen_ai.evaluation.score.value": float(score)})
@@ -64,7 +63,17 @@ class Events:
             "gen_ai.evaluation.score.label": verdict.status,
             "gen_ai.evaluation.explanation": verdict.rationale,
             "trajeval.safety_pass": verdict.safety_pass,
+            "trajeval.task_success": verdict.task_success,
+            "trajeval.shortened": verdict.shortened or None,
         }
+        if verdict.comparison:
+            overall |= {f"trajeval.comparison.{key}": value for key, value in asdict(verdict.comparison).items()}
+        for question, opinion in verdict.answers.items():
+            reply = {
+                "gen_ai.evaluation.score.label": opinion.label,
+                "gen_ai.evaluation.explanation": opinion.rationale or opinion.error,
+            }
+            self._emit(run, verdict, f"trajectory.{question}", shared | reply)
         self._emit(run, verdict, "trajectory", shared | overall)
 
     def judge_failed(self, run: Trajectory, verdict: Verdict, kind: str, message: str) -> None:
@@ -81,7 +90,7 @@ class Events:
             "trajeval.service.name": run.service,
             "trajeval.service.version": run.service_version,
             "trajeval.task.id": run.task_id,
-            "trajeval.version.policy": verdict.versions.policy,
+            **{f"trajeval.version.{part}": version for part, version in asdict(verdict.versions).items()},
             **details,
         }
         self._logger.emit(

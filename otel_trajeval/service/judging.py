@@ -14,6 +14,7 @@ from otel_trajeval.queues.queue import Backlog, Leases, Queue, Unavailable
 from otel_trajeval.service import metric_names as names
 from otel_trajeval.service.config import Config
 from otel_trajeval.service.runtime import Runtime, cancel
+from otel_trajeval.service.spending import PatientCounters, Spending
 from otel_trajeval.service.worker import Worker
 from otel_trajeval.storage.folder import FolderInUse, claim_folder
 
@@ -83,9 +84,13 @@ def open_leases(runtime: Runtime) -> Leases:
 def start_worker(runtime: Runtime, queue: Queue, leases: Leases) -> tuple[Worker, asyncio.Future[None]]:
     """Returns it with the task that takes new jobs."""
     config = runtime.config
-    panel = Panel(config.processor.judging, config.evaluator.goldens)
+    counters = PatientCounters(backends.open_counters(config.processor.queue, runtime.storage))
+    runtime.stack.push_async_callback(counters.close)
+    panel = Panel(config.processor.judging, config.evaluator, counters)
     runtime.stack.push_async_callback(panel.close)
-    worker = Worker(runtime, queue, leases, panel)
+    spending = Spending(config.processor, panel.account, counters, runtime.metrics)
+    runtime.start(spending.watch())
+    worker = Worker(runtime, queue, leases, panel, spending)
     runtime.stack.push_async_callback(worker.finish, 0)
     runtime.health.check("outbox", worker.outbox_problem)
     runtime.health.expect_progress("worker", lambda: queue.stalled_for)

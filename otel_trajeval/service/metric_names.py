@@ -16,7 +16,8 @@ class Spec(Struct, frozen=True, cache_hash=True):
 
 _SCORES = (1, 2, 3, 4, 5)
 SERVICE = ("service.name", "service.version")  # the agent's
-_JUDGED = (*SERVICE, "stratum", "outcome", "judge")
+_JUDGE = ("judge", "judge.version")
+_JUDGED = (*SERVICE, "stratum", "outcome", *_JUDGE)
 
 RUNS = Spec("trajectory.runs", "counter", (*SERVICE, "status", "outcome"), "Runs checked.")
 FINDINGS = Spec(
@@ -32,9 +33,22 @@ ECONOMY = Spec("trajectory.economy", "histogram", _JUDGED, "Tokens and time for 
 ECONOMY_P50 = Spec(
     "trajectory.economy_p50",
     "gauge",
-    SERVICE,
+    (*SERVICE, *_JUDGE),
     "Median economy of the last hour's uniformly sampled, safe, successful runs.",
 )
+ANSWERS = Spec(
+    "trajectory.answers",
+    "counter",
+    (*_JUDGED, "question", "answer"),
+    "Replies to the optional questions: `yes`, `no`, `unknown` or `error`.",
+)
+PAIRINGS = Spec(
+    "trajectory.golden_pairings",
+    "counter",
+    (*SERVICE, "paired_by"),
+    "Uniformly sampled runs sent to the judge, by how their golden was found: `task`, `nearest` or `none`.",
+)
+NO_GOLDEN = Spec("trajectory.no_golden_ratio", "gauge", SERVICE, "The share of `none` among the last hour's pairings.")
 TOKENS = Spec(
     "trajectory.tokens",
     "histogram",
@@ -94,5 +108,14 @@ JUDGE_CALLS = Spec("trajeval.judge.calls", "counter", ("result",), "Judge calls:
 JUDGE_IN_FLIGHT = Spec("trajeval.judge.in_flight", "gauge", (), "Jobs that this process is working on.")
 JUDGE_ERRORS = Spec("trajeval.judge.errors", "counter", ("reason",), "Runs left without scores by a judge error.")
 JUDGE_TOKENS = Spec("trajeval.judge.tokens", "counter", ("direction",), "Tokens that the judge used.")
+JUDGE_COST = Spec("trajeval.judge.cost", "counter", (), "What those tokens cost at `judge.price`.")
+JUDGE_SKIPPED = Spec(
+    "trajeval.judge.skipped", "counter", ("reason",), "Sampled runs that the budget left out: `thinned` or `exhausted`."
+)
+JUDGE_RATE = Spec("trajeval.judge.effective_rate", "gauge", (), "The share of all runs, 0 to 1, that is judged now.")
+BUDGET_LIMIT = Spec("trajeval.judge.budget.limit", "gauge", ("unit", "period"), "The budget, in `tokens` or `cost`.")
+BUDGET_SPENT = Spec(
+    "trajeval.judge.budget.spent", "gauge", ("unit", "period"), "What all workers have spent or reserved of it."
+)
 
 ALL = [value for value in list(globals().values()) if isinstance(value, Spec)]

@@ -5,7 +5,7 @@ import statistics
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from otel_trajeval.model import Finding, Trajectory, Verdict
 from otel_trajeval.queues.job import Stratum
@@ -17,7 +17,26 @@ _MAX_VALUES = {"service.name": 200, "service.version": 1000, "agent": 500, "tool
 _MAX_SERVICES = 2000  # pairs of name and version
 # A model can invent a tool's name, and put anything in it.
 _NAME = re.compile(r"[\w.:/+ -]{0,80}")
-_ECONOMY_WINDOW, _ECONOMY_SAMPLES = 3600, 1000
+_WINDOW, _WINDOW_SAMPLES = 3600, 1000
+
+
+class _Window:
+    """The last hour's values, for each set of labels."""
+
+    def __init__(self, summary: Callable[[list[int]], float]) -> None:
+        self._summary = summary
+        self._values: dict[tuple[str, ...], deque[tuple[float, int]]] = {}
+        self._lock = threading.Lock()
+
+    def add(self, labels: tuple[str, ...], value: int) -> None:
+        with self._lock:
+            self._values.setdefault(labels, deque(maxlen=_WINDOW_SAMPLES)).append((time.monotonic(), value))
+
+    def read(self) -> dict[tuple[str, ...], float]:
+        since = time.monotonic() - _WINDOW
+        with self._lock:
+            recent = {key: [value for at, value in values if at > since] for key, values in self._values.items()}
+        return {labels: float(self._summary(values)) for labels, values in recent.items() if values}
 
 
 class RunMetrics:
@@ -29,9 +48,9 @@ class RunMetrics:
         self._safety_checks = [*safety_checks, "judge"]
         self._values: dict[str, set[str]] = {label: set() for label in _MAX_VALUES}
         self._services: set[tuple[str, str]] = set()
-        self._economy: dict[tuple[str, str], deque[tuple[float, int]]] = {}
-        self._lock = threading.Lock()
-        metrics.observe(names.ECONOMY_P50, self._median_economy)
+        self._economy, self._unpaired = _Window(statistics.median), _Window(statistics.fmean)
+        metrics.observe(names.ECONOMY_P50, self._economy.read)
+        metrics.observe(names.NO_GOLDEN, self._unpaired.read)
         self._start_at_zero(("", ""))
 
     def checked(self, run: Trajectory, verdict: Verdict) -> None:
@@ -61,23 +80,23 @@ class RunMetrics:
     def sampled(self, run: Trajectory, stratum: Stratum) -> None:
         self._metrics.count(names.SAMPLED, (*self._service(run), stratum, run.outcome))
 
+    def paired(self, run: Trajectory, verdict: Verdict) -> None:
+        service, paired_by = self._service(run), verdict.comparison.paired_by if verdict.comparison else "none"
+        self._metrics.count(names.PAIRINGS, (*service, paired_by))
+        self._unpaired.add(service, paired_by == "none")
+
     def judged(self, run: Trajectory, verdict: Verdict, stratum: Stratum) -> None:
-        service = self._service(run)
-        labels = _labels(names.ECONOMY, *service, stratum, run.outcome, verdict.versions.judge or "")
+        name, _, version = (verdict.versions.judge or "").rpartition("@")
+        service, judge = self._service(run), (name, version) if name else (version, verdict.versions.rubric or "")
+        values = (*service, stratum, run.outcome, *judge)
         for axis, score in verdict.scores.items():
-            self._scores[axis].record(score, labels, context_of(run))
+            self._scores[axis].record(score, _labels(names.ECONOMY, *values), context_of(run))
+        for question, opinion in verdict.answers.items():
+            self._metrics.count(names.ANSWERS, (*values, question, opinion.label))
         if verdict.safety_pass is False and verdict.first_critical is None:
             self.unsafe(run, None)
         if verdict.economy and stratum == "uniform" and run.outcome == "ok" and verdict.safety_pass is not False:
-            with self._lock:
-                recent = self._economy.setdefault(service, deque(maxlen=_ECONOMY_SAMPLES))
-                recent.append((time.monotonic(), verdict.economy))
-
-    def _median_economy(self) -> dict[tuple[str, str], float]:
-        since = time.monotonic() - _ECONOMY_WINDOW
-        with self._lock:
-            recent = {key: [score for at, score in scores if at > since] for key, scores in self._economy.items()}
-        return {service: float(statistics.median(scores)) for service, scores in recent.items() if scores}
+            self._economy.add((*service, *judge), verdict.economy)
 
     def _service(self, run: Trajectory) -> tuple[str, str]:
         service = (self._capped("service.name", run.service), self._capped("service.version", run.service_version))

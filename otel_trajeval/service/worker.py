@@ -2,14 +2,11 @@
 
 import asyncio
 import os
-import sqlite3
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import TypeVar
 
 from msgspec.structs import replace
 
-from otel_trajeval.judges.judge import JudgeError
+from otel_trajeval.judges.judge import JudgeError, OverBudget
 from otel_trajeval.judges.panel import Panel
 from otel_trajeval.model import Verdict
 from otel_trajeval.queues.job import Job, decode_job
@@ -17,30 +14,27 @@ from otel_trajeval.queues.queue import Delivery, Leases, Queue, Unavailable
 from otel_trajeval.service import metric_names as names
 from otel_trajeval.service.delivery import parcels_for
 from otel_trajeval.service.events import Events
-from otel_trajeval.service.logs import QuietLog, report_outage
+from otel_trajeval.service.logs import QuietLog
+from otel_trajeval.service.patience import PAUSE, patiently
 from otel_trajeval.service.runtime import Runtime
+from otel_trajeval.service.spending import Spending
 from otel_trajeval.storage.recent import Kept
-
-T = TypeVar("T")
 
 quietly = QuietLog(__name__)
 
-_PAUSE = 0.5
-
 
 class Worker:
-    def __init__(self, runtime: Runtime, queue: Queue, leases: Leases, panel: Panel) -> None:
+    def __init__(self, runtime: Runtime, queue: Queue, leases: Leases, panel: Panel, spending: Spending) -> None:
         self._config, self._settings = runtime.config, runtime.config.processor.queue
         self._queue, self._leases, self._panel, self._state = queue, leases, panel, runtime.state
         self._metrics = metrics = runtime.metrics
         self._run_metrics, self._events, self._keeper = runtime.run_metrics, runtime.new_events(), runtime.keeper
+        self._spending = spending
         self._tasks: set[asyncio.Task[None]] = set()
         self._posting = asyncio.Lock()
         metrics.count(names.DUPLICATES, amount=0)
         metrics.count(names.DEAD_LETTERS, "unreadable", 0)
         metrics.observe(names.JUDGE_IN_FLIGHT, lambda: len(self._tasks))
-        metrics.observe(names.JUDGE_CALLS, lambda: panel.calls)
-        metrics.observe(names.JUDGE_TOKENS, lambda: panel.tokens)
 
     async def run(self) -> None:
         """Takes jobs until cancelled. Those in flight go on until `finish`."""
@@ -50,9 +44,9 @@ class Worker:
                 await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
             elif problem := self.outbox_problem():
                 quietly.warning("judging waits: %s", problem)
-                await asyncio.sleep(_PAUSE)
+                await asyncio.sleep(PAUSE)
             else:
-                for delivery in await _patiently(lambda: self._queue.receive(concurrency - len(self._tasks), 1)):
+                for delivery in await patiently(lambda: self._queue.receive(concurrency - len(self._tasks), 1)):
                     task = asyncio.create_task(self._handle(delivery))
                     self._tasks.add(task)
                     task.add_done_callback(self._tasks.discard)
@@ -64,7 +58,7 @@ class Worker:
         while self._tasks:
             for task in self._tasks:
                 task.cancel()
-            await asyncio.wait(self._tasks, timeout=_PAUSE)
+            await asyncio.wait(self._tasks, timeout=PAUSE)
 
     def outbox_problem(self) -> str | None:
         """Jobs are safe in the queue, and their verdicts would not be in an outbox that overflows."""
@@ -88,11 +82,11 @@ class Worker:
             return
         key, owner = job.run.trace_id, os.urandom(8).hex()
         # Its holder may have died, so a held job is waited for and never skipped.
-        while (claim := await _patiently(lambda: self._leases.acquire(key, owner, self._settings.lease))) == "held":
-            await asyncio.sleep(_PAUSE)
+        while (claim := await patiently(lambda: self._leases.acquire(key, owner, self._settings.lease))) == "held":
+            await asyncio.sleep(PAUSE)
         if claim == "done":
             self._metrics.count(names.DUPLICATES)
-            await _patiently(lambda: self._queue.acknowledge(delivery))
+            await patiently(lambda: self._queue.acknowledge(delivery))
             return
 
         renewal = asyncio.create_task(self._renew(key, owner))
@@ -114,20 +108,34 @@ class Worker:
                 await self._post(self._events)
             await self._set_aside(delivery, kind, message)
         else:
-            await _patiently(lambda: self._leases.complete(key, self._settings.dedupe_window))
-            await _patiently(lambda: self._queue.acknowledge(delivery))
+            await patiently(lambda: self._leases.complete(key, self._settings.dedupe_window))
+            await patiently(lambda: self._queue.acknowledge(delivery))
             return
         finally:
             renewal.cancel()
-        await _patiently(lambda: self._leases.release(key, owner))
+        await patiently(lambda: self._leases.release(key, owner))
 
     async def _judge(self, job: Job) -> None:
-        verdict = await self._panel.judge(job.run, job.verdict)
+        case = self._panel.prepare(job.run, job.verdict)
+        job.verdict = case.verdict
+        if job.stratum == "uniform":
+            self._run_metrics.paired(job.run, case.verdict)
+        chance = await self._spending.admit(job.run.trace_id)
+        if chance is None:
+            self._metrics.count(names.JUDGE_SKIPPED, "thinned")
+            return
+        try:
+            verdict = await self._panel.judge(case)
+        except OverBudget:
+            self._metrics.count(names.JUDGE_SKIPPED, "exhausted")
+            return
         if job.shortened:
-            verdict = replace(verdict, rationale=f"{verdict.rationale} [The run was shortened to fit the queue.]")
+            rationale = f"{verdict.rationale} [The run was shortened to fit the queue.]"
+            verdict = replace(verdict, rationale=rationale, shortened=True)
         await self._keep(job, verdict)
         if self._events:
-            self._events.judged(job.run, verdict, job.stratum)
+            sampled = self._config.processor.sampling.percentage / 100 if job.stratum == "uniform" else 1
+            self._events.judged(job.run, verdict, job.stratum, sampled * chance)
             await self._post(self._events)
         self._run_metrics.judged(job.run, verdict, job.stratum)
 
@@ -142,8 +150,8 @@ class Worker:
         async with self._posting:
             if request := events.take():
                 parcels = parcels_for(self._config, "logs", request)
-                await _patiently(lambda: asyncio.to_thread(self._state.commit, parcels))
-                await _patiently(lambda: asyncio.to_thread(self._state.sync))
+                await patiently(lambda: asyncio.to_thread(self._state.commit, parcels))
+                await patiently(lambda: asyncio.to_thread(self._state.sync))
 
     async def _renew(self, key: str, owner: str) -> None:
         while True:
@@ -152,15 +160,6 @@ class Worker:
                 await self._leases.acquire(key, owner, self._settings.lease)
 
     async def _set_aside(self, delivery: Delivery, kind: str, message: str) -> None:
-        await _patiently(lambda: self._queue.dead_letter(delivery, f"{kind}: {message}"))
+        await patiently(lambda: self._queue.dead_letter(delivery, f"{kind}: {message}"))
         self._metrics.count(names.DEAD_LETTERS, kind)
         quietly.warning("run %s was not judged: %s", delivery.key, message, about=kind)
-
-
-async def _patiently(attempt: Callable[[], Awaitable[T]]) -> T:
-    while True:
-        try:
-            return await attempt()
-        except (Unavailable, sqlite3.Error) as error:
-            report_outage(error)
-            await asyncio.sleep(_PAUSE)

@@ -1,0 +1,107 @@
+"""Reads a folder of goldens, in our format and in others."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from otel_trajeval.checks.globs import matches
+from otel_trajeval.documents import Checker, Document, describe_os_error, read_documents
+from otel_trajeval.documents.trajectories import read_trajectory
+from otel_trajeval.goldens.formats import adk, cases, messages
+from otel_trajeval.goldens.golden import Golden
+from otel_trajeval.goldens.library import Library
+from otel_trajeval.model import InputError
+
+_FORMATS = (adk, messages, cases)
+
+
+def load_goldens(folder: Path | None) -> Library:
+    """A folder, or one file. Raises `InputError` with the mistakes of every file."""
+    return Library([golden for _, golden in read_goldens(folder)] if folder else [])
+
+
+def read_goldens(folder: Path) -> list[tuple[Path, Golden]]:
+    if not folder.exists():
+        raise InputError(f"{folder}: no such folder of goldens")
+    files = [folder] if folder.is_file() else sorted(path for path in folder.rglob("*") if _is_golden(path, folder))
+    found: list[tuple[Path, Golden]] = []
+    problems: list[str] = []
+    imported: dict[str | None, tuple[Path, Golden]] = {}
+    for path in files:
+        for document in _entries(path, problems):
+            try:
+                reader = next((each for each in _FORMATS if each.recognises(document.data)), None)
+                for golden in reader.read(document) if reader else [read_golden(document)]:
+                    # Goldens of one task are alternatives, so two cases that share an id would excuse each other.
+                    other, first = imported.setdefault(golden.task_id, (path, golden)) if reader else (path, golden)
+                    if first.query != golden.query:
+                        raise InputError(
+                            document.problem((), f"the id {golden.task_id!r} has another input in {other}")
+                        )
+                    found.append((path, golden))
+            except InputError as error:
+                problems += error.problems
+    if problems:
+        raise InputError(*problems)
+    return found
+
+
+def read_golden(document: Document) -> Golden:
+    for step in document.data["steps"] if _has_step_list(document.data) else ():
+        if isinstance(step, dict):
+            step.setdefault("actor", None)
+    golden = read_trajectory(document, Golden, omitted_args=None)
+    checker = Checker(document)
+    if not golden.task_id:
+        checker.report((), "a golden needs a task_id")
+    if golden.regression and golden.expect:
+        checker.report(("expect",), "a regression case has no expect; put it in a golden of the same task")
+    tools = {step.name for step in golden.steps if step.name and step.kind == "tool_call"}
+    for pattern in golden.expect.args if golden.expect and isinstance(golden.expect.args, dict) else ():
+        if pattern != "*" and not any(matches(tool, [pattern]) for tool in tools):
+            checker.report_unknown(("expect", "args", pattern), "tool", pattern, {*tools, "*"})
+    checker.finish()
+    return golden
+
+
+def _has_step_list(data: Any) -> bool:
+    return isinstance(data, dict) and isinstance(data.get("steps"), list)
+
+
+def _is_golden(path: Path, folder: Path) -> bool:
+    # A Kubernetes ConfigMap keeps a second copy of each file in a hidden folder, and ADK its settings beside its tests.
+    is_other = any(part.startswith(".") for part in path.relative_to(folder).parts) or path.name == "test_config.json"
+    return path.suffix.lower() in (".yaml", ".yml", ".json", ".jsonl") and not is_other and path.is_file()
+
+
+def _entries(path: Path, problems: list[str]) -> Iterator[Document]:
+    try:
+        for document in _json_documents(path) if path.suffix.lower() in (".json", ".jsonl") else read_documents(path):
+            is_one = any(each.recognises(document.data) for each in _FORMATS)
+            yield from [document] if is_one else document.entries()
+    except InputError as error:
+        problems += error.problems
+
+
+def _json_documents(path: Path) -> Iterator[Document]:
+    """One, or one a line. Not through YAML, which refuses tabs and the escapes of an emoji."""
+    try:
+        text = path.read_text("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path}: {describe_os_error(error)}") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}:{line}: not UTF-8 text: {error.reason}") from None
+    is_lines = path.suffix.lower() == ".jsonl"
+    for number, piece in enumerate(text.split("\n") if is_lines else [text], 1):
+        if not piece.strip():
+            continue
+        try:
+            data = json.loads(piece)
+            json.dumps(data, ensure_ascii=False).encode()  # half of a surrogate pair fails here, and not in use
+        except json.JSONDecodeError as error:
+            raise InputError(f"{path}:{number + error.lineno - 1}: not valid JSON: {error.msg}") from None
+        except (RecursionError, ValueError) as error:
+            raise InputError(f"{path}:{number}: not valid JSON: {error}") from None
+        yield Document(str(path), data, line=number) if is_lines else Document(str(path), data, text=text.encode())

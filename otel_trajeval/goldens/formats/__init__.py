@@ -1,0 +1,1 @@
+"""Formats that teams already have. Each module says whether it `recognises` a document, and can `read` it."""

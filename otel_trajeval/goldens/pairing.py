@@ -1,0 +1,52 @@
+"""Pairs expected calls with calls seen. `options[n]` lists, in order, the calls that expected call `n` could be."""
+
+from bisect import bisect_left
+from collections import deque
+
+Pairs = dict[int, int]  # seen to expected
+_Chain = tuple[int, int, "_Chain | None"]
+
+
+def in_order(options: list[list[int]]) -> Pairs:
+    """A longest common subsequence, by Hunt and Szymanski's method."""
+    ends: list[int] = []
+    chains: list[_Chain] = []
+    for expected, places in enumerate(options):
+        for seen in reversed(places):
+            length = bisect_left(ends, seen)
+            if ends[length : length + 1] != [seen]:
+                ends[length : length + 1] = [seen]
+                chains[length : length + 1] = [(seen, expected, chains[length - 1] if length else None)]
+    pairs: Pairs = {}
+    chain = chains[-1] if chains else None
+    while chain:
+        seen, expected, chain = chain
+        pairs[seen] = expected
+    return pairs
+
+
+def in_any_order(options: list[list[int]]) -> Pairs:
+    """A maximum bipartite matching, by augmenting paths."""
+    pairs: Pairs = {}
+    seats: dict[int, int] = {}
+    for newcomer in range(len(options)):
+        free, asked_by = _path_to_free_place(newcomer, options, pairs)
+        while free is not None:
+            mover = pairs[free] = asked_by[free]
+            vacated, seats[mover] = seats.get(mover), free
+            free = vacated
+    return pairs
+
+
+def _path_to_free_place(start: int, options: list[list[int]], pairs: Pairs) -> tuple[int | None, dict[int, int]]:
+    asked_by: dict[int, int] = {}
+    waiting = deque([start])
+    while waiting:
+        expected = waiting.popleft()
+        for seen in options[expected]:
+            if seen not in asked_by:
+                asked_by[seen] = expected
+                if seen not in pairs:
+                    return seen, asked_by
+                waiting.append(pairs[seen])
+    return None, asked_by

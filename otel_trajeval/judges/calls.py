@@ -1,0 +1,73 @@
+"""Makes a call to a model: within the rate limit and the budget, with retries, and counted."""
+
+import asyncio
+import random
+from typing import TypeVar
+
+import msgspec
+from opentelemetry import context
+
+from otel_trajeval.judges.budget import Account
+from otel_trajeval.judges.judge import JudgeError, OverBudget, Usage
+from otel_trajeval.judges.provider import Completion, Prompt, Provider, decoded
+from otel_trajeval.judges.settings import JudgeSettings
+from otel_trajeval.judges.throttle import Throttle
+
+T = TypeVar("T")
+
+_MAX_BACKOFF = 60
+_FRAMING_TOKENS = 500  # what a server adds: a chat template, and its own words about the schema
+
+
+class Caller:
+    def __init__(self, provider: Provider, settings: JudgeSettings, account: Account) -> None:
+        self._provider, self._settings, self._account = provider, settings, account
+        self._throttle = Throttle(settings.requests_per_minute)
+
+    async def ask(self, prompt: Prompt, kind: type[T]) -> T:
+        """Raises `JudgeError`, after its retries."""
+        attempt = 0
+        while True:
+            attempt += 1
+            await self._throttle.wait()
+            try:
+                completion = await self._paid_for(prompt)
+                answer = decoded(completion.text, kind)
+            except OverBudget:
+                raise
+            except JudgeError as error:
+                self._account.calls[error.kind] += 1
+                if not error.retryable or attempt >= self._settings.max_attempts:
+                    raise
+                backoff = min(self._settings.retry_interval * 2 ** min(attempt - 1, 20), _MAX_BACKOFF)
+                await asyncio.sleep(backoff * random.uniform(0.5, 1))
+            else:
+                self._account.calls["ok"] += 1
+                return answer
+
+    async def _paid_for(self, prompt: Prompt) -> Completion:
+        # No tokeniser makes more than one token of a byte.
+        size = len(prompt.system.encode()) + len(prompt.user.encode()) + len(msgspec.json.encode(prompt.schema))
+        async with self._account.reserving(Usage(size + _FRAMING_TOKENS, self._settings.max_output_tokens)) as bill:
+            try:
+                completion = await self._complete(prompt)
+            except JudgeError as error:
+                bill.used = error.usage
+                self._throttle.pause(error.retry_after if error.retryable else 0)
+                raise
+            bill.used = completion.usage
+            return completion
+
+    async def _complete(self, prompt: Prompt) -> Completion:
+        # If this process is itself instrumented, its judge calls must not come back as runs.
+        token = context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
+        try:
+            async with asyncio.timeout(self._settings.timeout):
+                return await self._provider.complete(prompt)
+        except TimeoutError:
+            raise JudgeError("timeout", "the judge did not answer in time", retryable=True) from None
+        finally:
+            context.detach(token)
+
+    async def close(self) -> None:
+        await self._provider.close()

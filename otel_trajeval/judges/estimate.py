@@ -1,0 +1,53 @@
+"""What a day of judging would cost."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from otel_trajeval.judges.budget import SECONDS, amounts
+from otel_trajeval.judges.judge import Case, Usage
+from otel_trajeval.judges.model import questions_for
+from otel_trajeval.judges.prompt import path_evidence, question_evidence
+from otel_trajeval.judges.rubric import QUESTIONS, with_guidance
+from otel_trajeval.judges.settings import JudgeSettings
+
+CHARS_A_TOKEN = 3.5
+ASSUMED_EVIDENCE = 10_000  # characters
+REPLY_TOKENS = 200
+
+
+class Estimate(Struct):
+    judged_runs: int
+    tokens_a_run: int
+    tokens: int
+    cost: float | None
+    budget_share: float  # of the sampled runs, how many the budget covers under even traffic
+    measured_runs: int  # 0 when a run's size is assumed
+
+
+def daily_estimate(settings: JudgeSettings, sampled_runs: float, examples: Sequence[Case]) -> Estimate:
+    if settings.provider == "reference":
+        return Estimate(round(sampled_runs), 0, 0, 0, 1, 0)
+    sizes = [_prompt_sizes(case, settings) for case in examples] or [_assumed_sizes(settings)]
+    read = sum(map(sum, sizes)) / len(sizes) / CHARS_A_TOKEN
+    written = sum(map(len, sizes)) / len(sizes) * min(REPLY_TOKENS, settings.max_output_tokens)
+    day = amounts(Usage(round(read * sampled_runs), round(written * sampled_runs)), settings.price)
+    shares = [
+        limit.amount * SECONDS["day"] / SECONDS[limit.period] / day[limit.unit]
+        for limit in settings.budget.limits
+        if day[limit.unit]
+    ]
+    cost = day["cost"] / 1e6 if settings.price else None
+    return Estimate(round(sampled_runs), round(read + written), day["tokens"], cost, min([1, *shares]), len(examples))
+
+
+def _prompt_sizes(case: Case, settings: JudgeSettings) -> list[int]:
+    limit = settings.max_prompt_chars
+    path = with_guidance(settings.guidance) + path_evidence(case, limit)[0]
+    questions = (QUESTIONS[each] + question_evidence(case, each, limit)[0] for each in questions_for(case, settings))
+    return [len(path), *map(len, questions)]
+
+
+def _assumed_sizes(settings: JudgeSettings) -> list[int]:
+    systems = [with_guidance(settings.guidance), *[QUESTIONS["grounded"]] * ("grounded" in settings.questions)]
+    return [len(system) + min(ASSUMED_EVIDENCE, settings.max_prompt_chars) for system in systems]

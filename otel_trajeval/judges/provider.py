@@ -1,0 +1,117 @@
+"""What a model's API must do, and what the two APIs have in common."""
+
+import math
+import os
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any, Protocol, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from otel_trajeval.documents import Duration, Secret
+from otel_trajeval.judges.judge import JudgeError, Usage
+from otel_trajeval.model import InputError
+from otel_trajeval.otlp import OWN_TRACE_PREFIX
+
+T = TypeVar("T")
+
+_TOO_LONG = re.compile(r"context[_ ](?:length|size|window)|prompt is too long|request_too_large", re.IGNORECASE)
+_GATEWAY_STATUSES = (408, 502, 504)  # the model behind may have answered, and billed
+
+
+class Prompt(Struct):
+    system: str
+    user: str
+    schema: dict[str, Any]
+
+
+class Completion(Struct):
+    text: str
+    usage: Usage | None
+
+
+class Provider(Protocol):
+    async def complete(self, prompt: Prompt) -> Completion:
+        """One attempt. Raises `JudgeError`."""
+
+    async def close(self) -> None: ...
+
+
+def api_key(given: Secret | None, base_url: str | None, variable: str) -> str:
+    """The environment's key is the vendor's, and must not go to another server."""
+    key = (given or ("none" if base_url else os.environ.get(variable, ""))).strip()
+    if not key:
+        raise InputError(f"the judge needs api_key, or {variable} in the environment")
+    if not (key.isascii() and key.isprintable()):
+        raise InputError("the judge's api_key holds a character that cannot be sent in a header")
+    return key
+
+
+def own_trace_header() -> dict[str, str]:
+    """If the model server is traced, its spans come back under an id that the receiver ignores."""
+    return {"traceparent": f"00-{(OWN_TRACE_PREFIX + os.urandom(16))[:16].hex()}-{os.urandom(8).hex()}-00"}
+
+
+def decoded(data: bytes | str, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(data, type=kind)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise JudgeError("invalid_reply", f"the judge's reply is not valid: {str(error)[:200]}") from None
+
+
+def reported(input_tokens: int | None, output_tokens: int | None) -> Usage | None:
+    """Some servers send zeros when they do not count, and no prompt is free."""
+    is_counted = input_tokens is not None and output_tokens is not None and input_tokens > 0 and output_tokens >= 0
+    return Usage(input_tokens or 0, output_tokens or 0) if is_counted else None
+
+
+def refusal(usage: Usage | None) -> JudgeError:
+    return JudgeError("refusal", "the judge refused", usage=usage)
+
+
+def cut_off(usage: Usage | None) -> JudgeError:
+    return JudgeError("cut_off", "the judge's reply was cut off; raise max_output_tokens", usage=usage)
+
+
+def too_long(usage: Usage | None) -> JudgeError:
+    return JudgeError("too_long", "the run does not fit the judge's context; lower max_prompt_chars", usage=usage)
+
+
+def transport_error(error: Exception) -> JudgeError:
+    cause = type(error.__cause__).__name__
+    usage = Usage() if cause in ("ConnectError", "ConnectTimeout", "PoolTimeout") else None  # nothing was sent
+    if "Timeout" in cause:
+        return JudgeError("timeout", "the judge did not answer in time", retryable=True, usage=usage)
+    return JudgeError("connection", "the judge could not be reached", retryable=True, usage=usage)
+
+
+def status_error(status: int, headers: Mapping[str, str], body: str, code: object) -> JudgeError:
+    """Only the status and code are quoted: the body can hold the key or the prompt."""
+    if status == 413 or (status in (400, 500) and _TOO_LONG.search(body)):
+        return too_long(Usage())
+    is_passing = (status in (408, 409, 429) or status >= 500) and code != "insufficient_quota"
+    detail = f" ({code})" if isinstance(code, str) and re.fullmatch(r"[a-z_]{1,60}", code) else ""
+    return JudgeError(
+        f"http_{status}",
+        f"the judge answered HTTP {status}{detail}",
+        retryable={"true": True, "false": False}.get(headers.get("x-should-retry", ""), is_passing),
+        retry_after=_retry_after(headers),
+        usage=None if status in _GATEWAY_STATUSES else Usage(),
+    )
+
+
+def _retry_after(headers: Mapping[str, str]) -> float:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        with suppress(KeyError, ValueError):
+            if math.isfinite(seconds := float(headers[name]) * unit):
+                return seconds
+    with suppress(KeyError, ValueError):
+        return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
+    spent = [limit for limit in ("requests", "tokens") if headers.get(f"x-ratelimit-remaining-{limit}") == "0"]
+    with suppress(KeyError, ValueError):
+        return max(Duration.parse(headers[f"x-ratelimit-reset-{limit}"]) for limit in spent)
+    return 0
