@@ -7,6 +7,7 @@ from otel_trajeval.documents.document import (
     parse_yaml,
     read_document,
     read_documents,
+    read_text,
 )
 from otel_trajeval.documents.typed import Checker
 from otel_trajeval.documents.units import ByteSize, Duration, Endpoint, Secret
@@ -23,4 +24,5 @@ __all__ = [
     "parse_yaml",
     "read_document",
     "read_documents",
+    "read_text",
 ]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
 import msgspec
 import yaml
@@ -32,6 +32,13 @@ class _Loader(yaml.CSafeLoader):
                 key.tag = "tag:yaml.org,2002:str"
         return super().construct_mapping(node, deep)
 
+
+def _refuse_tag(_: Any, node: yaml.Node) -> NoReturn:
+    """PyYAML would quote the tag, which may be a password."""
+    raise yaml.MarkedYAMLError(problem="a value that starts with ! needs quotes", problem_mark=node.start_mark)
+
+
+_Loader.add_constructor(None, _refuse_tag)
 
 for _tag, _pattern in {
     "null": "~|null|Null|NULL|",
@@ -84,6 +91,15 @@ class Document(msgspec.Struct):
 
 def describe_os_error(error: OSError) -> str:
     return error.strerror or str(error)
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path}: {describe_os_error(error)}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text") from None
 
 
 def read_documents(path: Path) -> list[Document]:

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 import msgspec
 
 from otel_trajeval.documents.document import Document, Place
+from otel_trajeval.documents.units import Secret
 from otel_trajeval.model import InputError
 
 T = TypeVar("T")
@@ -61,7 +62,8 @@ class Checker:
         if value is None:
             value = shape()  # a bare `grpc:` means the defaults, as in the Collector
         if not isinstance(value, shape):
-            self.report(place, f"expected {_SHAPES[shape]}, got {_describe(value)}")
+            shown = "one value" if _holds_secret(kind) and type(value) not in _SHAPES else _describe(value)
+            self.report(place, f"expected {_SHAPES[shape]}, got {shown}")
             return _INVALID
         if origin is None:
             return self._struct(value, kind, place)
@@ -128,6 +130,12 @@ def _fields(kind: type[msgspec.Struct]) -> dict[str, msgspec.structs.FieldInfo]:
 
 def _is_struct(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, msgspec.Struct)
+
+
+def _holds_secret(kind: Any) -> bool:
+    """Whether a value typed in place of this shape may well be a secret."""
+    parts = [field.type for field in _fields(kind).values()] if _is_struct(kind) else [kind]
+    return any(Secret in (part, *get_args(part)) for part in parts)
 
 
 def _shape_of(kind: Any) -> Any:

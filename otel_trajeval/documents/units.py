@@ -57,7 +57,8 @@ class Secret(str):
     def parse(cls, value: Any) -> Self:
         if not isinstance(value, str | int):
             raise ValueError("expected text")
-        return cls(value)
+        # `echo` leaves a line ending on it.
+        return cls(str(value).rstrip("\r\n"))
 
     def __repr__(self) -> str:
         return "'[secret]'"

@@ -1,5 +1,6 @@
 import asyncio
 import base64
+import os
 import threading
 from pathlib import Path
 from typing import Any, Literal
@@ -29,8 +30,7 @@ class FileExporter:
         self._lock = threading.Lock()
         try:
             settings.path.parent.mkdir(parents=True, exist_ok=True)
-            settings.path.touch(mode=0o600)
-            settings.path.open("ab" if settings.append else "wb").close()
+            open(settings.path, "ab" if settings.append else "wb", opener=_privately).close()
         except OSError as error:
             raise InputError(f"cannot write {settings.path}: {describe_os_error(error)}") from None
 
@@ -49,8 +49,12 @@ class FileExporter:
             data = len(request).to_bytes(4) + request
         else:
             data = msgspec.json.encode(_as_otlp_json(signal, request)) + b"\n"
-        with self._lock, self._settings.path.open("ab") as file:
+        with self._lock, open(self._settings.path, "ab", opener=_privately) as file:
             file.write(data)
+
+
+def _privately(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
 
 
 def _as_otlp_json(signal: Signal, request: bytes) -> Any:

@@ -7,19 +7,18 @@ from itertools import accumulate
 from typing import Any
 
 from aiohttp import web
-from msgspec import Struct
 from prometheus_client.core import Metric
 from prometheus_client.exposition import choose_encoder
 from prometheus_client.samples import Exemplar
 from prometheus_client.utils import floatToGoString
 
 from otel_trajeval.documents import Endpoint
-from otel_trajeval.network import serve_http
+from otel_trajeval.network import ServerSettings, serve_http
 
 _UNITS = {"s": "_seconds", "By": "_bytes"}
 
 
-class PrometheusSettings(Struct, frozen=True):
+class PrometheusSettings(ServerSettings, frozen=True):
     endpoint: Endpoint = Endpoint("localhost:9464")
     const_labels: dict[str, str] = {}
     enable_open_metrics: bool = True
@@ -30,12 +29,13 @@ class PrometheusExporter:
         """`snapshot` returns an OTLP metrics export request."""
         self._settings = settings
         self._snapshot = snapshot
+        self._bearer = settings.auth.build() if settings.auth else None
         self._runner: web.AppRunner | None = None
 
     async def start(self) -> str:
         application = web.Application()
         application.router.add_get("/metrics", self._scrape)
-        self._runner, address = await serve_http(application, self._settings.endpoint)
+        self._runner, address = await serve_http(application, self._settings.endpoint, self._settings.tls)
         return f"Prometheus metrics on {address}"
 
     async def stop(self) -> None:
@@ -43,6 +43,8 @@ class PrometheusExporter:
             await self._runner.cleanup()
 
     async def _scrape(self, request: web.Request) -> web.Response:
+        if self._bearer and (reason := self._bearer.refusal(request.headers.get(self._bearer.header))):
+            return web.Response(status=401, text=reason, headers=self._bearer.challenge)
         accept = request.headers.get("Accept", "") if self._settings.enable_open_metrics else ""
         encode, content_type = choose_encoder(accept)
         return web.Response(body=await asyncio.to_thread(encode, self), headers={"Content-Type": content_type})

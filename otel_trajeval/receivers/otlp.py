@@ -1,8 +1,9 @@
 """The `otlp` receiver: gRPC, HTTP or both."""
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from otel_trajeval.documents import Endpoint
+from otel_trajeval.network import ServerSettings
 from otel_trajeval.receivers.otlp_grpc import GrpcReceiver, GrpcSettings
 from otel_trajeval.receivers.otlp_http import HttpReceiver, HttpSettings
 from otel_trajeval.receivers.receiver import Intake, Receiver
@@ -21,8 +22,12 @@ class OtlpSettings(Struct, frozen=True):
     protocols: Protocols
 
     @property
+    def servers(self) -> dict[str, ServerSettings]:
+        return {name: server for name, server in structs.asdict(self.protocols).items() if server}
+
+    @property
     def endpoints(self) -> list[Endpoint]:
-        return [protocol.endpoint for protocol in (self.protocols.grpc, self.protocols.http) if protocol]
+        return [server.endpoint for server in self.servers.values()]
 
     def build(self, intake: Intake) -> list[Receiver]:
         grpc, http = self.protocols.grpc, self.protocols.http

@@ -5,10 +5,13 @@ from typing import Annotated, Any
 
 import grpc
 from google.rpc import error_details_pb2, status_pb2
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from otel_trajeval.documents import Endpoint
 from otel_trajeval.model import InputError
+from otel_trajeval.network import ServerSettings
+from otel_trajeval.network.tls import ServerTls
+from otel_trajeval.network.tokens import Bearer
 from otel_trajeval.otlp import Signal, Undecodable, split
 from otel_trajeval.receivers.receiver import RETRY_AFTER_SECONDS, Intake, Refused, response_to
 
@@ -20,9 +23,13 @@ _SERVICES: dict[Signal, str] = {
 _THREADS = 32
 
 
-class GrpcSettings(Struct, frozen=True):
+class GrpcSettings(ServerSettings, frozen=True):
     endpoint: Endpoint = Endpoint("localhost:4317")
     max_recv_msg_size_mib: Annotated[int, Meta(ge=1, le=1024)] = 64
+
+    def __post_init__(self) -> None:
+        if self.tls:
+            self.tls.ensure_grpc_can_honour()
 
 
 class GrpcReceiver:
@@ -37,12 +44,14 @@ class GrpcReceiver:
             )
             for signal, service in _SERVICES.items()
         ]
-        self._server = grpc.server(ThreadPoolExecutor(_THREADS, "grpc"), handlers, options=options)
+        guards: list[grpc.ServerInterceptor] = [_Guard(settings.auth.build(), intake)] if settings.auth else []
+        self._server = grpc.server(ThreadPoolExecutor(_THREADS, "grpc"), handlers, guards, options)
 
     async def start(self) -> str:
-        endpoint = self._settings.endpoint
+        endpoint, tls, server = self._settings.endpoint, self._settings.tls, self._server
+        address = endpoint.with_port(endpoint.port)
         try:
-            port = self._server.add_insecure_port(endpoint.with_port(endpoint.port))
+            port = server.add_secure_port(address, _credentials(tls)) if tls else server.add_insecure_port(address)
         except RuntimeError:
             raise InputError(f"cannot listen on {endpoint}") from None
         self._server.start()
@@ -62,6 +71,36 @@ class GrpcReceiver:
             context.set_trailing_metadata(_retry_hints(str(refusal)))
             context.abort(grpc.StatusCode.UNAVAILABLE, str(refusal))
         return response_to(batch).SerializeToString()
+
+
+class _Guard(grpc.ServerInterceptor):
+    def __init__(self, bearer: Bearer, intake: Intake) -> None:
+        self._bearer, self._intake = bearer, intake
+
+    def intercept_service(self, continuation: Any, details: Any) -> Any:
+        refusal = self._bearer.refusal(dict(details.invocation_metadata).get(self._bearer.header))
+        if refusal is None:
+            return continuation(details)
+        self._intake.count_turned_away("unauthenticated")
+        # A streaming handler runs before the request is read, so a stranger's bytes take no memory.
+        return grpc.stream_unary_rpc_method_handler(
+            lambda _, context: context.abort(grpc.StatusCode.UNAUTHENTICATED, refusal)
+        )
+
+
+def _credentials(tls: ServerTls) -> grpc.ServerCredentials:
+    rotating = tls.build()
+    given = None
+
+    def if_changed() -> Any:
+        nonlocal given
+        keys = rotating.current()
+        if keys is given:
+            return None
+        given = keys
+        return grpc.ssl_server_certificate_configuration([(keys.key or b"", keys.certificate or b"")], keys.authorities)
+
+    return grpc.dynamic_ssl_server_credentials(if_changed(), if_changed, tls.client_ca_file is not None)
 
 
 def _retry_hints(message: str) -> tuple[tuple[str, bytes], ...]:

@@ -10,10 +10,9 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from google.protobuf import json_format
 from google.rpc import code_pb2, status_pb2
-from msgspec import Struct
 
 from otel_trajeval.documents import ByteSize, Endpoint
-from otel_trajeval.network import serve_http
+from otel_trajeval.network import ServerSettings, serve_http
 from otel_trajeval.otlp import Batch, Signal, Undecodable, otlp_json, split
 from otel_trajeval.receivers.receiver import RETRY_AFTER_SECONDS, Intake, Refused, response_to
 
@@ -22,7 +21,7 @@ _LARGEST_AT_ONCE = 4  # bodies in flight may total this many of the largest
 _READ_TIMEOUT = 60
 
 
-class HttpSettings(Struct, frozen=True):
+class HttpSettings(ServerSettings, frozen=True):
     endpoint: Endpoint = Endpoint("localhost:4318")
     max_request_body_size: ByteSize = ByteSize(64 << 20)
     traces_url_path: str = "/v1/traces"
@@ -41,6 +40,7 @@ class HttpReceiver:
     def __init__(self, settings: HttpSettings, intake: Intake) -> None:
         self._settings = settings
         self._intake = intake
+        self._bearer = settings.auth.build() if settings.auth else None
         self._limit = settings.max_request_body_size
         self._in_flight = 0
         self._decoding = asyncio.Semaphore(2)  # inflating and parsing multiply a body's size
@@ -51,7 +51,7 @@ class HttpReceiver:
         paths: dict[Signal, str] = {"traces": self._settings.traces_url_path, "logs": self._settings.logs_url_path}
         for signal, path in paths.items():
             application.router.add_post(f"/{path.lstrip('/')}", partial(self._export, signal))
-        self._runner, address = await serve_http(application, self._settings.endpoint)
+        self._runner, address = await serve_http(application, self._settings.endpoint, self._settings.tls)
         return f"OTLP HTTP on {address}"
 
     async def stop(self) -> None:
@@ -59,6 +59,11 @@ class HttpReceiver:
             await self._runner.cleanup()
 
     async def _export(self, signal: Signal, request: web.Request) -> web.Response:
+        if self._bearer and (reason := self._bearer.refusal(request.headers.get(self._bearer.header))):
+            self._intake.count_turned_away("unauthenticated")
+            response = _reply(request, 401, status_pb2.Status(code=code_pb2.UNAUTHENTICATED, message=reason))
+            response.headers.update(self._bearer.challenge)
+            return response
         body = bytearray()
         try:
             if request.content_type not in (_JSON, _PROTOBUF):

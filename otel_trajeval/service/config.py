@@ -15,8 +15,10 @@ from otel_trajeval.exporters.otlp_grpc import OtlpGrpcSettings
 from otel_trajeval.exporters.otlp_http import OtlpHttpSettings
 from otel_trajeval.exporters.prometheus import PrometheusSettings
 from otel_trajeval.model import InputError
+from otel_trajeval.network.tokens import BearerSettings
 from otel_trajeval.receivers.otlp import OtlpSettings
-from otel_trajeval.service.environment import expand
+from otel_trajeval.service.credentials import Credentials
+from otel_trajeval.service.environment import ExpandingChecker
 from otel_trajeval.service.health import HealthSettings
 from otel_trajeval.service.settings import KafkaReceiverSettings, ProcessorSettings
 
@@ -33,7 +35,7 @@ _COMPONENTS: dict[str, dict[str, type]] = {
         "otlp": OtlpGrpcSettings,
         "otlphttp": OtlpHttpSettings,
     },
-    "extensions": {"health_check": HealthSettings},
+    "extensions": {"health_check": HealthSettings, "bearertokenauth": BearerSettings},
 }
 
 
@@ -92,8 +94,8 @@ class Config(Struct):
 
 def load_config(path: Path, *, needs_pipelines: bool = True) -> Config:
     """Raises `InputError` with every mistake in the file, its policy and its goldens."""
-    checker = Checker(read_document(path))
-    file = checker.convert(expand(checker.document.data, checker), _File) or _File()
+    checker = ExpandingChecker(read_document(path))
+    file = checker.convert(checker.expand(checker.document.data), _File) or _File()
     defined = {section: _components(section, getattr(file, section), checker) for section in _COMPONENTS}
     if len(defined["processors"]) > 1:
         checker.report(("processors",), "only one trajeval processor can run in a process")
@@ -113,6 +115,11 @@ def load_config(path: Path, *, needs_pipelines: bool = True) -> Config:
         wiring.add_pipeline(name, pipeline)
     wiring.add_receivers()
     wiring.add_extensions(file.service.extensions)
+    credentials = Credentials(config.receivers, config.exporters | config.scrape_endpoints, checker)
+    credentials.link(defined["extensions"], file.service.extensions)
+    # A worker or a command that shares the file may have no right to the receivers' keys.
+    if needs_pipelines:
+        credentials.verify()
     if needs_pipelines and not any(_type_of(name) == "traces" for name in file.service.pipelines):
         checker.report(("service", "pipelines"), "needs a traces pipeline with a receiver and the trajeval processor")
     ports = [endpoint.port for endpoint in config.endpoints if endpoint.port and config.endpoints.count(endpoint) > 1]
@@ -150,7 +157,8 @@ class _Wiring:
         return {name: defined[name] for name in names if defined.get(name) is not None}
 
     def add_extensions(self, names: list[str]) -> None:
-        enabled = list(self.resolve(("service", "extensions"), names, "extensions").values())
+        extensions = self.resolve(("service", "extensions"), names, "extensions")
+        enabled = [each for each in extensions.values() if isinstance(each, HealthSettings)]
         if len(enabled) > 1:
             self._checker.report(("service", "extensions"), "only one health_check can run in a process")
         self._config.health = enabled[0] if enabled else None

@@ -1,5 +1,6 @@
 """One SQLite connection that threads take turns on."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
@@ -16,6 +17,8 @@ class Database:
         try:
             if path is not None:
                 path.touch(mode=0o600)
+                if path.stat().st_mode & 0o077 and path.stat().st_uid == os.geteuid():
+                    path.chmod(0o600)  # SQLite gives its log the same mode
             self._connection = sqlite3.connect(path or ":memory:", check_same_thread=False, timeout=10)
             version = self._connection.execute("PRAGMA user_version").fetchone()[0]
             if version > len(migrations):

@@ -1,12 +1,22 @@
 """Listening on an address, for receivers and exporters alike."""
 
 import errno
+import ipaddress
 import socket
+import ssl
 
 from aiohttp import web
 
 from otel_trajeval.documents import Endpoint, describe_os_error
 from otel_trajeval.model import InputError
+from otel_trajeval.network.tls import ServerTls
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 def ensure_free(endpoint: Endpoint) -> None:
@@ -27,15 +37,30 @@ def ensure_free(endpoint: Endpoint) -> None:
         raise InputError(f"cannot listen on {endpoint}: {cause}") from None
 
 
-async def serve_http(application: web.Application, endpoint: Endpoint) -> tuple[web.AppRunner, str]:
+async def serve_http(
+    application: web.Application, endpoint: Endpoint, tls: ServerTls | None = None
+) -> tuple[web.AppRunner, str]:
     """Returns the runner to clean up, and the address that was bound."""
+    context = _rotating_context(tls) if tls else None
     runner = web.AppRunner(application, access_log=None, auto_decompress=False, shutdown_timeout=2)
     await runner.setup()
     # With port 0, each of localhost's two addresses would get a different port.
     host = "127.0.0.1" if endpoint == "localhost:0" else endpoint.host
     try:
-        await web.TCPSite(runner, host, endpoint.port).start()
+        await web.TCPSite(runner, host, endpoint.port, ssl_context=context).start()
     except OSError as error:
         await runner.cleanup()
         raise InputError(f"cannot listen on {endpoint}: {describe_os_error(error)}") from None
     return runner, endpoint.with_port(runner.addresses[0][1])
+
+
+def _rotating_context(tls: ServerTls) -> ssl.SSLContext:
+    keys = tls.build()
+
+    def use_latest(connection: ssl.SSLObject | ssl.SSLSocket, *_: object) -> None:
+        connection.context = keys.current().context
+
+    # It is called at each handshake, whether or not the client sent a name.
+    first = keys.current().context
+    first.sni_callback = use_latest
+    return first

@@ -1,0 +1,6 @@
+"""What receivers and exporters share: addresses, TLS and tokens."""
+
+from otel_trajeval.network.listening import ensure_free, is_loopback, serve_http
+from otel_trajeval.network.settings import ServerSettings
+
+__all__ = ["ServerSettings", "ensure_free", "is_loopback", "serve_http"]

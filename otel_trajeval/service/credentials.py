@@ -1,0 +1,71 @@
+"""Links each `auth` to its extension, reads certificates and tokens once to check them, and warns of open doors."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from otel_trajeval.documents import Checker, Place
+from otel_trajeval.exporters.otlp import OtlpClientSettings
+from otel_trajeval.model import InputError
+from otel_trajeval.network import ServerSettings, is_loopback
+from otel_trajeval.network.tokens import BearerSettings
+from otel_trajeval.receivers.otlp import OtlpSettings
+
+log = logging.getLogger(__name__)
+
+
+class Credentials:
+    def __init__(self, receivers: dict[str, OtlpSettings], exporters: dict[str, Any], checker: Checker) -> None:
+        self._checker = checker
+        self._users: dict[Place, ServerSettings | OtlpClientSettings] = {
+            ("receivers", name, "protocols", protocol): settings
+            for name, receiver in receivers.items()
+            for protocol, settings in receiver.servers.items()
+        }
+        for name, settings in exporters.items():
+            if isinstance(settings, ServerSettings | OtlpClientSettings):
+                self._users["exporters", name] = settings
+        self._linked: dict[str, BearerSettings] = {}
+
+    def link(self, extensions: dict[str, Any], enabled: list[str]) -> None:
+        """`extensions` has None for one that is broken."""
+        known = {name: each for name, each in extensions.items() if each is None or isinstance(each, BearerSettings)}
+        for place, user in self._users.items():
+            if user.auth is None:
+                continue
+            name, place = user.auth.authenticator.name, (*place, "auth", "authenticator")
+            if name not in known:
+                self._checker.report_unknown(place, "authenticator", name, known)
+            elif name not in enabled:
+                self._checker.report(place, f"{name} must also be listed in service.extensions")
+            elif extension := known[name]:
+                user.auth.authenticator.extension = self._linked[name] = extension
+
+    def verify(self) -> None:
+        for name, extension in self._linked.items():
+            self._try(("extensions", name), extension.read)
+        for place, user in self._users.items():
+            if user.tls:
+                self._try((*place, "tls"), user.tls.build)
+            if warning := _exposure(user, is_receiver=place[0] == "receivers"):
+                log.warning("%s", self._checker.document.problem(place, warning))
+
+    def _try(self, place: Place, read: Callable[[], object]) -> None:
+        try:
+            read()
+        except InputError as error:
+            self._checker.report(place, str(error))
+
+
+def _exposure(user: ServerSettings | OtlpClientSettings, *, is_receiver: bool) -> str | None:
+    if isinstance(user, OtlpClientSettings):
+        remote = [host for host in user.plain_text_hosts if not is_loopback(host)]
+        return f"its token goes to {remote[0]} in plain text; use TLS" if remote and user.auth else None
+    if is_loopback(user.endpoint.host):
+        return None
+    if is_receiver and not user.authenticates:
+        return (
+            f"listens on {user.endpoint} without authentication: anyone who can reach it can send runs, raise alerts "
+            "and spend the judge's budget. Set `auth` or `tls.client_ca_file`."
+        )
+    return f"tokens reach {user.endpoint} in plain text; set `tls`" if user.auth and not user.tls else None
