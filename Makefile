@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: docs install demo test test-slow test-services test-model lint format bench services faults
+.PHONY: dist test-lowest docs install demo test test-slow test-services test-model lint format bench services faults
 
 install: $(INSTALLED)
 
@@ -34,6 +34,16 @@ test-slow: $(INSTALLED)
 # Needs Ollama. The first run fetches a small model.
 test-model: $(INSTALLED)
 	$(BIN)/pytest -q -m model -rs
+
+# The quick tests, with each dependency at its lower bound.
+test-lowest:
+	$(PYTHON) -m venv --clear build/lowest
+	build/lowest/bin/python -m tools.lower_bounds > build/lowest/constraints.txt
+	build/lowest/bin/python -m pip install --quiet --no-compile -c build/lowest/constraints.txt -e ".[all,dev]"
+	build/lowest/bin/pytest -q -n 2 -m "not services and not slow and not model"
+
+dist: $(INSTALLED)
+	$(BIN)/uv build
 
 services: $(INSTALLED)
 	$(BIN)/python -m tests.services

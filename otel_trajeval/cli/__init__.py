@@ -8,14 +8,22 @@ from typing import Annotated
 import typer
 
 from otel_trajeval import __version__
-from otel_trajeval.cli import anchors, recorded, release, running
+from otel_trajeval.cli import anchors, recorded, release, running, starting
 from otel_trajeval.cli.terminal import printable
 from otel_trajeval.model import InputError
 
 _MAX_PROBLEMS = 50
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (*running.COMMANDS, recorded.show, recorded.check, recorded.learn, recorded.replay):
+for command in (
+    starting.init,
+    starting.doctor,
+    *running.COMMANDS,
+    recorded.show,
+    recorded.check,
+    recorded.learn,
+    recorded.replay,
+):
     app.command()(command)
 anchors.register(app)
 release.register(app)

@@ -58,12 +58,15 @@ def validate(
     output: Format = "text",
 ) -> None:
     """Check the configuration, the policy and the goldens, and start nothing."""
+    from otel_trajeval.queues.settings import require_clients
     from otel_trajeval.service.config import load_config
 
     if like and runs_per_day is None:
         raise InputError("--like needs --runs-per-day")
     loaded = load_config(config)
     settings, estimate = loaded.processor, None
+    if settings.queue.redis:
+        require_clients("queue.kafka" if settings.queue.kafka else "queue.redis")
     judge = settings.judging.build().name
     policy, goldens = loaded.evaluator.rulebook.version, len(loaded.evaluator.goldens.goldens)
     if runs_per_day is not None:

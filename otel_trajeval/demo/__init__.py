@@ -1,1 +1,1 @@
-"""`trajeval demo`, and the recorded runs that it sends."""
+"""`trajeval demo` with the recorded runs that it sends, and the files of `trajeval init`."""

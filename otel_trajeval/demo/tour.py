@@ -9,14 +9,13 @@ from typing import Any
 
 from msgspec import Struct
 
+from otel_trajeval.demo.examples import EXAMPLES
 from otel_trajeval.demo.process import ServiceProcess
 from otel_trajeval.model import Finding, Trajectory, Verdict
 from otel_trajeval.offline.replay import replay
 from otel_trajeval.offline.runs import load_runs
 
 _HERE = Path(__file__).parent
-# A wheel carries the example policy and goldens in this package. A checkout has them at its top.
-_EXAMPLES = _HERE if (_HERE / "goldens").is_dir() else _HERE.parent.parent
 _SHOWN_METRICS = ("runs", "findings", "safety_failures", "efficiency_count", "efficiency_sum", "economy_p50")
 
 
@@ -28,8 +27,8 @@ class Tour(Struct):
 
 def _configuration() -> dict[str, Any]:
     processor = {
-        "policy": str(_EXAMPLES / "config" / "policy.yaml"),
-        "goldens": str(_EXAMPLES / "goldens"),
+        "policy": str(EXAMPLES / "config" / "policy.yaml"),
+        "goldens": str(EXAMPLES / "goldens"),
         "assembly": {"settle": "500ms"},
         "sampling": {"percentage": 100},
         "events": "all",

@@ -1,3 +1,7 @@
+import shlex
+import sys
+
+
 class InputError(Exception):
     """Something that a user supplied is wrong. Each problem is a line that names the place and the cause."""
 
@@ -7,4 +11,6 @@ class InputError(Exception):
 
 
 def missing_extra(extra: str, purpose: str) -> InputError:
-    return InputError(f'{purpose} needs the "{extra}" extra. In a clone of trajeval, run: pip install ".[{extra}]"')
+    """This interpreter's pip finds trajeval installed, however it got there, and adds only the extra's libraries."""
+    command = f'{shlex.quote(sys.executable)} -m pip install "otel-trajeval[{extra}]"'
+    return InputError(f'{purpose} needs the "{extra}" extra. Run: {command}')

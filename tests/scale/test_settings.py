@@ -44,7 +44,7 @@ def test_a_missing_client_prints_its_install_command(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "aiokafka", None)
     done = trajeval("dead-letters", "--config", write_config(tmp_path, queue={"kafka": KAFKA, "redis": REDIS}))
     assert done.status == 2
-    assert 'pip install ".[kafka]"' in done.errors
+    assert 'pip install "otel-trajeval[kafka]"' in done.errors
 
 
 def test_dead_letters_fails_in_one_line_without_a_broker(tmp_path):
