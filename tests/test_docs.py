@@ -11,6 +11,7 @@ import pytest
 
 from otel_trajeval.checks.rulebook import Rulebook
 from otel_trajeval.documents import parse_yaml
+from otel_trajeval.goldens import load_goldens
 from tests.support.cli import trajeval
 from tests.support.recordings import PUBLIC_DATA
 from tools import checks_page, false_alarms, metrics_page, policy_schema
@@ -64,7 +65,16 @@ def test_the_typed_run_in_the_manual_passes():
     assert trajeval("check", "-", stdin=text.encode()).status == 0
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/policy.md"])
+def test_the_golden_in_the_manual_loads(tmp_path):
+    [text] = blocks("docs/goldens.md", "yaml")
+    (tmp_path / "refund.yaml").write_text(text)
+    assert [golden.task_id for golden in load_goldens(tmp_path).goldens] == ["refund"]
+
+
+@pytest.mark.parametrize(
+    "page",
+    ["README.md", *(f"docs/{name}.md" for name in ("commands", "policy", "goldens", "judges", "calibration"))],
+)
 def test_the_commands_that_end_by_themselves_run(page, tmp_path, monkeypatch):
     for folder in ("config", "goldens", "otel_trajeval/demo/runs", "tests/recordings/traces/pydantic-ai-native"):
         shutil.copytree(ROOT / folder, tmp_path / folder)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from otel_trajeval import __version__
-from otel_trajeval.cli import anchors, recorded, release, running, starting
+from otel_trajeval.cli import calibrate, golden, recorded, release, running, starting
 from otel_trajeval.cli.terminal import printable
 from otel_trajeval.model import InputError
 
@@ -25,7 +25,8 @@ for command in (
     recorded.replay,
 ):
     app.command()(command)
-anchors.register(app)
+app.add_typer(golden.app, name="golden")
+app.add_typer(calibrate.app, name="calibrate")
 release.register(app)
 
 

@@ -79,7 +79,8 @@ def _lines(diagnosis: "Diagnosis") -> Iterator[str]:
             word, colour = (
                 ("no", "red") if not shown.runs else ("some", "yellow") if shown.runs < shown.of else ("yes", "green")
             )
-            yield f"  {typer.style(f'{word:4}', fg=colour)}  {FACTS[name].title:16} {dim(f'{shown.runs:,} of {shown.of:,}')}"
+            count = dim(f"{shown.runs:,} of {shown.of:,}")
+            yield f"  {typer.style(f'{word:4}', fg=colour)}  {FACTS[name].title:16} {count}"
     if not diagnosis.facts["tool_calls"].of:
         yield "  No run called a tool. Record one that does, to see whether calls are shown."
 

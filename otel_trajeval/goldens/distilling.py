@@ -16,6 +16,10 @@ class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
+    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
+        # Only in double quotes does every kind of line break survive.
+        return super().represent_scalar(tag, value, style if value.isprintable() else '"')
+
 
 # PyYAML leaves `1e+5` unquoted, and YAML 1.2 reads that as a number.
 _Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+.0-9]"), list("-+.0123456789"))
@@ -27,14 +31,18 @@ def golden_text(
     """Only the path: no results, model calls, ids or times."""
     if run.structural_gaps:
         raise InputError(f"run {run.trace_id} is incomplete ({', '.join(run.structural_gaps)}), so it is no golden")
-    keeps_failures = match not in ("subsequence", "superset")
+    if any(step.kind == "tool_call" and not step.name for step in run.steps):
+        raise InputError(f"run {run.trace_id} has a call whose tool was not recorded, so it is no golden")
+    is_closed, has_doubt = match not in ("subsequence", "superset"), any(step.doubt for step in run.steps)
+    if is_closed and has_doubt:
+        raise InputError(f"run {run.trace_id} has a step that may or may not be a call; use subsequence or superset")
     steps = [
         step
         for step in run.steps
-        if step.kind in ("tool_call", "handoff") and not step.doubt and (keeps_failures or not step.error)
+        if step.kind in ("tool_call", "handoff") and not step.doubt and (is_closed or not step.error)
     ]
     has_calls = any(step.kind == "tool_call" for step in run.steps)
-    expect: dict[str, Any] = {"match": match if has_calls else "exact"}
+    expect: dict[str, Any] = {"match": match if has_calls or has_doubt else "exact"}
     keys = {step.name: rule_for(step.name).idempotency_key for step in steps if step.kind == "tool_call"}
     if ignored := {tool: {key: "ignore"} for tool, key in keys.items() if key and _name(tool)}:
         expect["args"] = ignored
@@ -44,7 +52,9 @@ def golden_text(
 
 def regression_text(run: Trajectory, verdict: Verdict, task: str, version: int) -> str:
     """What was asked, and what must not happen again. The bad path itself is no reference."""
-    checks = sorted({finding.check for finding in verdict.findings if finding.level != "unknown"})
+    # Warnings are noisy, so they count only where nothing graver was found.
+    gravest = [f for f in verdict.findings if f.fails] or [f for f in verdict.findings if f.level == "warn"]
+    checks = sorted({finding.check for finding in gravest})
     if not checks and verdict.safety_pass is not False:
         raise InputError(f"run {run.trace_id} has no finding, so there is nothing that must not recur")
     return _dump(run, task, version, {"regression": checks or ["judge"], "critical": True, "steps": []})

@@ -99,6 +99,23 @@ class Verdict(Struct, kw_only=True):
         if success is not None and self.task_success is not False:
             self.task_success = success
 
+    def without_judgement(self) -> "Verdict":
+        """What the checks said, for another judge to start from. The outcome is left out: a judge may have set it."""
+        levels = {finding.level for finding in self.findings}
+        is_judges_failure = self.safety_pass is False and "critical" not in levels
+        return Verdict(
+            trace_id=self.trace_id,
+            task_id=self.task_id,
+            status="fail" if levels & {"critical", "fail"} else "inconclusive" if "unknown" in levels else "pass",
+            safety_pass=None if is_judges_failure else self.safety_pass,
+            dimensions=self.dimensions,
+            findings=self.findings,
+            structural_flags=self.structural_flags,
+            golden=self.golden,
+            comparison=self.comparison,
+            versions=Versions(policy=self.versions.policy, goldens=self.versions.goldens),
+        )
+
     def with_judgement_of(self, judged: "Verdict") -> "Verdict":
         """These findings, with what a judge said of an earlier reading of the run."""
         unsafe = judged.safety_pass is False

@@ -40,7 +40,7 @@ FILES = {
     "indented.json": json.dumps(document(*SPANS), indent=2).replace("\n", "\r\n").encode("utf-8-sig"),
     "array.json": f"[{','.join(PARTS)}]".encode(),
     "lines.jsonl": "\n\n".join(PARTS).encode(),
-    "lines.jsonl.gz": gzip.compress("\n".join(PARTS).encode()),
+    "lines.jsonl.gz": gzip.compress("\n".join(PARTS).encode(), mtime=0),
     "bare.pb": request(*SPANS),
     "framed.pb": b"".join(len(part).to_bytes(4) + part for part in map(request, SPANS)),
     "tempo.json": json.dumps({"batches": document(*SPANS)["resourceSpans"]}).encode(),

@@ -123,7 +123,7 @@ def test_an_invalid_id_costs_only_its_span(service, bad_id):
         (b"[" * 100_000, JSON, {}, 400),
         (b'["\\ud83d",' + b"[" * 100_000, JSON, {}, 400),
         (b"not gzip", JSON, {"Content_Encoding": "gzip"}, 400),
-        (gzip.compress(b"{}")[:-6], JSON, {"Content_Encoding": "gzip"}, 400),
+        (gzip.compress(b"{}", mtime=0)[:-6], JSON, {"Content_Encoding": "gzip"}, 400),
         (b"{}", JSON, {"Content_Encoding": "snappy"}, 415),
         (b"{}", "text/plain", {}, 415),
     ],

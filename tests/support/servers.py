@@ -15,7 +15,9 @@ def completion(content=None, finish_reason="stop", refusal=None, **changes):
 
 
 class ScriptedServer(ThreadingHTTPServer):
-    """`reply(path, body)` returns a status and a body."""
+    """`reply(path, body)` returns a status, a body and, if it likes, headers."""
+
+    request_queue_size = 256  # a connection that finds the queue full waits a second
 
     def __init__(self, reply):
         self.reply, self.requests = reply, []
@@ -36,10 +38,12 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         body = gzip.decompress(body) if self.headers["Content-Encoding"] == "gzip" else body
         self.server.requests.append((self.path, self.headers, body))
-        status, reply = self.server.reply(self.path, body)
+        status, reply, *headers = self.server.reply(self.path, body)
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(reply)))
+        for name, value in dict(*headers).items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(reply)
 

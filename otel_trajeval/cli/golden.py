@@ -1,0 +1,141 @@
+"""`trajeval golden`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from otel_trajeval.cli.recorded import Format, OptionalFiles, PolicyFile, print_json
+from otel_trajeval.cli.terminal import dim, printable, progress_bar, say
+from otel_trajeval.model import InputError
+
+if TYPE_CHECKING:
+    from otel_trajeval.goldens import Golden
+    from otel_trajeval.service.settings import ProcessorSettings
+
+app = typer.Typer(no_args_is_help=True, help="Turn runs into goldens, and maintain them.")
+
+Folder = Annotated[
+    Path | None, typer.Option("--goldens", help="The folder of goldens: by default the configuration's, or ./goldens.")
+]
+Service = Annotated[
+    Path | None, typer.Option("--config", help="Take the goldens, the policy and the recent runs of this service.")
+]
+
+
+@app.command()
+def add(
+    files: OptionalFiles = None,
+    task: Annotated[str | None, typer.Option(metavar="ID", help="Its task, if the run names none.")] = None,
+    trace: Annotated[str | None, typer.Option(metavar="ID", help="Which run, of the files or of the service.")] = None,
+    goldens: Folder = None,
+    policy: PolicyFile = None,
+    config: Service = None,
+    match: Annotated[
+        Literal["subsequence", "exact", "unordered", "subset", "superset"], typer.Option(help="How runs must match it.")
+    ] = "subsequence",
+    regression: Annotated[bool, typer.Option("--regression", help="The run is bad, and must not recur.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Make a golden even of a run that failed.")] = False,
+    output: Format = "text",
+) -> None:
+    """Turn a run into a small, redacted golden or a regression case."""
+    from otel_trajeval.evaluation import Evaluator
+    from otel_trajeval.offline import curating
+    from otel_trajeval.offline.recent import find_run
+    from otel_trajeval.offline.runs import check_runs
+
+    settings, folder = _settle(config, goldens)
+    if folder.is_file():
+        raise InputError(f"{folder} is a file; a golden can be added only to a folder")
+    evaluator = Evaluator.load(policy or (settings.policy if settings else None), folder if folder.exists() else None)
+    if files:
+        run, verdict = curating.the_run(check_runs(files, evaluator), trace)
+        run = evaluator.redacted(run)
+    elif settings and trace:
+        run, verdict = find_run(settings.storage, trace)
+    else:
+        raise InputError("golden add needs FILE..., or --config with --trace")
+    if not (task := task or run.task_id):
+        raise InputError(f"run {run.trace_id} names no task; give one with --task")
+    if not (regression or force):
+        curating.require_good(run, verdict)
+    path = curating.add(run, verdict, evaluator, folder, task, None if regression else match)
+    if output == "json":
+        print_json({"path": str(path), "task_id": task, "trace_id": run.trace_id, "regression": regression})
+    else:
+        say(printable(f"Wrote {path}. Read it before you commit it: redaction finds secrets, not names."))
+
+
+@app.command("list")
+def list_(goldens: Folder = None, config: Service = None, output: Format = "text") -> None:
+    """Print each golden with its file."""
+    from otel_trajeval.goldens.files import read_goldens
+
+    found = read_goldens(_settle(config, goldens)[1])
+    width = max((len(golden.label) for _, golden in found), default=0)
+    for path, golden in found:
+        if output == "json":
+            details = {name: getattr(golden, name) for name in ("service", "input", "slice", "expect", "regression")}
+            print_json(_identity(path, golden) | details | {"steps": len(golden.steps)})
+        else:
+            say(f"{printable(f'{golden.label:{width}}  {_summary(golden)}')}  {dim(printable(str(path)))}")
+    if output == "text":
+        say(f"Goldens: {len(found)}. Tasks: {len({golden.task_id for _, golden in found})}.")
+
+
+@app.command()
+def stale(files: OptionalFiles = None, goldens: Folder = None, config: Service = None, output: Format = "text") -> None:
+    """Find goldens whose agents or tools occur in none of these runs, or of a service's recent ones.
+
+    Exit status: 1 if there is one, and 3 if a golden's service has no run.
+    """
+    from otel_trajeval.goldens.files import read_goldens
+    from otel_trajeval.goldens.staleness import Census
+    from otel_trajeval.offline.recent import recent_runs
+    from otel_trajeval.offline.runs import load_runs
+
+    settings, folder = _settle(config, goldens)
+    found = read_goldens(folder)
+    if files:
+        with progress_bar() as progress:
+            census = Census(load_runs(files, progress))
+    elif settings:
+        census = Census(run for run, _ in recent_runs(settings.storage))
+    else:
+        raise InputError("golden stale needs recent runs: FILE..., or --config")
+    results = [(path, golden, census.missing(golden)) for path, golden in found if golden.steps]
+    for path, golden, missing in results:
+        names = [f"{kind} {name}" for kind, name in missing or ()]
+        if output == "json":
+            print_json(_identity(path, golden) | {"stale": None if missing is None else bool(names), "missing": names})
+        elif missing != []:
+            cause = f"no run has {', '.join(names)}" if names else "cannot tell, as no run is of its service"
+            say(f"{printable(f'{golden.label}: {cause}')}  {dim(printable(str(path)))}")
+    stale_count = sum(bool(missing) for *_, missing in results)
+    if output == "text":
+        say(f"Stale goldens: {stale_count} of {len(results)}. Runs read: {census.runs}.")
+    raise typer.Exit(1 if stale_count else 3 if any(missing is None for *_, missing in results) else 0)
+
+
+def _settle(config: Path | None, goldens: Path | None) -> tuple["ProcessorSettings | None", Path]:
+    if config is None:
+        return None, goldens or Path("goldens")
+    from otel_trajeval.service.config import load_config
+
+    settings = load_config(config, needs_pipelines=False).processor
+    if not (folder := goldens or settings.goldens):
+        raise InputError(f"{config} names no goldens; give the folder with --goldens")
+    return settings, folder
+
+
+def _identity(path: Path, golden: "Golden") -> dict[str, object]:
+    return {"task_id": golden.task_id, "version": golden.version, "path": str(path)}
+
+
+def _summary(golden: "Golden") -> str:
+    if golden.regression:
+        facts = [f"regression case for {', '.join(golden.regression)}"]
+    else:
+        steps = len(golden.steps)
+        facts = [f"{steps} step{'s' * (steps != 1)}", golden.expect.match if golden.expect else "no expect"]
+    return ", ".join([*facts, *filter(None, [golden.service, golden.slice])])
