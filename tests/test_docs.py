@@ -12,6 +12,7 @@ import pytest
 from otel_trajeval.checks.rulebook import Rulebook
 from otel_trajeval.documents import parse_yaml
 from otel_trajeval.goldens import load_goldens
+from otel_trajeval.offline.gate.suite import load_suite
 from tests.support.cli import trajeval
 from tests.support.recordings import PUBLIC_DATA
 from tools import checks_page, false_alarms, metrics_page, policy_schema
@@ -65,6 +66,18 @@ def test_the_typed_run_in_the_manual_passes():
     assert trajeval("check", "-", stdin=text.encode()).status == 0
 
 
+def test_the_suite_in_the_manual_loads(tmp_path):
+    shutil.copytree(ROOT / "examples/support_desk", tmp_path, dirs_exist_ok=True)
+    (tmp_path / "suite.yaml").write_text(blocks("docs/gate.md", "yaml")[0])
+    assert [task.trials for task in load_suite(tmp_path / "suite.yaml").tasks] == [5, 3]
+
+
+def test_the_python_in_the_manual_runs(monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    exec(blocks("docs/python.md", "python")[0], {})
+    assert "unauthorised_tool" in capsys.readouterr().out
+
+
 def test_the_golden_in_the_manual_loads(tmp_path):
     [text] = blocks("docs/goldens.md", "yaml")
     (tmp_path / "refund.yaml").write_text(text)
@@ -73,7 +86,10 @@ def test_the_golden_in_the_manual_loads(tmp_path):
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", *(f"docs/{name}.md" for name in ("commands", "policy", "goldens", "judges", "calibration"))],
+    [
+        "README.md",
+        *(f"docs/{name}.md" for name in ("commands", "policy", "goldens", "judges", "calibration", "report")),
+    ],
 )
 def test_the_commands_that_end_by_themselves_run(page, tmp_path, monkeypatch):
     for folder in ("config", "goldens", "otel_trajeval/demo/runs", "tests/recordings/traces/pydantic-ai-native"):

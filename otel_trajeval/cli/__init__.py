@@ -23,11 +23,12 @@ for command in (
     recorded.check,
     recorded.learn,
     recorded.replay,
+    release.gate,
+    release.report,
 ):
     app.command()(command)
 app.add_typer(golden.app, name="golden")
 app.add_typer(calibrate.app, name="calibrate")
-release.register(app)
 
 
 def _print_version(asked: bool) -> None:

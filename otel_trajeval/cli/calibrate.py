@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from otel_trajeval.cli.recorded import Format, Goldens, OptionalFiles, PolicyFile, print_json
+from otel_trajeval.cli.recorded import EXIT_STATUS, Format, Goldens, OptionalFiles, PolicyFile, print_json
 from otel_trajeval.cli.terminal import printable, progress_bar, say
 from otel_trajeval.model import InputError
 
@@ -88,4 +88,4 @@ def score(
         ]
     report = calibrate(items, labels, sitting, other[0] if other else None, Thresholds(min_kappa, max_missed, min_runs))
     print_json(report) if output == "json" else say("\n".join(report_lines(report)))
-    raise typer.Exit({"pass": 0, "fail": 1, "inconclusive": 3}[report.status])
+    raise typer.Exit(EXIT_STATUS[report.status])

@@ -12,6 +12,7 @@ from otel_trajeval.cli import render
 from otel_trajeval.cli.terminal import progress_bar, say
 from otel_trajeval.model import InputError
 
+EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 _FILES_HELP = "OTLP, Tempo, Jaeger or trajectory files, folders of them, or -."
 Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help=_FILES_HELP)]
 OptionalFiles = Annotated[list[Path] | None, typer.Argument(metavar="[FILE...]", help=_FILES_HELP)]

@@ -98,6 +98,6 @@ import otel_trajeval.cli, otel_trajeval.service.server
 from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.model import Trajectory
 Evaluator.load(None, Path("goldens")).evaluate(Trajectory(steps=[]))
-print(*{"numpy", "scipy", "rapidfuzz", "openai", "anthropic"} & sys.modules.keys())
+print(*{"numpy", "rapidfuzz", "openai", "anthropic"} & sys.modules.keys())
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout == b"\n"

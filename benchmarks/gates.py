@@ -1,0 +1,52 @@
+"""How often the gate blocks a noisy agent that did not change, and how often it catches a drop of 10 points."""
+
+import numpy as np
+
+from otel_trajeval.model import Finding, Trajectory, Verdict
+from otel_trajeval.offline.gate.comparison import Comparison
+from otel_trajeval.offline.gate.decision import rulings_on, status_of
+from otel_trajeval.offline.gate.result import TaskRuns
+from otel_trajeval.offline.gate.suite import Thresholds
+from otel_trajeval.offline.gate.thresholds import spelt_out
+from otel_trajeval.offline.records import Record
+
+CHECKS, SLICES, PASS_RATE = ("golden_path", "redundant_call"), 4, 0.9
+THRESHOLDS = Thresholds(max_regression=dict.fromkeys(CHECKS, 0.02), confidence=0.95)
+
+
+def _record(fired):
+    findings = [Finding(check=check, level="warn", message="") for check, hit in zip(CHECKS, fired, strict=True) if hit]
+    verdict = Verdict(trace_id="", status="pass", safety_pass=True, dimensions={}, findings=findings)
+    return Record(Trajectory(steps=[]), verdict)
+
+
+_RECORDS = {fired: _record(fired) for fired in np.ndindex(2, 2)}
+
+
+def _release(ease, trials, chance):
+    fired = chance.random((len(ease), trials, len(CHECKS))) >= ease[:, None]
+    return [
+        TaskRuns(id=str(task), slice=str(task % SLICES), trials=trials, runs=[_RECORDS[tuple(run)] for run in runs])
+        for task, runs in enumerate(fired.tolist())
+    ]
+
+
+def blocked_share(tasks, trials, drop, gates=1000, thresholds=THRESHOLDS):
+    """Each gate has a new suite. Most of its tasks are easy, and a few flaky."""
+    chance, blocked = np.random.default_rng(0), 0
+    for _ in range(gates):
+        ease = chance.beta(2 * PASS_RATE, 2 * (1 - PASS_RATE), (tasks, len(CHECKS)))
+        baseline = {task.id: task for task in _release(ease, trials, chance)}
+        comparison = Comparison(_release(ease * [1 - drop / PASS_RATE, 1], trials, chance), baseline)
+        blocked += status_of(rulings_on(comparison, spelt_out(thresholds, comparison.slices))) != "pass"
+    return blocked / gates
+
+
+if __name__ == "__main__":
+    unguarded = Thresholds(max_regression=THRESHOLDS.max_regression)
+    print(
+        "| tasks | trials | unchanged, blocked | drop of 10 points, caught | unchanged, blocked with no `confidence` |"
+    )
+    for size in ((50, 1), (50, 5), (100, 3), (200, 1), (200, 3)):
+        shares = blocked_share(*size, 0), blocked_share(*size, 0.1), blocked_share(*size, 0, thresholds=unguarded)
+        print("|", " | ".join([*map(str, size), *(f"{share:.1%}" for share in shares)]), "|", flush=True)

@@ -1,0 +1,63 @@
+"""The public API. Import these names from `otel_trajeval`."""
+
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+
+from otel_trajeval.evaluation import Evaluator
+from otel_trajeval.model import InputError, Trajectory, Verdict
+from otel_trajeval.offline.explanation import explain
+from otel_trajeval.offline.records import Record, record_of
+from otel_trajeval.offline.runs import load_runs
+from otel_trajeval.storage.ledger import SqliteLedger
+
+__all__ = ["InputError", "Result", "Trajectory", "Verdict", "evaluate", "load"]
+
+File = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class Result:
+    """One run, as it was recorded, and the verdict on it."""
+
+    run: Trajectory = field(repr=False)
+    verdict: Verdict
+    _evaluator: Evaluator = field(repr=False, compare=False)
+
+    @property
+    def passed(self) -> bool:
+        """The verdict is `pass`, the run did not end in an error, and its outcome was not wrong."""
+        return Record(self.run, self.verdict).passed
+
+    def explain(self) -> str:
+        """The findings, and the steps beside the golden's. Redacted."""
+        return explain(record_of(self.run, self.verdict, self._evaluator))
+
+
+def load(*files: File, policy: File | None = None) -> list[Trajectory]:
+    """The runs in files or folders of any format that `trajeval check` reads. Raises `InputError`.
+
+    Only a policy with an `attributes` section changes how spans are read.
+    """
+    return list(load_runs(map(Path, files), evaluator=Evaluator.load(_path(policy))))
+
+
+def evaluate(
+    runs: File | Trajectory | Iterable[Trajectory], *, policy: File | None = None, goldens: File | None = None
+) -> list[Result]:
+    """The verdicts of `trajeval check`, for runs or for a file or folder of them. Raises `InputError`."""
+    evaluator = Evaluator.load(_path(policy), _path(goldens))
+    if isinstance(runs, str | PathLike):
+        runs = load_runs([Path(runs)], evaluator=evaluator)
+    return results_of([runs] if isinstance(runs, Trajectory) else runs, evaluator)
+
+
+def results_of(runs: Iterable[Trajectory], evaluator: Evaluator) -> list[Result]:
+    with closing(SqliteLedger(None)) as ledger:
+        return [Result(run, evaluator.evaluate(run, ledger=ledger, name_golden=True), evaluator) for run in runs]
+
+
+def _path(file: File | None) -> Path | None:
+    return None if file is None else Path(file)

@@ -1,0 +1,95 @@
+"""Each of these runs pytest, because the fixture installs global providers."""
+
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.support.releases import Project
+
+TESTS = """
+import json
+import pytest
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+
+def agent(*tools, provider=trace, order="7"):
+    tracer = provider.get_tracer("desk")
+    who = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "orders_agent"}
+    with tracer.start_as_current_span("invoke_agent orders_agent", attributes=who):
+        for tool in tools:
+            call = {
+                "gen_ai.operation.name": "execute_tool",
+                "gen_ai.tool.name": tool,
+                "gen_ai.tool.call.arguments": json.dumps({"order_id": order}),
+                "gen_ai.tool.call.result": "ok",
+            }
+            tracer.start_span(f"execute_tool {tool}", attributes=call).end()
+
+def test_good(trajectory):
+    agent("get_order")
+    trajectory.assert_passes(task="status")
+    trajectory.assert_path(("get_order", {"order_id": "7"}))
+
+def test_own_provider_and_clear(trajectory):
+    trajectory.watch(provider := TracerProvider())
+    agent("wipe")
+    trajectory.clear()
+    agent("get_order", provider=provider)
+    assert [result.passed for result in trajectory.results()] == [True]
+
+def test_under_a_span_that_is_still_open(trajectory):
+    with trace.get_tracer("test").start_as_current_span("test"):
+        agent("get_order")
+        trajectory.assert_passes()
+
+@pytest.mark.trajeval(policy=None)
+def test_the_marker_overrides_the_settings(trajectory):
+    agent("wipe")
+    trajectory.assert_passes()
+
+def test_forbidden(trajectory):
+    agent("wipe")
+    trajectory.assert_passes()
+
+def test_astray(trajectory):
+    agent("get_order", order="8")
+    trajectory.assert_passes(task="status")
+
+def test_other_path(trajectory):
+    agent("get_order", "track_parcel")
+    trajectory.assert_path("get_order")
+
+def test_nothing_ran(trajectory):
+    trajectory.assert_passes()
+
+def test_misspelt_task(trajectory):
+    agent("get_order")
+    trajectory.assert_passes(task="staus")
+"""
+
+
+@pytest.fixture(scope="module")
+def failures(tmp_path_factory):
+    """By test: what it failed with, or nothing."""
+    project = Project(tmp_path_factory.mktemp("plugin"), ["status"])
+    project.write("pytest.ini", "[pytest]\ntrajeval_policy = policy.yaml\ntrajeval_goldens = goldens\n")
+    project.write("test_desk.py", TESTS)
+    subprocess.run([sys.executable, "-m", "pytest", "--junitxml=out.xml"], cwd=project.folder, capture_output=True)
+    cases = ElementTree.parse(project.folder / "out.xml").iter("testcase")
+    return {case.get("name").removeprefix("test_"): "".join(part.get("message") for part in case) for case in cases}
+
+
+def test_good_runs_pass_and_each_other_test_says_why_it_failed(failures):
+    causes = {
+        "forbidden": "critical unauthorised_tool: orders_agent called wipe",
+        "astray": 'get_order(order_id="8") | orders_agent: get_order(order_id="7")',
+        "other_path": "track_parcel at step 2, which was not expected",
+        "nothing_ran": "no span was captured",
+        "misspelt_task": "no golden or postcondition is for task 'staus'",
+    }
+    assert len(failures) == 9
+    assert {name for name, message in failures.items() if message} == causes.keys()
+    for name, cause in causes.items():
+        assert cause in failures[name]
