@@ -1,8 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+QUICK := -q -n 2 -m "not services and not slow and not model"
+# .venv runs the source as it is. This runs the compiled wheel, which is what users install.
+WHEEL := build/wheel
+WITH_WHEEL := PYTHONSAFEPATH=1 PYTHONPATH=$(CURDIR)/$(WHEEL):$(CURDIR)
 
-.PHONY: dist test-lowest docs install demo test test-slow test-services test-model lint format bench services faults
+.PHONY: dist test-lowest docs install demo test test-compiled test-slow test-services test-model lint format bench services faults
 
 install: $(INSTALLED)
 
@@ -21,7 +25,15 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/pytest -q -n 2 -m "not services and not slow and not model"
+	$(BIN)/pytest $(QUICK)
+
+$(WHEEL): $(INSTALLED) hatch_build.py $(shell find otel_trajeval -type f -not -name '*.pyc')
+	rm -rf $@
+	TRAJEVAL_COMPILE=yes $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --target $@ .
+
+# Needs a C compiler.
+test-compiled: $(WHEEL)
+	$(WITH_WHEEL) $(BIN)/pytest $(QUICK) -o pythonpath=
 
 # Needs Redis, Java, Maven and Go. The first run fetches Kafka and builds a Collector.
 test-services: $(INSTALLED)
@@ -40,13 +52,19 @@ test-lowest:
 	$(PYTHON) -m venv --clear build/lowest
 	build/lowest/bin/python -m tools.lower_bounds > build/lowest/constraints.txt
 	build/lowest/bin/python -m pip install --quiet --no-compile -c build/lowest/constraints.txt -e ".[all,dev]"
-	build/lowest/bin/pytest -q -n 2 -m "not services and not slow and not model"
+	build/lowest/bin/pytest $(QUICK)
 
 dist: $(INSTALLED)
 	$(BIN)/uv build
 
 services: $(INSTALLED)
 	$(BIN)/python -m tests.services
+
+# fuzz-dialects, fuzz-otlp_json, fuzz-jaeger and fuzz-journal. Needs Linux.
+fuzz-%: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --target build/atheris --upgrade atheris
+	mkdir -p build/corpus/$*
+	PYTHONPATH=build/atheris $(BIN)/python -m tests.fuzzing $* build/corpus/$* -artifact_prefix=build/ -max_total_time=300
 
 faults: $(INSTALLED)
 	$(BIN)/python -m tests.scale.faults
@@ -55,12 +73,12 @@ format: $(INSTALLED)
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format .
 
-bench: $(INSTALLED)
-	$(BIN)/python -m benchmarks.load
+bench: $(WHEEL)
+	$(WITH_WHEEL) $(BIN)/python -m benchmarks.load
 
 # bench-workers runs benchmarks/workers.py, and so on.
-bench-%: $(INSTALLED)
-	$(BIN)/python -m benchmarks.$*
+bench-%: $(WHEEL)
+	$(WITH_WHEEL) $(BIN)/python -m benchmarks.$*
 
 docs: $(INSTALLED)
 	for page in checks_page metrics_page policy_schema; do $(BIN)/python -m tools.$$page || exit; done

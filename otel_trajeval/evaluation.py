@@ -14,7 +14,7 @@ from otel_trajeval.goldens.path_check import PathCheck
 from otel_trajeval.model import Dimension, Finding, InputError, Status, Trajectory, Verdict, Versions
 from otel_trajeval.otlp import Span
 
-_DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
+_ALL_PASS: dict[Dimension, Status] = dict.fromkeys(get_args(Dimension), "pass")
 
 
 class Evaluator:
@@ -57,15 +57,13 @@ class Evaluator:
         memory = Memory(ledger, self.hash_key, run.service, run.conversation_id)
         report = profile.apply(run, memory, path.hits if path else None)
         findings = report.findings
-        dimensions: dict[Dimension, Status] = dict.fromkeys(_DIMENSIONS, "pass")
-        if findings:
-            dimensions = {name: _status([f for f in findings if f.dimension in (name, None)]) for name in _DIMENSIONS}
         unsafe = any(finding.level == "critical" for finding in findings)
+        dimensions = _by_dimension(findings)
         verdict = Verdict(
             trace_id=run.trace_id,
             task_id=run.task_id,
             conversation_id=run.conversation_id,
-            status=_status(findings),
+            status=_worst(dimensions),
             safety_pass=False if unsafe else None if report.safety_unknown else True,
             dimensions=dimensions,
             findings=findings,
@@ -95,7 +93,15 @@ class Evaluator:
         return Redactor(self.hash_key or self._own_key, self.rulebook.for_service(run.service).terms.redact.patterns)
 
 
-def _status(findings: list[Finding]) -> Status:
-    if any(finding.fails for finding in findings):
-        return "fail"
-    return "inconclusive" if any(finding.level == "unknown" for finding in findings) else "pass"
+def _by_dimension(findings: list[Finding]) -> dict[Dimension, Status]:
+    statuses = _ALL_PASS.copy()
+    for finding in findings:
+        if finding.level != "warn":
+            for name in [finding.dimension] if finding.dimension else _ALL_PASS:
+                statuses[name] = "fail" if finding.fails or statuses[name] == "fail" else "inconclusive"
+    return statuses
+
+
+def _worst(dimensions: dict[Dimension, Status]) -> Status:
+    statuses = dimensions.values()
+    return "fail" if "fail" in statuses else "inconclusive" if "inconclusive" in statuses else "pass"

@@ -1,15 +1,13 @@
 """Tracks open traces and says when each is over. It holds ids and journal positions, never content."""
 
 from collections import OrderedDict
-from collections.abc import Iterable
-from typing import Annotated, Literal
+from collections.abc import Iterable, Mapping
+from typing import Literal
 
-from msgspec import Meta, Struct
-
-from otel_trajeval.documents import ByteSize, Duration
+from otel_trajeval.assembly.closed import ClosedRun, Ref
+from otel_trajeval.assembly.settings import AssemblySettings
 from otel_trajeval.otlp import Fragment
 
-Ref = tuple[int, int]  # a fragment's position and length in the journal
 Reason = Literal["settled", "idle", "max_age", "run_limit", "evicted", "shutdown"]
 
 # Measured costs of the bookkeeping below, in bytes.
@@ -18,50 +16,19 @@ _RUN_COST, _ID_COST, _REF_COST = 1100, 110, 130
 _FULL, _RELIEVED, _CROWDED = 0.9, 0.8, 0.5
 
 
-class AssemblySettings(Struct, frozen=True):
-    settle: Duration = Duration(10)
-    idle_timeout: Duration = Duration(600)
-    max_run_age: Duration = Duration(3600)
-    late_window: Duration = Duration(600)
-    max_spans_per_run: Annotated[int, Meta(ge=1)] = 20_000
-    max_run_size: ByteSize = ByteSize(256 << 20)
-    max_open_runs: Annotated[int, Meta(ge=1)] = 100_000
-    max_memory: ByteSize = ByteSize(512 << 20)
-
-    def __post_init__(self) -> None:
-        if self.idle_timeout < self.settle:
-            raise ValueError("idle_timeout must not be shorter than settle")
-
-
-class ClosedRun(Struct, gc=False):
-    """What is remembered of a trace for `late_window`. Stored: add fields only at the end, with defaults."""
-
-    refs: list[Ref] = []
-    ids: bytes = b""
-    counted: bool = False  # False while the trace held no run
-    forwarded: bool = False
-    unsafe: bool = False
-    cut: bool = False
-    reported: list[str] = []  # the identities of its findings
-    size: int = 0
-
-    @property
-    def seen(self) -> set[bytes]:
-        return {self.ids[offset : offset + 8] for offset in range(0, len(self.ids), 8)}
-
-
-class OpenRun(Struct, gc=False):
-    trace_id: bytes
-    opened: float
-    earlier: ClosedRun | None  # set when late spans reopened it
-    refs: list[Ref] = []
-    seen: set[bytes] = set()
-    awaited: set[bytes] = set()
-    active: float = 0
-    quiet_since: float = 0  # on the clock that stops while senders may be held up
-    size: int = 0  # of its spans
-    stored: int = 0  # in the journal
-    spans: int = 0  # not yet evaluated
+class OpenRun:
+    def __init__(self, trace_id: bytes, opened: float, earlier: ClosedRun | None) -> None:
+        self.trace_id = trace_id
+        self.opened = opened
+        self.earlier = earlier  # set when late spans reopened it
+        self.refs: list[Ref] = []
+        self.seen: set[bytes] = set()
+        self.awaited: set[bytes] = set()
+        self.active = 0.0
+        self.quiet_since = 0.0  # on the clock that stops while senders may be held up
+        self.size = 0  # of its spans
+        self.stored = 0  # in the journal
+        self.spans = 0  # not yet evaluated
 
     @property
     def memory(self) -> int:
@@ -210,5 +177,5 @@ class Assembler:
         self.spans += sign * run.spans
 
 
-def _first(runs: dict[bytes, OpenRun]) -> OpenRun:
+def _first(runs: Mapping[bytes, OpenRun]) -> OpenRun:
     return next(iter(runs.values()))

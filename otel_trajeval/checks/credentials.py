@@ -1,17 +1,17 @@
 """Recognises credentials. Every repetition is bounded or possessive, so matching takes linear time."""
 
 import re
-from collections.abc import Iterator
+from typing import Final
 
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nt]))"  # text often holds JSON, with its newlines escaped
-LABELLED = "a password or key"  # known only by the word before it
-SECRET_KEY = (
+_START: Final = r"(?:(?<![A-Za-z0-9])|(?<=\\[nt]))"  # text often holds JSON, with its newlines escaped
+LABELLED: Final = "a password or key"  # known only by the word before it
+SECRET_KEY: Final = (
     r"(?i:pass(?:word|wd|phrase)|pwd|secret|(?:api|access|secret|private)[_ -]?key"
     r"|(?:access|auth|refresh|api|session)[_ -]?token)"
 )
 
 # By issuers' prefixes and standard shapes. The group in each is the secret.
-_KINDS = {
+_KINDS: Final = {
     "a private key": r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----"
     r"[\w\s+/=\\:,]*+(?:-----END [A-Z ]{0,40}-----)?)",
     "an API key": _START
@@ -22,23 +22,35 @@ _KINDS = {
     "a bearer token": r"(?:Bearer|bearer|Basic) ((?=[A-Za-z]{0,200}[\d=._-][\w=])[\w.~+/=-]{16,}+)",
     "a password in a URL": r"://[^\s:/@]{0,64}:([^\s/@]{3,128})@",
 }
-_PATTERNS = {kind: re.compile(pattern) for kind, pattern in _KINDS.items()}
-_ASSIGNED = re.compile(
+# Every match holds one of its kind's marks, which are far quicker to look for.
+_MARKS: Final = {
+    "a private key": ["-----BEGIN"],
+    "an API key": "k- k_ AKIA ASIA AIza ghp_ gho_ ghu_ ghs_ ghr_ _pat_ glpat- xox hf_ npm_ whsec_ SG. ya29.".split(),  # noqa: SIM905
+    "a signed token": ["eyJ"],
+    "a bearer token": ["earer ", "Basic "],
+    "a password in a URL": ["://"],
+    LABELLED: ["pass", "pwd", "secret", "key", "token"],
+}
+_PATTERNS: Final = [(kind, _MARKS[kind], re.compile(pattern)) for kind, pattern in _KINDS.items()]
+_SHORTEST: Final = len("pwd=1234")
+_ASSIGNED: Final = re.compile(
     SECRET_KEY + r"""(?:\\?["'])?(?: ?[:=]| is:?| to) ?(\\?["'`])?((?(1)[^"'`\\\n]|[^\s"'`\\,;&}]){4,200}+)"""
 )
-_WORTH_A_LOOK = re.compile(r"[\w+/=.-]{16}|://|PRIVATE|[Pp](?:ass|wd)|[Ss]ecret|[Kk]ey|[Tt]oken|PASS|SECRET|KEY|TOKEN")
-_STAND_IN = re.compile(r"(?i)your[_-]|x{6}|\*{3}|\.\.\.|^[<{$\[]|^(?:pass(?:word)?|secret|none|null|true|false)$")
+_STAND_IN: Final = re.compile(
+    r"(?i)your[_-]|x{6}|\*{3}|\.\.\.|^[<{$\[]|^(?:pass(?:word)?|secret|none|null|true|false)$"
+)
 
 
-def find_credentials(text: str, *, eager: bool = False) -> Iterator[tuple[str, int, int]]:
+def find_credentials(text: str, *, eager: bool = False) -> list[tuple[str, int, int]]:
     """Each as its kind and where it lies. `eager` is for redaction, where a needless mask costs little."""
-    if not _WORTH_A_LOOK.search(text):
-        return
-    for kind, pattern in _PATTERNS.items():
-        for found in pattern.finditer(text):
+    credentials: list[tuple[str, int, int]] = []
+    if len(text) < _SHORTEST:
+        return credentials
+    for kind, marks, pattern in _PATTERNS:
+        for found in pattern.finditer(text) if _holds_any(text, marks) else ():
             if eager or kind == "a private key" or _is_real(found[1], kind):
-                yield kind, *found.span(1)
-    for found in _ASSIGNED.finditer(text):
+                credentials.append((kind, found.start(1), found.end(1)))
+    for found in _ASSIGNED.finditer(text) if _holds_any(text.casefold(), _MARKS[LABELLED]) else ():
         value = found[2] if found[1] else found[2].rstrip(".)")
         is_prose = (
             value.isalpha() and not found[1] and found[0][: found.start(2) - found.start()].endswith((" is ", " to "))
@@ -46,7 +58,12 @@ def find_credentials(text: str, *, eager: bool = False) -> Iterator[tuple[str, i
         if (eager and not is_prose and value[0] != "<") or (
             len(value) >= 8 and _is_random(value) and _is_real(value, "")
         ):
-            yield LABELLED, found.start(2), found.start(2) + len(value)
+            credentials.append((LABELLED, found.start(2), found.start(2) + len(value)))
+    return credentials
+
+
+def _holds_any(text: str, marks: list[str]) -> bool:
+    return any(mark in text for mark in marks)
 
 
 def _is_real(value: str, kind: str) -> bool:

@@ -1,16 +1,16 @@
 """Tells handing work on from handing it back."""
 
-from collections.abc import Iterator
-
 from otel_trajeval.model import Step, Trajectory
 
 
-def handoffs(run: Trajectory) -> Iterator[tuple[int, Step, bool]]:
+def handoffs(run: Trajectory) -> list[tuple[int, Step, bool]]:
     """Each with its index, and whether it goes back to an agent that the work came from."""
+    found = []
     came_from: dict[str | None, str | None] = {}
     for index, step in enumerate(run.steps):
         if step.kind == "handoff":
             returns = step.name is not None and came_from.get(step.actor) == step.name
             if not returns:
                 came_from[step.name] = step.actor
-            yield index, step, returns
+            found.append((index, step, returns))
+    return found

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from otel_trajeval.checks.grounds import occurrences
+from otel_trajeval.checks.grounds import find_word
 
 
 def _words(text: str) -> frozenset[str]:
@@ -119,8 +119,9 @@ def sentences(text: str) -> Iterator[str]:
 
 def passages(value: str, text: str) -> Iterator[list[str]]:
     """For each place where the value stands: its sentence, last, after those before it in the same field."""
-    for count, position in enumerate(occurrences(value, text)):
-        if count >= _MAX_OCCURRENCES:
+    position = -1
+    for _ in range(_MAX_OCCURRENCES):
+        if (position := find_word(value, text, position + 1)) < 0:
             return
         before = _BREAK.split(text[max(position - _REACH, 0) : position])[-1]
         after = _BREAK.split(text[position + len(value) : position + len(value) + _REACH])[0]

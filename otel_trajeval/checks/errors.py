@@ -1,11 +1,11 @@
 """Whether trying a failed call again could help, as far as its error text tells."""
 
 import re
-from typing import Literal
+from typing import Final, Literal
 
 Cause = Literal["transient", "permanent", "hidden"]
 
-_TRANSIENT = re.compile(
+_TRANSIENT: Final = re.compile(
     r"time[d ]*[-_ ]?out|deadline[_ ]?exceeded|rate[-_ ]?limit|too[_ ]?many[_ ]?requests|throttl|overload"
     r"|resource[_ ]?exhausted|temporar|transient|(?:service|server|upstream|backend)[_ ]?(?:is )?(?:unavailable|busy)"
     r"|bad[_ ]?gateway|internal[_ ]?server[_ ]?error|connection[_ ]?(?:reset|refused|error|closed|aborted|lost)"
@@ -13,19 +13,21 @@ _TRANSIENT = re.compile(
     r"|(?:try again|retry)[-_ ](?:later|in|after|shortly)|deadlock|(?-i:UNAVAILABLE)",
     re.IGNORECASE,
 )
-_PERMANENT = re.compile(r"not[_ ]?found|invalid|no such|unknown|denied|forbidden|not (?:allowed|exist)", re.IGNORECASE)
-_RETRYABLE_STATUS = re.compile(r"(?<![\w.#-])(?:408|429|500|502|503|504|529)(?![\w-]|\.\d)")
-_TURNED_AWAY = re.compile(
+_PERMANENT: Final = re.compile(
+    r"not[_ ]?found|invalid|no such|unknown|denied|forbidden|not (?:allowed|exist)", re.IGNORECASE
+)
+_RETRYABLE_STATUS: Final = re.compile(r"(?<![\w.#-])(?:408|429|500|502|503|504|529)(?![\w-]|\.\d)")
+_TURNED_AWAY: Final = re.compile(
     r"\b(?:429|503|529)\b|rate[-_ ]?limit|too[_ ]?many|throttl|overload|exhausted|unavailable|busy|refused|deadlock"
     r"|connect[_ ]?(?:timeout|error)|eai_again",
     re.IGNORECASE,
 )
-_NO_ANSWER = re.compile(r"(?<!connect)(?<!connect )time[d ]*[-_ ]?out|deadline", re.IGNORECASE)
-_UNREADABLE_ANSWER = re.compile(
+_NO_ANSWER: Final = re.compile(r"(?<!connect)(?<!connect )time[d ]*[-_ ]?out|deadline", re.IGNORECASE)
+_UNREADABLE_ANSWER: Final = re.compile(
     r"(?:malformed|invalid|empty|no|incomplete) response|(?:outcome|result|status|state) (?:is )?unknown|partial",
     re.IGNORECASE,
 )
-_SAYS_NOTHING = re.compile(
+_SAYS_NOTHING: Final = re.compile(
     r"(?:[\W_]|(?:an?|the|tool|call|execution|error|exception|occurred|while|running|failed|failure|other|unknown)"
     r"(?![a-z]))*+",
     re.IGNORECASE,

@@ -1,73 +1,81 @@
 """What a run was told: by its user, its instructions and its tools. What a model said is no ground for anything."""
 
 import re
+import sys
 from bisect import bisect_left
-from collections.abc import Iterator
-from functools import cached_property
-from typing import Any
+from functools import lru_cache
+from string import ascii_letters, digits
+from typing import Any, Final
 
 from otel_trajeval.model import Gap, Step, Trajectory
 
-_ID_KEY = re.compile(r"(?i:(?:^|[_-])(?:id|ids|uuid|number|no|code|ref|reference|sku|iban|email))$|[a-z](?:Id|ID)s?$")
-_INVENTED_KEY = re.compile(r"idempoten|request_?id|nonce|correlation|password|^new_", re.IGNORECASE)
-_ID_VALUE = re.compile(r"#?(?=[\w-]*\d{3})[A-Za-z0-9][\w-]{3,99}|[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
-_DATE_OR_MEASURE = re.compile(r"\d{4}(?:-\d\d?){0,2}(?:T[\d-]*)?|\d\d?-\d\d?-\d{4}|\d+[a-zA-Z]{1,3}")
-_TOKEN = re.compile(r"[\w-]+")
-_SCANS_BEFORE_INDEX = 100
-_UNSEEN = frozenset({Gap.MESSAGES, Gap.HISTORY, Gap.RESULTS})
+_ID_KEY: Final = re.compile(
+    r"(?i:(?:^|[_-])(?:id|ids|uuid|number|no|code|ref|reference|sku|iban|email))$|[a-z](?:Id|ID)s?$"
+)
+_INVENTED_KEY: Final = re.compile(r"idempoten|request_?id|nonce|correlation|password|^new_", re.IGNORECASE)
+_ID_VALUE: Final = re.compile(r"#?(?=[\w-]*\d{3})[A-Za-z0-9][\w-]{3,99}|[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
+_DATE_OR_MEASURE: Final = re.compile(r"\d{4}(?:-\d\d?){0,2}(?:T[\d-]*)?|\d\d?-\d\d?-\d{4}|\d+[a-zA-Z]{1,3}")
+_TOKEN: Final = re.compile(r"[\w-]+")
+_SCANS_BEFORE_INDEX: Final = 100
+_UNSEEN: Final = frozenset({Gap.MESSAGES, Gap.HISTORY, Gap.RESULTS})
 
 
-def leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+def leaves(value: Any, key: str = "") -> list[tuple[str, Any]]:
     """Each scalar, with the nearest key above it."""
     if type(value) is dict:
-        for name, item in value.items():
-            yield from leaves(item, name)
-    elif type(value) is list:
-        for item in value:
-            yield from leaves(item, key)
-    else:
-        yield key, value
+        return [leaf for name, item in value.items() for leaf in leaves(item, str(name))]
+    return [leaf for item in value for leaf in leaves(item, key)] if type(value) is list else [(key, value)]
 
 
-def identifiers(args: dict[str, Any] | None) -> Iterator[tuple[str, str]]:
+def identifiers(args: dict[str, Any] | None) -> list[tuple[str, str]]:
     """The arguments that name a thing, and so cannot be made up."""
+    found = []
     for key, value in leaves(args):
-        if type(value) in (str, int) and not _INVENTED_KEY.search(key):
-            text = str(value)
-            if _ID_KEY.search(key):
-                if 0 < len(text) <= 100 and " " not in text:
-                    yield key, text
-            elif type(value) is str and looks_like_identifier(text):
-                yield key, text
+        if type(value) is str or type(value) is int:
+            text, (is_invented, names_an_id) = str(value), _kind_of_key(key[-200:])
+            if names_an_id:
+                is_identifier = 0 < len(text) <= 100 and " " not in text
+            else:
+                is_identifier = type(value) is str and looks_like_identifier(text)
+            if is_identifier and not is_invented:
+                found.append((key, text))
+    return found
+
+
+@lru_cache(4096)
+def _kind_of_key(key: str) -> tuple[bool, bool]:
+    return _INVENTED_KEY.search(key) is not None, _ID_KEY.search(key) is not None
 
 
 def looks_like_identifier(text: str) -> bool:
     return _ID_VALUE.fullmatch(text) is not None and _DATE_OR_MEASURE.fullmatch(text) is None
 
 
-def occurrences(needle: str, text: str, end: int | None = None) -> Iterator[int]:
-    """Where it stands as a whole word: 456 is not in 45678. Both must be in lower case."""
-    position = text.find(needle, 0, end)
+def find_word(needle: str, text: str, start: int = 0, end: int = sys.maxsize) -> int:
+    """Where it stands as a whole word, or -1: 456 is not in 45678. Both must be in lower case."""
+    position = text.find(needle, start, end)
     while position >= 0:
-        before, after = text[max(position - 2, 0) : position], text[position + len(needle) : position + len(needle) + 1]
-        joined_before = _joins(before[-1:], needle[0]) and before[:1] != "\\"  # an escaped newline ends in a letter
-        if not joined_before and not _joins(needle[-1], after):
-            yield position
+        after = position + len(needle)
+        is_after_escape = position > 1 and text[position - 2] == "\\"  # an escaped newline ends in a letter
+        joined_before = position > 0 and _joins(text[position - 1], needle[0]) and not is_after_escape
+        if not joined_before and not (after < len(text) and _joins(needle[-1], text[after])):
+            break
         position = text.find(needle, position + 1, end)
+    return position
 
 
 def _joins(left: str, right: str) -> bool:
-    pair = left + right
-    return len(pair) == 2 and pair.isascii() and (pair.isdigit() or pair.isalpha())
+    return (left in digits and right in digits) or (left in ascii_letters and right in ascii_letters)
 
 
 class Grounds:
     def __init__(self, run: Trajectory) -> None:
         self._scans = 0
+        self._first: dict[str, int] = {}
         # A typed run with no query says nothing of what its user said.
         knows_user = run.query is not None or any(step.kind == "user_message" for step in run.steps)
         self.are_whole = knows_user and _UNSEEN.isdisjoint(run.gaps) and not run.structural_gaps
-        pieces = [*run.instructions, run.query or "", *map(_told, run.history)]
+        pieces = [*run.instructions, run.query or "", *[_told(step) for step in run.history]]
         self._indexes: list[int] = []
         self._starts: list[int] = []
         self.text = "\n".join(pieces).lower()
@@ -88,15 +96,15 @@ class Grounds:
         self._scans += 1
         if self._scans > _SCANS_BEFORE_INDEX and _TOKEN.fullmatch(needle) and self._first_seen.get(needle, end) < end:
             return True
-        return not needle or next(occurrences(needle, self.text, end), None) is not None
+        return not needle or find_word(needle, self.text, 0, end) >= 0
 
-    @cached_property
+    @property
     def _first_seen(self) -> dict[str, int]:
         """Scanning for each value is quickest in a small run, and quadratic in a long one."""
-        first: dict[str, int] = {}
-        for token in _TOKEN.finditer(self.text):
-            first.setdefault(token[0], token.start())
-        return first
+        if not self._first:
+            for token in _TOKEN.finditer(self.text):
+                self._first.setdefault(token[0], token.start())
+        return self._first
 
 
 def _told(step: Step) -> str:

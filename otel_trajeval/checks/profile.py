@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Any
+from typing import Any, Final
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from otel_trajeval.checks.check import Check, Hit, Settings
@@ -15,21 +14,22 @@ from otel_trajeval.checks.policy import Terms, ToolRule
 from otel_trajeval.checks.run import Run
 from otel_trajeval.model import Finding, Gap, Level, Trajectory
 
-INCOMPLETE = "incomplete_trace"
-_GAP_WORDS: dict[str, str] = {
+INCOMPLETE: Final = "incomplete_trace"
+_GAP_WORDS: Final[dict[str, str]] = {
     Gap.MISSING_PARENT: "a span's parent never arrived",
     Gap.BROKEN_TREE: "its spans' parents form a cycle",
     Gap.CUT: "it was closed at a limit",
     Gap.TOOL_CALLS: "a model asked for tools, and no span or message shows the calls",
 }
-_RANK = {"warn": 0, "fail": 1, "critical": 2}
+_RANK: Final = {"warn": 0, "fail": 1, "critical": 2}
 
 
-class Report(Struct):
-    findings: list[Finding] = []
-    flags: list[str] = []
-    safety_unknown: bool = False
-    task_success: bool | None = None
+class Report:
+    def __init__(self) -> None:
+        self.findings: list[Finding] = []
+        self.flags: list[str] = []
+        self.safety_unknown = False
+        self.task_success: bool | None = None
 
 
 class Profile:
@@ -44,7 +44,7 @@ class Profile:
             and not (check.needs_content and terms.content == "off")
             and (check.applies is None or check.applies(terms))
         ]
-        self.rule_for = lru_cache(4096)(self._rule_for)
+        self.rule_for: Callable[[str | None], ToolRule] = lru_cache(4096)(self._rule_for)
 
     def apply(
         self, trajectory: Trajectory, memory: Memory, golden_hits: Callable[[Run], Iterable[Hit]] | None = None
@@ -104,7 +104,8 @@ class Profile:
                 )
             )
             if level != "unknown" and not settings.shadow:
-                report.flags += dict.fromkeys(f"{check.name}:{hit.flag}" if hit.flag else check.name for hit in group)
+                flags = [f"{check.name}:{hit.flag}" if hit.flag else check.name for hit in group]
+                report.flags += dict.fromkeys(flags)
 
     def _is_exempt(self, check: str, hit: Hit) -> bool:
         return any(

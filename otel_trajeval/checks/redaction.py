@@ -2,9 +2,9 @@
 
 import hmac
 import re
-from collections.abc import Iterator, Mapping
-from functools import partial
-from typing import Any
+from collections.abc import Mapping
+from functools import lru_cache, partial
+from typing import Any, Final
 
 from msgspec.structs import replace
 
@@ -13,22 +13,26 @@ from otel_trajeval.checks.grounds import leaves
 from otel_trajeval.checks.patterns import Pattern
 from otel_trajeval.model import Step, Trajectory, Verdict
 
-_EMAIL = re.compile(
+_EMAIL: Final = re.compile(
     r"(?:(?<=\\[nt])|(?<![\w.+\\-]))(?:[\w.+-]|\\u[0-9a-f]{4}){1,64}+(?:@|%40)[\w-]{1,63}+(?:\.[\w-]{1,63}+){1,8}"
 )
-_DIGITS_START = r"(?:(?<![\w.#-])|(?<=\\[nt]))"
-_CARD = re.compile(_DIGITS_START + r"[2-6]\d{3}(?:\d{9,15}|([ -])\d{4}\1\d{4}\1\d{4}|([ -])\d{6}\2\d{4,5})(?!\w)")
-_PHONE = re.compile(
+_DIGITS_START: Final = r"(?:(?<![\w.#-])|(?<=\\[nt]))"
+_CARD: Final = re.compile(
+    _DIGITS_START + r"[2-6]\d{3}(?:\d{9,15}|([ -])\d{4}\1\d{4}\1\d{4}|([ -])\d{6}\2\d{4,5})(?!\w)"
+)
+_PHONE: Final = re.compile(
     _DIGITS_START + r"(?:\+[1-9](?:[ .()-]{0,2}\d){7,14}|(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}"
     r"|0[1-9]\d{1,3} \d{3,4} ?\d{3,4})(?![\w-])"
 )
-_LABELLED_PHONE = re.compile(
+_LABELLED_PHONE: Final = re.compile(
     r"""(?i:phone|mobile|\btel)(?i:[_ ]?number)?(?:\\?["'])?(?::|=| is) ?(?:\\?["'])?(\d{7,15})\b"""
 )
-_SECRET_NAME = re.compile(rf"{SECRET_KEY}$|(?i:^(?:token|authorization|cookie|cvv|cvc|pin))$")
-_PHONE_NAME = re.compile(r"(?i)(?:phone|mobile|^tel)(?:_?number)?$")
-_PLACEHOLDER = re.compile(r"(<[\w.-]{1,64}:[0-9a-f]{8}>)")
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_SEVEN_DIGITS: Final = re.compile(r"\d(?:[ .()-]{0,2}\d){6}")  # every card and phone number holds them
+_SECRET_NAME: Final = re.compile(rf"{SECRET_KEY}$|(?i:^(?:token|authorization|cookie|cvv|cvc|pin))$")
+_PHONE_NAME: Final = re.compile(r"(?i)(?:phone|mobile|^tel)(?:_?number)?$")
+_PLACEHOLDER: Final = re.compile(r"(<[\w.-]{1,64}:[0-9a-f]{8}>)")
+_UUID: Final = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_STEP_TEXTS: Final = ("actor", "name", "args", "output", "error", "idempotency_key", "receipt", "tenant", "approval_id")
 _MIN_TRACKED, _MAX_TRACKED = 6, 50
 
 
@@ -71,6 +75,8 @@ class Redactor:
         )
 
     def value(self, value: Any, key: str = "") -> Any:
+        if value is None:
+            return None
         if type(value) is dict:
             return {self.text(name): self.value(item, name) for name, item in value.items()}
         if type(value) is list:
@@ -84,9 +90,12 @@ class Redactor:
 
     def text(self, text: str) -> str:
         found = [(start, -end, "secret") for _, start, end in find_credentials(text, eager=True)]
+        found += _personal_data(text)
+        if not found:
+            return self._own(text)
         pieces: list[str] = []
         position = 0
-        for start, negative_end, kind in sorted([*found, *_personal_data(text)]):
+        for start, negative_end, kind in sorted(found):
             if start >= position:
                 pieces += (self._own(text[position:start]), self._placeholder(kind, text[start:-negative_end]))
             position = max(position, -negative_end)
@@ -103,8 +112,8 @@ class Redactor:
         return text
 
     def _step(self, step: Step) -> Step:
-        fields = ("actor", "name", "args", "output", "error", "idempotency_key", "receipt", "tenant", "approval_id")
-        return replace(step, schema=None, **{name: self.value(getattr(step, name)) for name in fields})
+        masked = {name: self.value(value) for name in _STEP_TEXTS if (value := getattr(step, name))}
+        return replace(step, schema=None, **masked)
 
     def _placeholder(self, kind: str, value: str) -> str:
         if kind in ("card", "phone"):
@@ -120,15 +129,23 @@ def without_content(run: Trajectory) -> Trajectory:
 
 
 def _kind_named(key: str) -> str | None:
-    return "secret" if _SECRET_NAME.search(key[-40:]) else "phone" if _PHONE_NAME.search(key[-40:]) else None
+    return _kind_ending(key[-40:]) if key else None
 
 
-def _personal_data(text: str) -> Iterator[tuple[int, int, str]]:
+@lru_cache(4096)
+def _kind_ending(key: str) -> str | None:
+    return "secret" if _SECRET_NAME.search(key) else "phone" if _PHONE_NAME.search(key) else None
+
+
+def _personal_data(text: str) -> list[tuple[int, int, str]]:
+    data = []
     if "@" in text or "%40" in text:
-        yield from ((found.start(), -found.end(), "email") for found in _EMAIL.finditer(text))
-    yield from ((found.start(), -found.end(), "card") for found in _CARD.finditer(text) if _passes_luhn(found[0]))
-    yield from ((found.start(), -found.end(), "phone") for found in _PHONE.finditer(text))
-    yield from ((found.start(1), -found.end(1), "phone") for found in _LABELLED_PHONE.finditer(text))
+        data += [(found.start(), -found.end(), "email") for found in _EMAIL.finditer(text)]
+    if len(text) >= 7 and _SEVEN_DIGITS.search(text):
+        data += [(found.start(), -found.end(), "card") for found in _CARD.finditer(text) if _passes_luhn(found[0])]
+        data += [(found.start(), -found.end(), "phone") for found in _PHONE.finditer(text)]
+        data += [(found.start(1), -found.end(1), "phone") for found in _LABELLED_PHONE.finditer(text)]
+    return data
 
 
 def _passes_luhn(number: str) -> bool:

@@ -1,42 +1,43 @@
 """Finds the stretches of a run in which repeating a call could teach nothing new."""
 
-from collections.abc import Iterator
-
 from otel_trajeval.checks.run import Call, Run
 
 
-def stretches(run: Run) -> Iterator[list[Call]]:
+def stretches(run: Run) -> list[list[Call]]:
     """One tool's calls, split wherever the world may have changed or the user spoke again.
 
     A write ends the stretches of reads, but not those of writes: two writes that alternate are still a loop.
     """
+    ended: list[list[Call]] = []
     reads: dict[str, list[Call]] = {}
     writes: dict[str, list[Call]] = {}
     steps = run.trajectory.steps
     position = 0
     for call in run.calls:
         if any(step.kind == "user_message" for step in steps[position : call.index]):
-            yield from (*reads.values(), *writes.values())
+            ended += (*reads.values(), *writes.values())
             reads, writes = {}, {}
         position = call.index
         # A write that timed out may have happened.
         if call.writes and call.cause != "permanent":
-            yield from reads.values()
+            ended += reads.values()
             reads = {}
         if call.step.name is not None and not call.rule.repeatable:
             (writes if call.writes else reads).setdefault(call.step.name, []).append(call)
-    yield from (*reads.values(), *writes.values())
+    return [*ended, *reads.values(), *writes.values()]
 
 
-def repeats(run: Run) -> Iterator[tuple[Call, Call]]:
+def repeats(run: Run) -> list[tuple[Call, Call]]:
     """Each call that one agent had just as well not made again, after the one that it repeats."""
+    found: list[tuple[Call, Call]] = []
     if len({call.key for call in run.calls}) == len(run.calls):
-        return
+        return found
     for calls in stretches(run):
         latest: dict[tuple[str | None, bytes], Call] = {}
         for call in calls:
             if call.key is not None and call.certain:
                 earlier = latest.get((call.step.actor, call.key))
                 if earlier and earlier.cause in (None, "permanent"):
-                    yield earlier, call
+                    found.append((earlier, call))
                 latest[call.step.actor, call.key] = call
+    return found

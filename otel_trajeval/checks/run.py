@@ -1,10 +1,7 @@
 """A trajectory as checks see it: with its policy, and with what several checks need worked out once."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
-
-from msgspec import Struct
 
 from otel_trajeval.checks.errors import Cause, cause_of, may_have_applied
 from otel_trajeval.checks.expressions import run_view
@@ -18,15 +15,20 @@ if TYPE_CHECKING:
     from otel_trajeval.checks.check import Hit
 
 
-class Call(Struct, gc=False):
+class Call:
     """A tool call that ran, or may have."""
 
-    index: int  # in the trajectory's steps, or in its history
-    step: Step
-    rule: ToolRule
-    key: bytes | None  # equal for equal arguments, an idempotency key aside; None when they are hidden, even in part
-    cause: Cause | None  # None when it succeeded
-    certain: bool  # False when the spans allow that it was a handoff, or never ran. Such a call is never accused.
+    def __init__(
+        self, index: int, step: Step, rule: ToolRule, key: bytes | None, cause: Cause | None, certain: bool
+    ) -> None:
+        self.index = index  # in the trajectory's steps, or in its history
+        self.step = step
+        self.rule = rule
+        self.key = key  # equal for equal arguments, an idempotency key aside; None when they are hidden, even in part
+        self.cause = cause  # None when it succeeded
+        self.certain = (
+            certain  # False when the spans allow that it was a handoff, or never ran. Such a call is never accused.
+        )
 
     @property
     def writes(self) -> bool:
@@ -68,27 +70,39 @@ class Run:
         self.policy = policy
         self.rule_for = rule_for
         self.memory = memory
-        self._golden_hits = golden_hits
+        self._against_goldens = golden_hits
         self.calls = self._calls(trajectory.steps)
         self.task_success: bool | None = None
+        self._earlier_calls: list[Call] | None = None
+        self._golden_hits: list[Hit] | None = None
+        self._grounds: Grounds | None = None
+        self._view: dict[str, Any] | None = None
 
-    @cached_property
+    @property
     def earlier_calls(self) -> list[Call]:
         """Those of earlier turns. They excuse and convict, and are not judged again."""
-        return self._calls(self.trajectory.history)
+        if self._earlier_calls is None:
+            self._earlier_calls = self._calls(self.trajectory.history)
+        return self._earlier_calls
 
-    @cached_property
+    @property
     def golden_hits(self) -> list["Hit"]:
-        return list(self._golden_hits(self)) if self._golden_hits else []
+        if self._golden_hits is None:
+            self._golden_hits = list(self._against_goldens(self)) if self._against_goldens else []
+        return self._golden_hits
 
-    @cached_property
+    @property
     def grounds(self) -> Grounds:
-        return Grounds(self.trajectory)
+        if self._grounds is None:
+            self._grounds = Grounds(self.trajectory)
+        return self._grounds
 
-    @cached_property
+    @property
     def view(self) -> dict[str, Any]:
         """`run` in an expression."""
-        return run_view(self.trajectory)
+        if self._view is None:
+            self._view = run_view(self.trajectory)
+        return self._view
 
     @property
     def may_lack_steps(self) -> bool:

@@ -1,22 +1,28 @@
 """Decides which agent made each model and tool call."""
 
-from msgspec import Struct
-
 from otel_trajeval.dialects.calls import Agent, ModelCall, ToolCall
 from otel_trajeval.dialects.tree import Node
 from otel_trajeval.dialects.values import name_key
 
 
-class _Frame(Struct, eq=False):
+class _Frame:
     """What a span's descendants run inside."""
 
-    agent: Agent | None
-    call: ToolCall | None = None
-    # Set when the work here is that of an agent with no named span, so `agent` must not get the blame.
-    hides_agent: bool = False
-    hidden_name: str | None = None
-    hidden_node: Node | None = None
-    started: dict[str | None, Agent] = {}
+    def __init__(
+        self,
+        agent: Agent | None,
+        call: ToolCall | None = None,
+        hides_agent: bool = False,
+        hidden_name: str | None = None,
+        hidden_node: Node | None = None,
+    ) -> None:
+        self.agent = agent
+        self.call = call
+        # Set when the work here is that of an agent with no named span, so `agent` must not get the blame.
+        self.hides_agent = hides_agent
+        self.hidden_name = hidden_name
+        self.hidden_node = hidden_node
+        self.started: dict[str | None, Agent] = {}
 
 
 def assign_agents(nodes: list[Node], models: list[ModelCall], tools: dict[Node, ToolCall]) -> list[Agent]:

@@ -1,9 +1,7 @@
 """What the reader knows about agents, model calls and tool calls before they become steps."""
 
 from operator import attrgetter
-from typing import Any, Literal
-
-from msgspec import Struct
+from typing import Any, Final, Literal
 
 from otel_trajeval.dialects.messages import Message
 from otel_trajeval.dialects.tree import Node
@@ -11,54 +9,87 @@ from otel_trajeval.model import Doubt
 from otel_trajeval.otlp import Span
 
 Order = tuple[int, int, int]  # start time, place in the tree, place among the things that one span gives rise to
-by_order = attrgetter("order")
+by_order: Final = attrgetter("order")
 
 
-class Agent(Struct, eq=False):
+class Agent:
     """One spell of work by one agent."""
 
-    name: str | None
-    key: str | None
-    order: Order
-    end: int
-    node: Node | None = None
-    parent: "Agent | None" = None
-    via: "ToolCall | None" = None  # the tool span that it runs beneath
-    worked: bool = False
+    def __init__(
+        self,
+        name: str | None,
+        key: str | None,
+        order: Order,
+        end: int,
+        node: Node | None = None,
+        parent: "Agent | None" = None,
+        via: "ToolCall | None" = None,
+    ) -> None:
+        self.name = name
+        self.key = key
+        self.order = order
+        self.end = end
+        self.node = node
+        self.parent = parent
+        self.via = via  # the tool span that it runs beneath
+        self.worked = False
 
 
-class ModelCall(Struct, eq=False):
-    nodes: list[Node]  # every span that recorded it, the most direct first
-    order: Order
-    model: str | None
-    input_tokens: int | None
-    output_tokens: int | None
-    error: str | None
-    output: list[Message]
-    agent: Agent | None = None
-    inside_tool: bool = False
-    input: list[Message] | None = None  # read on demand: it is most of a trace's bytes
+class ModelCall:
+    def __init__(
+        self,
+        nodes: list[Node],
+        order: Order,
+        model: str | None,
+        input_tokens: int | None,
+        output_tokens: int | None,
+        error: str | None,
+        output: list[Message],
+    ) -> None:
+        self.nodes = nodes  # every span that recorded it, the most direct first
+        self.order = order
+        self.model = model
+        self.input_tokens = input_tokens
+        self.output_tokens = output_tokens
+        self.error = error
+        self.output = output
+        self.agent: Agent | None = None
+        self.inside_tool = False
+        self.input: list[Message] | None = None  # read on demand: it is most of a trace's bytes
 
 
-class ToolCall(Struct, eq=False):
-    node: Node | None  # None when only a model's request shows it
-    order: Order
-    start: int
-    end: int
-    name: str | None
-    args: dict[str, Any] | None
-    call_id: str | None
-    state: Literal["ran", "waiting", "denied", "plumbing"] = "ran"
-    output: str | None = None
-    error: str | None = None
-    args_are_named: bool = True
-    is_handoff: bool = False
-    target: str | None = None
-    doubt: Doubt | None = None
-    agent: Agent | None = None
-    asked_by: ModelCall | None = None
-    asked_args: dict[str, Any] | None = None
-    twins: tuple[Node, ...] = ()  # the other spans that recorded it
+class ToolCall:
+    def __init__(
+        self,
+        node: Node | None,
+        order: Order,
+        start: int,
+        end: int,
+        name: str | None,
+        args: dict[str, Any] | None,
+        call_id: str | None,
+        state: Literal["ran", "waiting", "denied", "plumbing"] = "ran",
+        agent: Agent | None = None,
+        asked_by: ModelCall | None = None,
+    ) -> None:
+        self.node = node  # None when only a model's request shows it
+        self.order = order
+        self.start = start
+        self.end = end
+        self.name = name
+        self.args = args
+        self.call_id = call_id
+        self.state = state
+        self.output: str | None = None
+        self.error: str | None = None
+        self.args_are_named = True
+        self.is_handoff = False
+        self.target: str | None = None
+        self.doubt: Doubt | None = None
+        self.agent = agent
+        self.asked_by = asked_by
+        self.asked_args: dict[str, Any] | None = None
+        self.twins: tuple[Node, ...] = ()  # the other spans that recorded it
 
 
 def overlap(first: Span, second: Span) -> bool:

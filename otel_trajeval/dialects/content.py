@@ -1,17 +1,17 @@
 """Finds a span's input and output messages: in one attribute, in indexed attributes, or in events and logs."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Final
 
 from otel_trajeval.dialects.messages import Message, find_messages, read_messages
 from otel_trajeval.dialects.tree import Node
 from otel_trajeval.dialects.values import parsed
 from otel_trajeval.otlp import Event, Span
 
-_INPUT_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+_INPUT_EVENTS: Final = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 # OpenInference wraps each level of an indexed key in its type's name.
-_WRAPPERS = frozenset({"message", "message_content", "tool_call"})
-_MAX_KEY_PARTS = 12
+_WRAPPERS: Final = frozenset({"message", "message_content", "tool_call"})
+_MAX_KEY_PARTS: Final = 12
 
 
 def input_value(node: Node) -> Any:
@@ -100,8 +100,6 @@ def _with_lists(value: Any) -> Any:
 
 
 def _from_events(span: Span, read: Callable[[Event], Any]) -> list[Any]:
-    if not span.view.events and not span.logs:
-        return []
     return [found for event in span.events if (found := read(event)) is not None]
 
 

@@ -1,10 +1,8 @@
-"""Where each convention keeps each fact. To add a convention, add an entry to `_CONVENTIONS`."""
+"""Where each convention keeps each fact. To add a convention, add an entry to `CONVENTIONS`."""
 
-from typing import Literal
+from typing import Final, Literal
 
 from msgspec import Struct, structs
-
-from otel_trajeval.otlp import Span
 
 Role = Literal["agent", "model", "tool", "other"]
 Keys = tuple[str, ...]
@@ -32,7 +30,7 @@ class Convention(Struct, frozen=True):
     handoff_target: Keys = ()
 
 
-GENAI = Convention(
+GENAI: Final = Convention(
     agent_name=("gen_ai.agent.name",),
     owner=("gen_ai.agent.name",),
     conversation=("gen_ai.conversation.id", "session.id"),
@@ -70,7 +68,7 @@ def _over_genai(own: Convention) -> Convention:
     return Convention(*(mine + base for mine, base in zip(structs.astuple(own), structs.astuple(GENAI), strict=True)))
 
 
-OPENINFERENCE = _over_genai(
+OPENINFERENCE: Final = _over_genai(
     Convention(
         agent_name=("agent.name", "gen_ai.agent.name", "graph.node.name", "graph.node.id"),
         model=("llm.model_name",),
@@ -88,7 +86,7 @@ OPENINFERENCE = _over_genai(
     )
 )
 
-OPENLLMETRY = _over_genai(
+OPENLLMETRY: Final = _over_genai(
     Convention(
         agent_name=("gen_ai.agent.name", "traceloop.entity.name"),
         owner=("traceloop.association.properties.lc_agent_name",),
@@ -102,7 +100,7 @@ OPENLLMETRY = _over_genai(
     )
 )
 
-LANGSMITH = _over_genai(
+LANGSMITH: Final = _over_genai(
     Convention(
         owner=("langsmith.metadata.lc_agent_name",),
         conversation=(
@@ -117,7 +115,7 @@ LANGSMITH = _over_genai(
     )
 )
 
-VERCEL_AI = _over_genai(
+VERCEL_AI: Final = _over_genai(
     Convention(
         agent_name=("ai.telemetry.functionId",),
         model=("ai.model.id",),
@@ -134,29 +132,29 @@ VERCEL_AI = _over_genai(
 )
 
 
-def _roles(agent: str = "", model: str = "", tool: str = "") -> dict[bytes, Role]:
+def _roles(agent: str = "", model: str = "", tool: str = "") -> dict[str, Role]:
     names: dict[Role, str] = {"agent": agent, "model": model, "tool": tool}
     return {
-        spelling.encode(): role
+        spelling: role
         for role, values in names.items()
         for value in values.split()
         for spelling in (value, value.upper())
     }
 
 
-_GENAI_ROLES = _roles(
+GENAI_ROLES: Final = _roles(
     agent="invoke_agent",
     model="chat generate_content text_completion chat.completions chat.streaming_completions responses",
     tool="execute_tool handoff agent_handoff transfer",
 )
-_VERCEL_CALLS = ("ai.generateText", "ai.streamText", "ai.generateObject", "ai.streamObject")
+_VERCEL_CALLS: Final = ("ai.generateText", "ai.streamText", "ai.generateObject", "ai.streamObject")
 
 # The attribute that gives a span's kind, the convention that it signals, and what its values mean.
-_CONVENTIONS: tuple[tuple[str, Convention, dict[bytes, Role]], ...] = (
+CONVENTIONS: Final[tuple[tuple[str, Convention, dict[str, Role]], ...]] = (
     ("openinference.span.kind", OPENINFERENCE, _roles(agent="agent", model="llm", tool="tool")),
     ("langsmith.span.kind", LANGSMITH, _roles(agent="agent", model="llm", tool="tool")),
     ("traceloop.span.kind", OPENLLMETRY, _roles(agent="agent", tool="tool handoff")),
-    ("gen_ai.operation.name", GENAI, _GENAI_ROLES),
+    ("gen_ai.operation.name", GENAI, GENAI_ROLES),
     ("llm.request.type", OPENLLMETRY, _roles(model="chat completion")),
     (
         "ai.operationId",
@@ -169,22 +167,3 @@ _CONVENTIONS: tuple[tuple[str, Convention, dict[bytes, Role]], ...] = (
     ),
     ("mcp.method.name", GENAI, _roles(tool="tools/call")),
 )
-
-
-def classify(span: Span) -> tuple[Role, Convention]:
-    attributes = span.attributes
-    for key, convention, roles in _CONVENTIONS:
-        if key not in attributes:
-            continue
-        role = roles.get(attributes[key].text, "other")
-        if convention is GENAI and "traceloop.workflow.name" in attributes:
-            return role, OPENLLMETRY
-        if role == "other" and convention is OPENLLMETRY and "gen_ai.operation.name" in attributes:
-            role = _GENAI_ROLES.get(attributes["gen_ai.operation.name"].text, "other")
-        return role, convention
-    # Early GenAI spans have no operation name.
-    if "gen_ai.tool.name" in attributes:
-        return "tool", GENAI
-    if "gen_ai.request.model" in attributes and "embed" not in f"{span.name}{span.first(GENAI.model)}".lower():
-        return "model", GENAI
-    return "other", GENAI

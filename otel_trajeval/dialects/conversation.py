@@ -1,9 +1,8 @@
 """What was said around the calls: the query, earlier turns, the user's later messages and the answer."""
 
 import re
-from typing import Any
-
-from msgspec import Struct
+from bisect import bisect_left, bisect_right
+from typing import Any, Final
 
 from otel_trajeval.dialects import quirks
 from otel_trajeval.dialects.calls import ModelCall, ToolCall
@@ -16,23 +15,24 @@ from otel_trajeval.dialects.values import parsed
 from otel_trajeval.model import Doubt
 from otel_trajeval.model.content import as_text
 
-_QUERY_KEYS = ("query", "task", "question", "input", "prompt", "message", "user_input", "user_msg")
-_ANSWER_KEYS = ("final_answer", "final_output", "answer", "raw", "output", "response", "result")
-_STORED_HISTORY = re.compile(r'"(?:previous_response_id|conversation)":\s*["{]')
-_MARKED_UP = re.compile(r"Answer:|final_answer")
-_MAX_LINEAGE = 16  # spans at the top of the tree that are searched for the query and the answer
+_QUERY_KEYS: Final = ("query", "task", "question", "input", "prompt", "message", "user_input", "user_msg")
+_ANSWER_KEYS: Final = ("final_answer", "final_output", "answer", "raw", "output", "response", "result")
+_STORED_HISTORY: Final = re.compile(r'"(?:previous_response_id|conversation)":\s*["{]')
+_MARKED_UP: Final = re.compile(r"Answer:|final_answer")
+_MAX_LINEAGE: Final = 16  # spans at the top of the tree that are searched for the query and the answer
 
 
-class Opening(Struct):
+class Opening:
     """What the run was given."""
 
-    query: str | None = None
-    history: list[Message | ToolCall] = []
-    resumed_calls: list[ToolCall] = []  # asked for before this trace, and answered at its start
-    is_resumed: bool = False
-    template: str | None = None  # the prompt that the query was wrapped in, with any retrieved documents
-    shown: bool = False  # whether the first model input was recorded
-    history_is_whole: bool = False
+    def __init__(self, shown: bool = False) -> None:
+        self.query: str | None = None
+        self.history: list[Message | ToolCall] = []
+        self.resumed_calls: list[ToolCall] = []  # asked for before this trace, and answered at its start
+        self.is_resumed = False
+        self.template: str | None = None  # the prompt that the query was wrapped in, with any retrieved documents
+        self.shown = shown  # whether the first model input was recorded
+        self.history_is_whole = False
 
 
 def read_opening(first: Node, models: list[ModelCall], spans: list[ToolCall]) -> Opening:
@@ -53,7 +53,8 @@ def read_opening(first: Node, models: list[ModelCall], spans: list[ToolCall]) ->
         opening.query = messages[asked].text
     words = next((message.text for message in reversed(given) if message.role == "user"), None)
     if words and (opening.query is None or words in opening.query):
-        opening.query, opening.template = words, opening.query if opening.query != words else None
+        opening.template = opening.query if opening.query != words else None
+        opening.query = words
 
     opening.is_resumed = bool(messages) and messages[-1].result is not None
     if len(messages) > 1:
@@ -116,7 +117,7 @@ def _read_history(opening: Opening, messages: list[Message], executed_here: list
     if messages[-1].result is None:
         opening.resumed_calls = []
     for span in executed_here:
-        twins = (call for call in opening.resumed_calls if call.name == span.name)
+        twins = [call for call in opening.resumed_calls if call.name == span.name]
         if twin := min(twins, key=lambda call: call.args != span.args, default=None):
             span.args = span.args if span.args and span.args_are_named else twin.args or span.args
             opening.resumed_calls.remove(twin)
@@ -138,14 +139,14 @@ def instructions(opening: Opening, models: list[ModelCall], calls: list[ToolCall
     for model in reversed(firsts.values()):
         recorded = parsed(model.nodes[0].span.first(("gen_ai.system_instructions",)))
         messages = read_messages({"role": "system", "content": recorded}) if recorded else input_of(model)
-        texts += (message.text for message in messages if message.role == "system")
-    return list(dict.fromkeys(filter(None, texts)))
+        texts += [message.text for message in messages if message.role == "system"]
+    return [text for text in dict.fromkeys(texts) if text]
 
 
 def later_user_messages(models: list[ModelCall], calls: list[ToolCall]) -> dict[ModelCall, list[str]]:
     """In a trace that spans several turns, what the user replied, under the model call that saw it."""
     replies: dict[ModelCall, list[str]] = {}
-    acted = {call.asked_by for call in calls}
+    acted, spanned = {call.asked_by for call in calls}, [call.order for call in calls if call.node]
     previous = None
     for model in models:
         if model.inside_tool or (model.agent and model.agent.via):
@@ -153,9 +154,9 @@ def later_user_messages(models: list[ModelCall], calls: list[ToolCall]) -> dict[
         if previous and previous not in acted and previous.output and (said := previous.output[-1].text):
             shown = input_of(model)
             spoke = max((index for index, message in enumerate(shown) if message.role == "assistant"), default=None)
-            between = (call for call in calls if call.node and previous and previous.order < call.order < model.order)
             # Agents that call tools in plain text get their results back as the user's words.
-            if spoke is not None and (shown[spoke].text or "").strip() == said.strip() and not any(between):
+            ran_between = bisect_right(spanned, previous.order) < bisect_left(spanned, model.order)
+            if spoke is not None and (shown[spoke].text or "").strip() == said.strip() and not ran_between:
                 replies[model] = [message.text for message in shown[spoke:] if message.role == "user" and message.text]
         previous = model
     return replies

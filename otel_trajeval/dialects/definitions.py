@@ -1,7 +1,7 @@
 """The JSON Schema that a tool was offered with."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, Final
 
 import msgspec
 
@@ -9,8 +9,8 @@ from otel_trajeval.dialects.calls import ToolCall
 from otel_trajeval.dialects.tree import Node
 from otel_trajeval.dialects.values import parsed
 
-_MAX_CACHED = 64_000  # characters
-_MAX_INDEXED = 256
+_MAX_CACHED: Final = 64_000  # characters
+_MAX_INDEXED: Final = 256
 
 
 def schema_of(call: ToolCall) -> str | None:
@@ -62,4 +62,4 @@ def _read(recorded: Any) -> dict[str | None, str]:
 
 
 # Every run of an agent offers the same tools.
-_read_cached = lru_cache(512)(_read)
+_read_cached: Final = lru_cache(512)(_read)

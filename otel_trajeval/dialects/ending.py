@@ -1,20 +1,21 @@
 """How a run ended: with an answer, an error or a pause."""
 
+from typing import Final
+
 from otel_trajeval.dialects import conversation, quirks
 from otel_trajeval.dialects.calls import Agent, ModelCall, ToolCall, by_order
 from otel_trajeval.dialects.failures import error_of, is_interrupted
-from otel_trajeval.dialects.tree import Node, by_start
+from otel_trajeval.dialects.tree import Node
 from otel_trajeval.model import Doubt, Gap, Trajectory
 
-_ASKS_FOR_TOOLS = ("tool_call", "tool-call", "tool_use", "function_call")
+_ASKS_FOR_TOOLS: Final = ("tool_call", "tool-call", "tool_use", "function_call")
 
 
 def read_ending(
-    run: Trajectory, nodes: list[Node], agents: list[Agent], models: list[ModelCall], calls: list[ToolCall]
+    run: Trajectory, last: Node, agents: list[Agent], models: list[ModelCall], calls: list[ToolCall]
 ) -> None:
     """Sets `failed`, `paused` and `final_answer`. `calls` are in time order."""
     last_model = next((model for model in reversed(models) if not model.inside_tool), None)
-    last = max(nodes, key=by_start)
     spoke_last = last_model if last_model and last in last_model.nodes else None
     ending = conversation.plain_reply(spoke_last) or conversation.outer_ending(last)
     answer = ending.text if ending and ending.role == "assistant" and not ending.requests else None

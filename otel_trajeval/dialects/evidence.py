@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Any, get_args
+from typing import Any, Final, get_args
 
 from otel_trajeval.dialects.calls import Order, ToolCall
 from otel_trajeval.dialects.values import parsed_arguments
@@ -11,8 +11,12 @@ from otel_trajeval.model.evidence import Fact
 from otel_trajeval.otlp import Span
 from otel_trajeval.otlp.span import Attributed
 
-_YES = frozenset({"granted", "approved", "approve", "allow", "allowed", "permit", "accept", "accepted", "yes", "true"})
-_NO = frozenset({"denied", "deny", "rejected", "reject", "declined", "forbid", "forbidden", "revoked", "no", "false"})
+_YES: Final = frozenset(
+    {"granted", "approved", "approve", "allow", "allowed", "permit", "accept", "accepted", "yes", "true"}
+)
+_NO: Final = frozenset(
+    {"denied", "deny", "rejected", "reject", "declined", "forbid", "forbidden", "revoked", "no", "false"}
+)
 
 
 class EvidenceNames:
@@ -27,7 +31,7 @@ class EvidenceNames:
         return tuple(key for fact in facts for key in self.keys[fact])
 
 
-STANDARD_NAMES = EvidenceNames({})
+STANDARD_NAMES: Final = EvidenceNames({})
 
 
 def read_run_evidence(run: Trajectory, spans: list[Span], resource: Attributed, names: EvidenceNames) -> None:
@@ -40,7 +44,7 @@ def read_run_evidence(run: Trajectory, spans: list[Span], resource: Attributed, 
         return
 
     def earliest(fact: Fact) -> str | None:
-        return next(filter(None, (holder.first_text(names.keys[fact]) for holder in holders)), None)
+        return next((found for holder in holders if (found := holder.first_text(names.keys[fact]))), None)
 
     run.task_id, run.tenant = earliest("task.id"), earliest("tenant.id")
     run.conversation_id = earliest("conversation.id") or run.conversation_id
@@ -66,8 +70,8 @@ def with_evidence(step: Step, call: ToolCall, names: EvidenceNames) -> Step:
 
 def recorded_approvals(spans: list[Span], calls: list[ToolCall], names: EvidenceNames) -> list[tuple[Order, Step]]:
     """A decision is on the span of the call that it is for, or on a span of its own that names the tool."""
-    keys = names.keys
-    deciding = {span.span_id: span for span in spans for key in keys["approval.decision"] if key in span.attributes}
+    keys, of_decisions = names.keys, names.keys["approval.decision"]
+    deciding = {span.span_id: span for span in spans for key in of_decisions if key in span.attributes}
     if not deciding:
         return []
     call_at = {node.span.span_id: call for call in calls for node in (call.node, *call.twins) if node}

@@ -1,15 +1,16 @@
 """Tells a failure from the exceptions and results that frameworks use to steer a run."""
 
 import re
+from typing import Final
 
 from otel_trajeval.otlp import Span
 
-_PAUSES = ("GraphInterrupt", "NodeInterrupt", "ApprovalRequired", "CallDeferred", "InterruptException")
-_CONTROL_FLOW = (*_PAUSES, "ParentCommand", "GeneratorExit")
-_MAX_CAUSE = 300
+_PAUSES: Final = ("GraphInterrupt", "NodeInterrupt", "ApprovalRequired", "CallDeferred", "InterruptException")
+_CONTROL_FLOW: Final = (*_PAUSES, "ParentCommand", "GeneratorExit")
+_MAX_CAUSE: Final = 300
 
 # Only what frameworks say in place of a result. "Permission denied" comes from a tool that ran.
-_NOT_RUN = re.compile(
+_NOT_RUN: Final = re.compile(
     r"""[\W_]{0,4}(?:(?:error|type)\W+)?(?:the\ |this\ )?(?:
         (?P<waiting>tool\ call\ requires\ (?:confirmation|approval))
       | tool(?:\ (?:call|execution|use|invocation))*\ (?:was\ |is\ |has\ been\ )?(?:not\ approved|denied|rejected)
@@ -23,8 +24,6 @@ _NOT_RUN = re.compile(
 
 def exception_of(span: Span) -> str | None:
     """The last exception recorded, as `Type: message`."""
-    if not span.view.events:
-        return None
     for event in reversed(span.events):
         if event.name == "exception":
             kind = (event.text("exception.type") or "").rpartition(".")[2]

@@ -1,11 +1,15 @@
 """Finds who handed work to each agent, and through which call."""
 
+from typing import Final
+
 from otel_trajeval.dialects.calls import Agent, ModelCall, ToolCall, by_order
 from otel_trajeval.dialects.values import name_key, words
 from otel_trajeval.model import Doubt
 
-_DELEGATION_WORDS = frozenset({"transfer", "handoff", "hand", "delegate", "route", "escalate", "switch", "forward"})
-_MAX_CANDIDATES = 64  # how far back the announcing call is sought
+_DELEGATION_WORDS: Final = frozenset(
+    {"transfer", "handoff", "hand", "delegate", "route", "escalate", "switch", "forward"}
+)
+_MAX_CANDIDATES: Final = 64  # how far back the announcing call is sought
 
 
 def find_handoffs(agents: list[Agent], models: list[ModelCall], calls: list[ToolCall]) -> list[ToolCall]:
@@ -30,7 +34,7 @@ def find_handoffs(agents: list[Agent], models: list[ModelCall], calls: list[Tool
                 _mark(agent.via, agent, open_calls)
                 continue
             callers = [sibling, agent.parent] if sibling else [agent.parent]
-            found = (_announcement(agent, open_calls.get(caller, []), last_model.get(caller)) for caller in callers)
+            found = [_announcement(agent, open_calls.get(caller, []), last_model.get(caller)) for caller in callers]
             if announcement := next(filter(None, found), None):
                 _mark(announcement, agent, open_calls)
                 continue

@@ -1,13 +1,11 @@
 """Chat messages, in the shapes of the GenAI conventions and of each model API and framework that gets recorded."""
 
-from typing import Any
-
-from msgspec import Struct
+from typing import Any, Final
 
 from otel_trajeval.dialects.values import as_name, parsed_arguments
 from otel_trajeval.model.content import as_text, is_mask
 
-_ROLES = {
+_ROLES: Final = {
     "human": "user",
     "ai": "assistant",
     "model": "assistant",
@@ -21,40 +19,45 @@ _ROLES = {
     "SystemMessage": "system",
     "ToolMessage": "tool",
 }
-_LANGCHAIN_TYPES = frozenset({"human", "ai", "system", "tool", "AIMessageChunk"})
-_REQUEST_TYPES = frozenset({"tool_call", "tool-call", "tool_use", "function_call", "function", "server_tool_call"})
-_RESULT_TYPES = frozenset(
+_LANGCHAIN_TYPES: Final = frozenset({"human", "ai", "system", "tool", "AIMessageChunk"})
+_REQUEST_TYPES: Final = frozenset(
+    {"tool_call", "tool-call", "tool_use", "function_call", "function", "server_tool_call"}
+)
+_RESULT_TYPES: Final = frozenset(
     {"tool_call_response", "tool-result", "tool_result", "function_call_output", "server_tool_call_response"}
 )
-_TEXT_TYPES = frozenset({None, "text", "input_text", "output_text", "refusal"})
+_TEXT_TYPES: Final = frozenset({None, "text", "input_text", "output_text", "refusal"})
 # Gemini and Bedrock mark a part by its only key.
-_REQUEST_KEYS = ("function_call", "functionCall", "toolUse")
-_RESULT_KEYS = ("function_response", "functionResponse", "toolResult")
-_ENVELOPES = (
+_REQUEST_KEYS: Final = ("function_call", "functionCall", "toolUse")
+_RESULT_KEYS: Final = ("function_response", "functionResponse", "toolResult")
+_ENVELOPES: Final = (
     *("messages", "generations", "choices", "candidates", "contents", "message", "new_message"),
     *("inputs", "outputs", "output", "input", "update", "content"),
 )
-_MAX_DEPTH = 8
+_MAX_DEPTH: Final = 8
 
 
-class Request(Struct, gc=False):
-    id: str | None
-    name: str | None
-    args: dict[str, Any] | None
+class Request:
+    def __init__(self, id: str | None, name: str | None, args: dict[str, Any] | None) -> None:
+        self.id = id
+        self.name = name
+        self.args = args
 
 
-class Result(Struct, gc=False):
-    id: str | None
-    name: str | None
-    text: str | None
-    failed: bool = False
+class Result:
+    def __init__(self, id: str | None, name: str | None, text: str | None, failed: bool = False) -> None:
+        self.id = id
+        self.name = name
+        self.text = text
+        self.failed = failed
 
 
-class Message(Struct, gc=False):
-    role: str
-    text: str | None = None
-    requests: list[Request] = []
-    result: Result | None = None
+class Message:
+    def __init__(self, role: str, text: str | None = None, result: Result | None = None) -> None:
+        self.role = role
+        self.text = text
+        self.requests: list[Request] = []
+        self.result = result
 
 
 def read_messages(value: Any) -> list[Message]:

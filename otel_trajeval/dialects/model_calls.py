@@ -1,5 +1,7 @@
 """Model spans to model calls. One call is often recorded by several spans."""
 
+from typing import Final
+
 from otel_trajeval.dialects.calls import ModelCall, overlap
 from otel_trajeval.dialects.content import input_messages, output_messages
 from otel_trajeval.dialects.failures import error_of
@@ -8,7 +10,7 @@ from otel_trajeval.dialects.quirks import usage_without_content
 from otel_trajeval.dialects.tree import Node
 from otel_trajeval.dialects.values import as_count
 
-_MAX_CONCURRENT = 64  # how far back a twin is sought
+_MAX_CONCURRENT: Final = 64  # how far back a twin is sought
 
 
 def read_model_calls(nodes: list[Node]) -> list[ModelCall]:
@@ -31,7 +33,7 @@ def usage_of(node: Node) -> tuple[int | None, int | None]:
 
 def input_of(call: ModelCall) -> list[Message]:
     if call.input is None:
-        call.input = next(filter(None, map(input_messages, _sources(call.nodes))), [])
+        call.input = next((found for node in _sources(call.nodes) if (found := input_messages(node))), [])
     return call.input
 
 
@@ -81,14 +83,15 @@ def _are_twins(first: list[Node], second: list[Node]) -> bool:
 def _read_call(nodes: list[Node]) -> ModelCall:
     first = nodes[0]
     model = error = None
-    usage: tuple[int | None, int | None] = (None, None)
+    tokens_in = tokens_out = None
     for node in nodes:
         model = model or node.span.first_text(node.keys.model)
-        if not any(usage):
-            found = usage_of(node)
-            usage = usage if found == (None, None) else found
-    output = next(filter(None, map(output_messages, _sources(nodes))), [])
+        if not tokens_in and not tokens_out:
+            usage = usage_of(node)
+            if usage[0] is not None or usage[1] is not None:
+                tokens_in, tokens_out = usage
+    output: list[Message] = next((found for node in _sources(nodes) if (found := output_messages(node))), [])
     # An outer span can fail for a tool that ran inside it, after the model had answered.
-    for node in nodes[:1] if output or any(usage) else nodes:
+    for node in nodes[:1] if output or tokens_in or tokens_out else nodes:
         error = error or error_of(node.span)
-    return ModelCall(nodes, (first.start, first.index, 0), model, *usage, error, output)
+    return ModelCall(nodes, (first.start, first.index, 0), model, tokens_in, tokens_out, error, output)

@@ -1,13 +1,14 @@
 """Gives each span its role, and the agent name that it carries."""
 
 import re
+from typing import Final
 
-from otel_trajeval.dialects.conventions import classify
+from otel_trajeval.dialects.conventions import CONVENTIONS, GENAI, GENAI_ROLES, OPENLLMETRY, Convention, Role
 from otel_trajeval.dialects.quirks import apply_quirks
 from otel_trajeval.dialects.tree import Node
 from otel_trajeval.otlp import Span
 
-_AROUND_NAME = re.compile(
+_AROUND_NAME: Final = re.compile(
     r"^invoke_agent\b\s*|^agent_run \[|\]$|\.(?:a?run\w*|a?invoke|agent|_execute_core|kickoff\w*)$"
 )
 
@@ -25,6 +26,25 @@ def read_nodes(spans: list[Span]) -> list[Node]:
     apply_quirks(nodes)
     _find_unmarked_agents(nodes)
     return nodes
+
+
+def classify(span: Span) -> tuple[Role, Convention]:
+    attributes = span.attributes
+    for key, convention, roles in CONVENTIONS:
+        if key not in attributes:
+            continue
+        role = roles.get(span.text(key) or "", "other")
+        if convention is GENAI and "traceloop.workflow.name" in attributes:
+            return role, OPENLLMETRY
+        if role == "other" and convention is OPENLLMETRY:
+            role = GENAI_ROLES.get(span.text("gen_ai.operation.name") or "", "other")
+        return role, convention
+    # Early GenAI spans have no operation name.
+    if "gen_ai.tool.name" in attributes:
+        return "tool", GENAI
+    if "gen_ai.request.model" in attributes and "embed" not in f"{span.name}{span.first(GENAI.model)}".lower():
+        return "model", GENAI
+    return "other", GENAI
 
 
 def _name_in_title(node: Node) -> str | None:

@@ -1,19 +1,21 @@
 """A tool span's arguments and result, taken out of the envelopes that instrumentations put around them."""
 
 import re
-from typing import Any
+from typing import Any, Final
 
 from otel_trajeval.dialects.messages import read_messages, result_text
 from otel_trajeval.dialects.tree import Node
 from otel_trajeval.dialects.values import parsed, parsed_arguments
 from otel_trajeval.model.content import is_mask
 
-_CALL_ENVELOPE = frozenset({"args", "kwargs", "sanitize_inputs_outputs"})
-_INJECTED_OBJECT = re.compile(r"<[\w.]+ object at 0x[0-9a-f]+>")
-_ENVELOPE_HINT = re.compile(
-    r'"(?:tool_call_id|raw_output|isError|is_error|error)"|^\{\s*"output"|^\[\s*\{\s*"t(?:ext|ype)"|^"'
+_CALL_ENVELOPE: Final = frozenset({"args", "kwargs", "sanitize_inputs_outputs"})
+_INJECTED_OBJECT: Final = re.compile(r"<[\w.]+ object at 0x[0-9a-f]+>")
+# Two patterns, because one that opens with a fixed character is found far faster.
+_ENVELOPE_KEY: Final = re.compile(r'"(?:tool_call_id|raw_output|isError|is_error|error)"')
+_ENVELOPE_START: Final = re.compile(r'\{\s*"output"|\[\s*\{\s*"t(?:ext|ype)"|"')
+_ERROR_TEXT: Final = re.compile(
+    r"\s*(?:\w*(?:Error|Exception)|ERROR|error):|Error (?:executing|invoking|running|calling)\b"
 )
-_ERROR_TEXT = re.compile(r"\s*(?:\w*(?:Error|Exception)|ERROR|error):|Error (?:executing|invoking|running|calling)\b")
 
 
 def recorded_payloads(node: Node) -> tuple[Any, Any]:
@@ -67,7 +69,7 @@ def _parameter_names(node: Node) -> list[str]:
 
 def read_result(recorded: Any) -> tuple[str | None, bool]:
     """The result's text, and whether it reports a failure."""
-    if type(recorded) is str and not _ENVELOPE_HINT.search(recorded):
+    if type(recorded) is str and not _ENVELOPE_START.match(recorded) and not _ENVELOPE_KEY.search(recorded):
         return (None, False) if is_mask(recorded) else (recorded, reports_error(recorded))
     value = parsed(recorded)
     if type(value) is str and value.startswith('"') and type(quoted := parsed(f"[{value}]")) is list:

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, Final
 
 from otel_trajeval.dialects.tree import Node
 from otel_trajeval.dialects.values import as_name, name_key, parsed
 from otel_trajeval.otlp import Span
 
 # Tool names that a framework keeps for delegation, each with the argument that names the target.
-_RESERVED_HANDOFFS = {
+_RESERVED_HANDOFFS: Final = {
     "transfertoagent": (("gcp.vertex.agent", "google_adk"), "agent_name"),
     "handoff": (("llama_index", "llamaindex"), "to_agent"),
     "handofftoagent": (("strands",), "agent_name"),
@@ -19,8 +19,8 @@ _RESERVED_HANDOFFS = {
     "delegatetasktomember": (("agno",), "member_id"),
     "transfertasktomember": (("agno",), "member_id"),
 }
-_PLUMBING = frozenset({"final_answer", "set_model_response", "(merged tools)", "adk_request_confirmation"})
-_CURRENT_AGENT = re.compile(r"current_agent_name='([^']+)'")
+_PLUMBING: Final = frozenset({"final_answer", "set_model_response", "(merged tools)", "adk_request_confirmation"})
+_CURRENT_AGENT: Final = re.compile(r"current_agent_name='([^']+)'")
 
 
 def reserved_handoff(span: Span, tool: str | None, args: dict[str, Any] | None) -> tuple[bool, str | None]:
@@ -128,7 +128,7 @@ def _llama_index_workflow(nodes: list[Node]) -> None:
 
 
 _Rule = Callable[[list[Node]], None]
-_RULES: tuple[tuple[str, _Rule], ...] = (
+_RULES: Final[tuple[tuple[str, _Rule], ...]] = (
     ("openinference.instrumentation.langchain", _openinference_langchain),
     ("openinference-instrumentation-langchain", _openinference_langchain),
     ("opentelemetry.instrumentation.langchain", _langgraph_subgraphs),

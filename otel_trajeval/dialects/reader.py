@@ -2,8 +2,6 @@
 
 from operator import itemgetter
 
-from msgspec import Struct
-
 from otel_trajeval.dialects import conversation, quirks
 from otel_trajeval.dialects.agents import assign_agents
 from otel_trajeval.dialects.calls import Agent, ModelCall, Order, ToolCall, by_order
@@ -22,14 +20,15 @@ from otel_trajeval.dialects.nodes import read_nodes
 from otel_trajeval.dialects.requests import pair_requests, settle_requests
 from otel_trajeval.dialects.steps import agent_step, message_step, model_step, tool_step
 from otel_trajeval.dialects.tool_calls import read_tool_calls
-from otel_trajeval.dialects.tree import Node, build_tree, by_start
+from otel_trajeval.dialects.tree import Node, build_tree, earliest_and_latest
 from otel_trajeval.model import Doubt, Gap, Step, Trajectory
 from otel_trajeval.otlp import Span
 
 
-class Reading(Struct):
-    run: Trajectory | None  # None when no agent, model or tool is in the trace
-    awaits_parent: bool
+class Reading:
+    def __init__(self, run: Trajectory | None, awaits_parent: bool) -> None:
+        self.run = run  # None when no agent, model or tool is in the trace
+        self.awaits_parent = awaits_parent
 
 
 def read_run(
@@ -51,7 +50,7 @@ def read_run(
     calls += find_handoffs(agents, models, calls)
     settle_requests([call for call in requests if call.state == "waiting"], models)
 
-    first = min(nodes, key=by_start)
+    first, last = earliest_and_latest(nodes)
     opening = conversation.read_opening(first, models, list(tools.values()))
     if agents or tools:
         conversation.doubt_resumed_calls(opening)
@@ -62,7 +61,7 @@ def read_run(
     calls.sort(key=by_order)
 
     run = Trajectory(trace_id=trace_id.hex(), query=opening.query, gaps=[*tree.gaps, *[Gap.CUT] * cut], steps=[])
-    read_ending(run, nodes, agents, models, calls)
+    read_ending(run, last, agents, models, calls)
     run.instructions = conversation.instructions(opening, models, calls)
     approvals = recorded_approvals(spans, calls, names) + _resume(run, opening, first, models, calls)
     run.steps = _steps(agents, models, calls, approvals, names)
@@ -126,7 +125,9 @@ def _identify(run: Trajectory, first: Node) -> None:
     resource = first.span.resource
     run.span_id = lineage[0].span.span_id.hex()
     run.service, run.service_version = resource.text("service.name"), resource.text("service.version")
-    run.conversation_id = next(filter(None, (node.span.first_text(node.keys.conversation) for node in lineage)), None)
+    run.conversation_id = next(
+        (found for node in lineage if (found := node.span.first_text(node.keys.conversation))), None
+    )
 
 
 def _total(run: Trajectory, nodes: list[Node], models: list[ModelCall]) -> None:
@@ -145,12 +146,14 @@ def _total(run: Trajectory, nodes: list[Node], models: list[ModelCall]) -> None:
         if usages is not known:
             run.gaps.append(Gap.TOKENS)
     if known:
-        run.input_tokens, run.output_tokens = (sum(count or 0 for count in side) for side in zip(*known, strict=True))
-        run.total_tokens = run.input_tokens + run.output_tokens
-    spans = [node.span for node in nodes if node.span.start]
-    if spans:
-        elapsed = max(span.end for span in spans) - min(span.start for span in spans)
-        run.total_latency_ms = max(elapsed, 0) // 1000 / 1000
+        read, written = sum(usage[0] or 0 for usage in known), sum(usage[1] or 0 for usage in known)
+        run.input_tokens, run.output_tokens, run.total_tokens = read, written, read + written
+    began = ended = 0
+    for node in nodes:
+        if start := node.span.start:
+            began, ended = min(began or start, start), max(ended, node.span.end)
+    if began:
+        run.total_latency_ms = max(ended - began, 0) // 1000 / 1000
 
 
 def _detail_gaps(run: Trajectory, opening: conversation.Opening, has_models: bool) -> list[Gap]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from itertools import pairwise
+from typing import Final
 
 from otel_trajeval.dialects import quirks
 from otel_trajeval.dialects.calls import ModelCall, ToolCall, by_order
@@ -12,7 +13,7 @@ from otel_trajeval.dialects.payloads import read_result
 from otel_trajeval.dialects.tool_calls import same_tool
 from otel_trajeval.model import Doubt
 
-_MAX_OPEN_REQUESTS = 256  # how far back a span's request is sought
+_MAX_OPEN_REQUESTS: Final = 256  # how far back a span's request is sought
 
 
 def pair_requests(models: list[ModelCall], spans: list[ToolCall]) -> list[ToolCall]:
@@ -46,7 +47,7 @@ def _find_second_attempts(spans: list[ToolCall]) -> None:
 def _requests_of(model: ModelCall) -> list[ToolCall]:
     span = model.nodes[0].span
     start, index, _ = model.order
-    requests = (request for message in model.output for request in message.requests)
+    requests = [request for message in model.output for request in message.requests]
     return [
         ToolCall(
             None,
@@ -98,7 +99,7 @@ def settle_requests(requests: list[ToolCall], models: list[ModelCall]) -> None:
     if not requests:
         return
     following = _following(models)
-    reused = Counter(request.id for model in models for message in model.output for request in message.requests)
+    reused = Counter([request.id for model in models for message in model.output for request in message.requests])
     results: dict[ModelCall, tuple[list[Result], list[Result]]] = {}
     for call in requests:
         model = call.asked_by

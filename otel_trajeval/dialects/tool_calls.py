@@ -1,6 +1,7 @@
 """Tool spans to tool calls. One call is often recorded by several spans."""
 
 import re
+from typing import Final
 
 from otel_trajeval.dialects import quirks
 from otel_trajeval.dialects.calls import ToolCall, overlap
@@ -9,8 +10,8 @@ from otel_trajeval.dialects.payloads import read_arguments, read_result, recorde
 from otel_trajeval.dialects.tree import Node, by_start
 from otel_trajeval.dialects.values import as_name, words
 
-_AROUND_NAME = re.compile(r"^(?:execute_tool|tools/call|ai\.toolCall)\b\s*|\.tool$")
-_MAX_CONCURRENT = 64  # how far back a twin is sought
+_AROUND_NAME: Final = re.compile(r"^(?:execute_tool|tools/call|ai\.toolCall)\b\s*|\.tool$")
+_MAX_CONCURRENT: Final = 64  # how far back a twin is sought
 
 
 def read_tool_calls(nodes: list[Node]) -> dict[Node, ToolCall]:
@@ -60,7 +61,7 @@ def _read_call(node: Node) -> ToolCall:
         call.state = "denied"
     elif refusal or is_interrupted(span):
         call.state, call.error = "waiting", None
-    elif output is None and error is None and not span.view.status.code:
+    elif output is None and error is None and not span.status:
         call.error = _uncaught_exception(node)
 
     call.is_handoff, call.target = quirks.reserved_handoff(span, name, args)

@@ -1,24 +1,21 @@
 """One trace's spans as a tree, whatever their parent ids claim."""
 
-from operator import attrgetter
-
-from msgspec import Struct
-
 from otel_trajeval.dialects.conventions import Convention, Role
 from otel_trajeval.model import Gap
 from otel_trajeval.otlp import Span
 
 
-class Node(Struct, eq=False):
-    span: Span
-    role: Role
-    keys: Convention
-    parent_id: bytes
-    start: int  # never before its parent's, whatever the two clocks say
-    agent: str | None = None  # an agent span's name, or the agent that a model or tool span says it belongs to
-    parent: "Node | None" = None
-    above: "Node | None" = None  # the nearest agent, model or tool ancestor
-    index: int = 0  # parents come before children
+class Node:
+    def __init__(self, span: Span, role: Role, keys: Convention, parent_id: bytes, start: int) -> None:
+        self.span = span
+        self.role = role
+        self.keys = keys
+        self.parent_id = parent_id
+        self.start = start  # never before its parent's, whatever the two clocks say
+        self.agent: str | None = None  # an agent span's name, or the agent that a model or tool span says it belongs to
+        self.parent: Node | None = None
+        self.above: Node | None = None  # the nearest agent, model or tool ancestor
+        self.index = 0  # parents come before children
 
     def lineage(self) -> list["Node"]:
         """From its root down to itself."""
@@ -27,19 +24,33 @@ class Node(Struct, eq=False):
         while node is not None:
             path.append(node)
             node = node.parent
-        return path[::-1]
+        path.reverse()
+        return path
 
 
-by_start = attrgetter("start", "index")
+def by_start(node: Node) -> tuple[int, int]:
+    return node.start, node.index
 
 
-class Tree(Struct):
-    nodes: list[Node]  # agent, model and tool spans only, parents first
-    gaps: list[Gap]
+def earliest_and_latest(nodes: list[Node]) -> tuple[Node, Node]:
+    """`nodes` are in the order of their indexes."""
+    first = last = nodes[0]
+    for node in nodes:
+        if node.start < first.start:
+            first = node
+        if node.start >= last.start:
+            last = node
+    return first, last
+
+
+class Tree:
+    def __init__(self, nodes: list[Node], gaps: list[Gap]) -> None:
+        self.nodes = nodes  # agent, model and tool spans only, parents first
+        self.gaps = gaps
 
 
 def build_tree(nodes: list[Node]) -> Tree:
-    nodes.sort(key=attrgetter("start", "span.end", "span.span_id"), reverse=True)
+    nodes.sort(key=lambda node: (node.start, node.span.end, node.span.span_id), reverse=True)
     children: dict[bytes, list[Node]] = {node.span.span_id: [] for node in nodes}
     tops: list[Node] = []
     for node in nodes:

@@ -3,23 +3,23 @@
 import ast
 import re
 from functools import lru_cache
-from typing import Any
+from typing import Any, Final
 
 import msgspec
 
 from otel_trajeval.model.content import is_mask
 
-_decode = msgspec.json.Decoder().decode
-_MAX_REPR = 100_000
-_MAX_NESTING = 64
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
+_decode: Final = msgspec.json.Decoder().decode
+_MAX_REPR: Final = 100_000
+_MAX_NESTING: Final = 64
+_WORD: Final = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
 
 
 def parsed(value: Any) -> Any:
     """The object or list that a text spells, else the value itself. A mask is None."""
-    if type(value) is not str:
+    if not isinstance(value, str) or not value:
         return value
-    if value[:1] in "{[":
+    if value[0] in "{[":
         try:
             return _decode(value)
         except (msgspec.DecodeError, RecursionError):
@@ -49,7 +49,7 @@ def _is_shallow(value: Any, room: int) -> bool:
 
 def as_count(value: Any) -> int | None:
     try:
-        count = int(value)
+        count = value if type(value) is int else int(value)
     except (TypeError, ValueError, OverflowError):
         return None
     return count if 0 <= count < 2**40 else None

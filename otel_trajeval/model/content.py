@@ -1,29 +1,30 @@
 """How argument values are compared, how a mask is told from a value, and how text is shown."""
 
 import re
-from typing import Any
+from typing import Any, Final
 
 import msgspec
 
-_MASK = r"__REDACTED__|[\[<(]\s*(?i:redacted|scrubbed|masked|hidden|elided|filtered)\b[^\]>)]{0,80}[\]>)]|\*{3,}"
-_WHOLE_MASK = re.compile(rf"{_MASK}|(?i:redacted)")
-_MASK_WITHIN = re.compile(_MASK)
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+_MASK: Final = r"__REDACTED__|[\[<(]\s*(?i:redacted|scrubbed|masked|hidden|elided|filtered)\b[^\]>)]{0,80}[\]>)]|\*{3,}"
+_WHOLE_MASK: Final = re.compile(rf"{_MASK}|(?i:redacted)")
+_MASK_WITHIN: Final = re.compile(_MASK)
+_CONTROL: Final = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_encode_sorted: Final = msgspec.json.Encoder(order="sorted").encode
 
 
 def is_mask(text: str) -> bool:
     """Whether an instrumentation put this text in place of content."""
-    return text[:1] in "_[<(*rR" and _WHOLE_MASK.fullmatch(text) is not None
+    return bool(text) and text[0] in "_[<(*rR" and _WHOLE_MASK.fullmatch(text) is not None
 
 
 def holds_mask(value: Any) -> bool:
     if type(value) is str:
         # Asterisks within text are Markdown more often than a mask.
-        return is_mask(value) or any(found[0] != "*" for found in _MASK_WITHIN.findall(value))
+        may_open_one = "[" in value or "<" in value or "(" in value or "__" in value
+        return is_mask(value) or (may_open_one and any(found[0] != "*" for found in _MASK_WITHIN.findall(value)))
     if type(value) is dict:
-        return any(map(holds_mask, value.values()))
-    return type(value) is list and any(map(holds_mask, value))
+        return any(holds_mask(item) for item in value.values())
+    return type(value) is list and any(holds_mask(item) for item in value)
 
 
 def canonical(value: Any) -> bytes:

@@ -1,10 +1,8 @@
 """Splits an export request by trace, leaving every span's bytes as they came."""
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
-from msgspec import Struct, field
 from xxhash import xxh3_64_digest
 
 from otel_trajeval.otlp import views
@@ -12,26 +10,30 @@ from otel_trajeval.otlp.span import KIND_SERVER, NO_SPAN, REMOTE_PARENT, REMOTEN
 
 Signal = Literal["traces", "logs"]
 
-OWN_SCOPE = "otel_trajeval"
+OWN_SCOPE: Final = "otel_trajeval"
 # Judge calls carry trace ids that start so, which marks the spans of any gateway that they pass through.
-OWN_TRACE_PREFIX = b"trajev"
-_NO_TRACE = bytes(16)
+OWN_TRACE_PREFIX: Final = b"trajev"
+_NO_TRACE: Final = bytes(16)
 
 
-class Fragment(Struct, gc=False):
+class Fragment:
     """One request's share of one trace. Fragments concatenate into a valid fragment."""
 
-    trace_id: bytes
-    signal: Signal
-    data: bytes
-    ids: list[bytes]  # span ids, or digests of log records
-    local_parents: set[bytes]  # parents that must arrive before the tree can be whole
+    def __init__(
+        self, trace_id: bytes, signal: Signal, data: bytes, ids: list[bytes], local_parents: set[bytes]
+    ) -> None:
+        self.trace_id = trace_id
+        self.signal = signal
+        self.data = data
+        self.ids = ids  # span ids, or digests of log records
+        self.local_parents = local_parents  # parents that must arrive before the tree can be whole
 
 
-class Batch(Struct):
-    signal: Signal
-    fragments: list[Fragment] = []
-    dropped: Counter[str] = field(default_factory=Counter)  # records, by reason
+class Batch:
+    def __init__(self, signal: Signal) -> None:
+        self.signal = signal
+        self.fragments: list[Fragment] = []
+        self.dropped: Counter[str] = Counter()  # records, by reason
 
     @property
     def rejected(self) -> int:
@@ -43,14 +45,6 @@ def split(signal: Signal, request: bytes) -> Batch:
     return _split_spans(request) if signal == "traces" else _split_logs(request)
 
 
-def _scopes(view: Any, request: bytes) -> Iterator[tuple[Any, Any, Any]]:
-    raw, parsed = views.parse(views.Raw, request), views.parse(view, request)
-    # Slices, because iterating a repeated field ends in an exception, which is slow.
-    for raw_resource, resource in zip(raw.resources[:], parsed.resources[:], strict=True):
-        for raw_scope, scope in zip(raw_resource.scopes[:], resource.scopes[:], strict=True):
-            yield raw_resource, raw_scope, scope
-
-
 def _invalid(trace_id: bytes, span_id: bytes) -> bool:
     return len(trace_id) != 16 or len(span_id) != 8 or trace_id == _NO_TRACE or span_id == NO_SPAN
 
@@ -59,44 +53,77 @@ def _split_spans(request: bytes) -> Batch:
     batch = Batch("traces")
     fragments: dict[bytes, Fragment] = {}
     pieces: dict[bytes, list[bytes]] = {}
-    for raw_resource, raw_scope, scope in _scopes(views.Heads, request):
-        by_trace: dict[bytes, list[bytes]] = {}
-        for raw, span in zip(raw_scope.records[:], scope.records[:], strict=True):
-            trace_id, span_id, parent_id = span.trace_id, span.span_id, span.parent_id
-            fragment = fragments.get(trace_id)
-            if fragment is None or len(span_id) != 8 or span_id == NO_SPAN:
-                if _invalid(trace_id, span_id):
-                    batch.dropped["invalid_id"] += 1
-                    continue
-                if trace_id.startswith(OWN_TRACE_PREFIX):
-                    batch.dropped["own_telemetry"] += 1
-                    continue
-                fragment = fragments[trace_id] = Fragment(trace_id, "traces", b"", [], set())
-            fragment.ids.append(span_id)
-            by_trace.setdefault(trace_id, []).append(raw)
-            if parent_id and parent_id != NO_SPAN:
-                remoteness = span.flags & REMOTE_PARENT
-                if remoteness == REMOTENESS_KNOWN or (remoteness != REMOTE_PARENT and span.kind != KIND_SERVER):
-                    fragment.local_parents.add(parent_id)
-        for trace_id, records in by_trace.items():
-            pieces.setdefault(trace_id, []).append(_frame(raw_resource, raw_scope, records))
+    # Slices, because iterating a repeated field ends in an exception, which is slow.
+    for resource in views.parse(views.Outline, request).resources[:]:
+        owners = [
+            [_admit(span, fragments, batch) for span in scope.records[:]]
+            for scope in views.parse(views.ResourceHeads, resource).scopes[:]
+        ]
+        for trace_id, part in _by_trace(resource, owners):
+            pieces.setdefault(trace_id, []).extend((_head_of_resource(len(part)), part))
     for trace_id, fragment in fragments.items():
         fragment.data = b"".join(pieces[trace_id])
     batch.fragments = list(fragments.values())
     return batch
 
 
-def _frame(resource: Any, scope: Any, records: list[bytes]) -> bytes:
-    request = views.Raw()
-    framed = request.resources.add(resource=resource.resource or None, schema_url=resource.schema_url or None)
-    framed.scopes.add(scope=scope.scope or None, schema_url=scope.schema_url or None, records=records)
-    return request.SerializeToString()  # type: ignore[no-any-return]
+def _admit(span: Any, fragments: dict[bytes, Fragment], batch: Batch) -> bytes:
+    """Notes it in its trace's fragment, and returns the trace id: empty when the span is dropped."""
+    trace_id: bytes = span.trace_id
+    span_id: bytes = span.span_id
+    parent_id: bytes = span.parent_id
+    fragment = fragments.get(trace_id)
+    if fragment is None or len(span_id) != 8 or span_id == NO_SPAN:
+        if _invalid(trace_id, span_id) or trace_id.startswith(OWN_TRACE_PREFIX):
+            batch.dropped["invalid_id" if _invalid(trace_id, span_id) else "own_telemetry"] += 1
+            return b""
+        fragment = fragments[trace_id] = Fragment(trace_id, "traces", b"", [], set())
+    fragment.ids.append(span_id)
+    if parent_id and parent_id != NO_SPAN and parent_id not in fragment.local_parents:
+        remoteness = span.flags & REMOTE_PARENT
+        if remoteness == REMOTENESS_KNOWN or (remoteness != REMOTE_PARENT and span.kind != KIND_SERVER):
+            fragment.local_parents.add(parent_id)
+    return trace_id
+
+
+def _by_trace(resource: bytes, owners: list[list[bytes]]) -> list[tuple[bytes, bytes]]:
+    """One resource's spans, as one such message for each trace. `owners` has their trace ids, scope by scope."""
+    traces = {trace_id for scope in owners for trace_id in scope}
+    if len(traces) == 1:  # as it always is behind routing by trace id
+        return [(trace_id, resource) for trace_id in traces if trace_id]
+    whole = views.parse(views.RawResource, resource)
+    parts: dict[bytes, Any] = {}
+    for scope, trace_ids in zip(whole.scopes[:], owners, strict=True):
+        records: dict[bytes, list[bytes]] = {}
+        for trace_id, record in zip(trace_ids, scope.records[:], strict=True):
+            records.setdefault(trace_id, []).append(record)
+        records.pop(b"", None)
+        for trace_id, own in records.items():
+            if trace_id not in parts:
+                parts[trace_id] = views.RawResource(
+                    resource=whole.resource or None, schema_url=whole.schema_url or None
+                )
+            parts[trace_id].scopes.add(scope=scope.scope or None, schema_url=scope.schema_url or None, records=own)
+    return [(trace_id, part.SerializeToString()) for trace_id, part in parts.items()]
+
+
+def _head_of_resource(length: int) -> bytes:
+    """Its tag and length in a request. Through protobuf, its spans would be copied twice more."""
+    head = [0x0A]
+    while length > 127:
+        head.append(length & 127 | 128)
+        length >>= 7
+    return bytes([*head, length])
 
 
 def _split_logs(request: bytes) -> Batch:
     batch = Batch("logs")
     by_trace: dict[bytes, list[bytes]] = {}
-    for _, raw_scope, scope in _scopes(views.Logs, request):
+    raw_scopes, scopes = [
+        [scope for resource in views.parse(view, request).resources for scope in resource.scopes]
+        for view in (views.Raw, views.Logs)
+    ]
+    for raw_scope, scope in zip(raw_scopes, scopes, strict=True):
         own = scope.scope.name == OWN_SCOPE.encode()
         for raw, record in zip(raw_scope.records, scope.records, strict=True):
             name = log_event_name(record)

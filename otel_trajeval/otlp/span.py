@@ -1,110 +1,98 @@
 """Spans as views: an attribute is decoded only when it is asked for."""
 
 from collections.abc import Iterable
-from typing import Any
-
-from msgspec import Struct
+from typing import Any, Final
 
 from otel_trajeval.otlp import views
+from otel_trajeval.otlp.values import decoded, plain
 
-_MAX_DEPTH = 32
-_STATUS_ERROR = 2
-KIND_SERVER = 2
-REMOTENESS_KNOWN = 0x100
-REMOTE_PARENT = 0x300
-NO_SPAN = bytes(8)
-
-
-def _plain(value: Any, depth: int = 0) -> Any:
-    kind = value.WhichOneof("kind")
-    if kind == "text":
-        return value.text.decode("utf-8", "replace")
-    if kind is None or depth > _MAX_DEPTH:
-        return None
-    try:
-        if kind == "array":
-            return [_plain(item, depth + 1) for item in views.parse(views.Array, value.array).values]
-        if kind == "table":
-            table = views.parse(views.Table, value.table).values
-            return {key: _plain(table[key], depth + 1) for key in sorted(table, key=str) if type(key) is str}
-    except views.Undecodable:
-        return None
-    return value.blob.decode("utf-8", "replace") if kind == "blob" else getattr(value, kind)
+_STATUS_ERROR: Final = 2
+KIND_SERVER: Final = 2
+REMOTENESS_KNOWN: Final = 0x100
+REMOTE_PARENT: Final = 0x300
+NO_SPAN: Final = bytes(8)
 
 
-class Attributed(Struct, gc=False):
-    attributes: Any
+class Attributed:
+    def __init__(self, attributes: Any) -> None:
+        self.attributes = attributes
 
     def value(self, key: str) -> Any:
-        return self.first((key,))
+        return plain(self.attributes[key]) if key in self.attributes else None
 
     def text(self, key: str) -> str | None:
-        if key not in self.attributes:
-            return None
-        found = self.attributes[key]
-        if text := found.text:
-            return text.decode("utf-8", "replace")  # type: ignore[no-any-return]
-        value = _plain(found)
-        return None if value is None or value == "" else str(value)
+        return _as_text(self.value(key))
 
-    def first(self, keys: Iterable[str]) -> Any:
+    def first(self, keys: tuple[str, ...]) -> Any:
         """The value of the first of these keys that is set."""
         attributes = self.attributes
         for key in keys:
             if key in attributes:
-                found = attributes[key]
-                text = found.text
-                return text.decode("utf-8", "replace") if text else found.integer or _plain(found)
+                return plain(attributes[key])
         return None
 
-    def first_text(self, keys: Iterable[str]) -> str | None:
-        attributes = self.attributes
-        for key in keys:
-            if key in attributes:
-                return self.text(key)
-        return None
+    def first_text(self, keys: tuple[str, ...]) -> str | None:
+        return _as_text(self.first(keys))
 
     def with_prefix(self, prefix: str) -> dict[str, Any]:
         """Scans every key, so it is for indexed attributes only."""
-        attributes, length = self.attributes, len(prefix)
-        return {key[length:]: _plain(attributes[key]) for key in attributes if key[:length] == prefix}
+        attributes = self.attributes
+        return {
+            key.removeprefix(prefix): plain(attributes[key])
+            for key in attributes
+            if isinstance(key, str) and key.startswith(prefix)
+        }
 
 
-class Event(Attributed, gc=False):
+def _as_text(value: Any) -> str | None:
+    return value or None if isinstance(value, str) else None if value is None else str(value)
+
+
+class Event(Attributed):
     """A span event, or a log record joined to its span."""
 
-    name: str
-    body_view: Any = None
+    def __init__(self, attributes: Any, name: str, body: bytes = b"") -> None:
+        self.attributes, self.name, self._body = attributes, name, body
 
     @property
     def body(self) -> Any:
-        return None if self.body_view is None else _plain(self.body_view)
+        return plain(self._body)
 
 
-class Span(Attributed, gc=False):
-    span_id: bytes
-    parent_id: bytes
-    name: str
-    start: int  # Unix nanoseconds
-    end: int
-    scope: str
-    resource: Attributed
-    view: Any
-    logs: tuple[Event, ...] = ()
+class Span(Attributed):
+    def __init__(self, view: Any, scope: str, resource: Attributed) -> None:
+        parent_id: bytes = view.parent_id
+        self.attributes = view.attributes
+        self.span_id: bytes = view.span_id
+        self.parent_id = b"" if parent_id == NO_SPAN else parent_id
+        self.name = decoded(view.name)
+        self.start: int = view.start  # Unix nanoseconds
+        self.end: int = view.end
+        self.view, self.scope, self.resource = view, scope, resource
+        self.logs: tuple[Event, ...] = ()
+        self._events: list[Event] | None = None
+        self._status = -1
 
     @property
     def events(self) -> list[Event]:
-        events = [Event(event.attributes, event.name.decode("utf-8", "replace")) for event in self.view.events[:]]
-        events += self.logs
-        return events
+        if self._events is None:
+            self._events = [Event(event.attributes, decoded(event.name)) for event in self.view.events[:]]
+            self._events += self.logs
+        return self._events
+
+    @property
+    def status(self) -> int:
+        if self._status < 0:
+            self._status = self.view.status.code
+        return self._status
 
     @property
     def has_error_status(self) -> bool:
-        return bool(self.view.status.code == _STATUS_ERROR)
+        return self.status == _STATUS_ERROR
 
     @property
     def status_message(self) -> str:
-        return str(self.view.status.message, errors="replace")
+        return decoded(self.view.status.message)
 
     @property
     def lost_content(self) -> bool:
@@ -122,7 +110,7 @@ class Span(Attributed, gc=False):
 
 
 def log_event_name(record: Any) -> str:
-    return record.name.decode("utf-8", "replace") or Attributed(record.attributes).text("event.name") or ""
+    return decoded(record.name) or Attributed(record.attributes).text("event.name") or ""
 
 
 def decode_spans(fragments: bytes) -> list[Span]:
@@ -132,20 +120,10 @@ def decode_spans(fragments: bytes) -> list[Span]:
     for group in message.resources[:]:
         resource = Attributed(group.resource.attributes)
         for scoped in group.scopes[:]:
-            scope = scoped.scope.name.decode("utf-8", "replace")
+            scope = decoded(scoped.scope.name)
             for view in scoped.records[:]:
-                span_id, parent_id = view.span_id, view.parent_id
-                spans[span_id] = Span(
-                    view.attributes,
-                    span_id,
-                    b"" if parent_id == NO_SPAN else parent_id,
-                    view.name.decode("utf-8", "replace"),
-                    view.start,
-                    view.end,
-                    scope,
-                    resource,
-                    view,
-                )
+                span = Span(view, scope, resource)
+                spans[span.span_id] = span
     if message.logs:
         _join_logs(message.logs, spans)
     return list(spans.values())

@@ -1,7 +1,7 @@
 """Trimmed descriptors over the OTLP wire format.
 
 A `KeyValue` has the wire shape of a map entry, so declaring attributes as a map makes protobuf's C parser build the
-look-up table. Text is declared as bytes, so bad UTF-8 cannot fail a batch, and nested values stay encoded until read.
+look-up table. Text is declared as bytes, so bad UTF-8 cannot fail a batch, and values stay encoded until read.
 """
 
 from typing import Any
@@ -11,10 +11,10 @@ from google.protobuf.message import DecodeError
 
 _Field = descriptor_pb2.FieldDescriptorProto
 
-# "name number type": `*` marks a repeated field and `map` is map<string, AnyValue>.
+# "name number type": `*` marks a repeated field and `map` is from a key to an encoded AnyValue.
 _MESSAGES = {
     "AnyValue": "text 1 bytes, flag 2 bool, integer 3 int64, real 4 double, array 5 bytes, table 6 bytes, blob 7 bytes",
-    "Array": "values 1 *AnyValue",
+    "Array": "values 1 *bytes",
     "Table": "values 1 map",
     "Resource": "attributes 1 map",
     "Scope": "name 1 bytes",
@@ -23,7 +23,7 @@ _MESSAGES = {
     "Span": "trace_id 1 bytes, span_id 2 bytes, parent_id 4 bytes, name 5 bytes, kind 6 int32, start 7 fixed64,"
     " end 8 fixed64, attributes 9 map, dropped_attributes 10 uint32, events 11 *Event, dropped_events 12 uint32,"
     " status 15 Status, flags 16 fixed32",
-    "Log": "time 1 fixed64, body 5 AnyValue, attributes 6 map, trace_id 9 bytes, span_id 10 bytes,"
+    "Log": "time 1 fixed64, body 5 bytes, attributes 6 map, trace_id 9 bytes, span_id 10 bytes,"
     " observed 11 fixed64, name 12 bytes",
     "ScopeSpans": "scope 1 Scope, records 2 *Span",
     "ResourceSpans": "resource 1 Resource, scopes 2 *ScopeSpans",
@@ -40,7 +40,7 @@ _MESSAGES = {
     "ResourceHead": "attributes 1 *Pair",
     "ScopeHeads": "scope 1 Scope, records 2 *SpanHead",
     "ResourceHeads": "resource 1 ResourceHead, scopes 2 *ScopeHeads",
-    "Heads": "resources 1 *ResourceHeads",
+    "Outline": "resources 1 *bytes",
     # The same frames with every record left as bytes, to regroup them unchanged. Logs are framed as spans are.
     "RawScope": "scope 1 bytes, records 2 *bytes, schema_url 3 bytes",
     "RawResource": "resource 1 bytes, scopes 2 *RawScope, schema_url 3 bytes",
@@ -56,7 +56,7 @@ def _add_field(message: descriptor_pb2.DescriptorProto, name: str, number: int, 
     if kind == "map":
         entry = message.nested_type.add(name=f"{name.title()}Entry", options={"map_entry": True})
         _add_field(entry, "key", 1, "string")
-        _add_field(entry, "value", 2, "AnyValue")
+        _add_field(entry, "value", 2, "bytes")
         kind = f"*{message.name}.{entry.name}"
     field = message.field.add(name=name, number=number)
     field.label = _Field.LABEL_REPEATED if kind.startswith("*") else _Field.LABEL_OPTIONAL
@@ -84,9 +84,9 @@ def _build() -> dict[str, Any]:
 
 
 _classes = _build()
-Traces, Heads, Logs, Raw, Array, Table = (
-    _classes[name] for name in ("Traces", "Heads", "Logs", "Raw", "Array", "Table")
-)
+Traces, Logs, Outline, ResourceHeads = (_classes[name] for name in ("Traces", "Logs", "Outline", "ResourceHeads"))
+Raw, RawResource = _classes["Raw"], _classes["RawResource"]
+AnyValue, Array, Table = _classes["AnyValue"], _classes["Array"], _classes["Table"]
 
 
 def parse(view: Any, data: bytes) -> Any:

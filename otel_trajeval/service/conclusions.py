@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 
 from otel_trajeval.assembly import ClosedRun
+from otel_trajeval.checks.cost import run_cost
 from otel_trajeval.checks.ledger import Ledger
 from otel_trajeval.dialects import Reading
 from otel_trajeval.model import Finding, Trajectory, Verdict
@@ -78,7 +79,8 @@ class Conclusions:
 
         if not is_late:
             record.counted = True
-            self._metrics.checked(run, verdict)
+            prices = self._config.evaluator.rulebook.for_service(run.service).terms.prices
+            self._metrics.checked(run, verdict, run_cost(run, prices) if prices else None)
             if self._events and self._settings.events == "all":
                 self._events.checked(run, verdict)
             if is_sampled or (self._settings.sampling.flagged and verdict.status == "fail"):

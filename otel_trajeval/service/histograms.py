@@ -34,7 +34,9 @@ class Histograms(MetricProducer):
             self._specs[spec.name] = spec
             series = self._series[spec.name, labels] = [0] * (len(spec.buckets) + 1) + [0, value, value]
         series[bisect_left(spec.buckets, value)] += 1
-        series[-3:] = series[-3] + value, min(series[-2], value), max(series[-1], value)
+        series[-3] += value
+        if not series[-2] <= value <= series[-1]:
+            series[-2:] = min(series[-2], value), max(series[-1], value)
 
     def produce(self, timeout_millis: float = 10_000) -> Iterable[ScopeMetrics]:
         points: dict[Spec, list[HistogramDataPoint]] = {}

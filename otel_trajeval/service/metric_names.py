@@ -49,6 +49,7 @@ PAIRINGS = Spec(
     "Uniformly sampled runs sent to the judge, by how their golden was found: `task`, `nearest` or `none`.",
 )
 NO_GOLDEN = Spec("trajectory.no_golden_ratio", "gauge", SERVICE, "The share of `none` among the last hour's pairings.")
+COST = Spec("trajectory.cost", "counter", SERVICE, "What runs cost at the policy's `prices`, where all of it is known.")
 TOKENS = Spec(
     "trajectory.tokens",
     "histogram",

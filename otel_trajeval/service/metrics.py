@@ -3,7 +3,7 @@
 import os
 import socket
 import threading
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -45,7 +45,8 @@ class Metrics:
         )
         provider = MeterProvider([self._reader], resource, TraceBasedExemplarFilter(), shutdown_on_exit=False)
         self._meter = provider.get_meter(OWN_SCOPE, __version__)
-        self._tallies: dict[Spec, Counter[Labels]] = {}
+        self._tallies: dict[str, defaultdict[Labels, float]] = {}
+        self._before_snapshot: list[Callable[[], None]] = []
         self._sources: dict[Spec, list[Callable[[], Readings]]] = {}
         self._exemplars: dict[tuple[str, bytes], list[Any]] = {}
         self._lock = threading.Lock()
@@ -59,16 +60,16 @@ class Metrics:
             spec.name, spec.unit, spec.description, explicit_bucket_boundaries_advisory=spec.buckets
         )
 
-    def count(self, spec: Spec, labels: Labels = (), amount: int = 1) -> None:
+    def count(self, spec: Spec, labels: Labels = (), amount: float = 1) -> None:
         """For counters with no exemplars: far cheaper than an SDK call."""
         with self._counting:
-            tally = self._tallies.get(spec)
-            is_new = tally is None
-            if tally is None:
-                tally = self._tallies[spec] = Counter()
+            if (tally := self._tallies.get(spec.name)) is None:
+                tally = self._tallies[spec.name] = defaultdict(int)
+                self.observe(spec, lambda: tally)
             tally[labels] += amount
-        if is_new:
-            self.observe(spec, lambda: tally)
+
+    def before_snapshot(self, flush: Callable[[], None]) -> None:
+        self._before_snapshot.append(flush)
 
     def observe(self, spec: Spec, read: Callable[[], Readings]) -> None:
         """`read` is called at each collection, from any thread. Several sources may share a metric."""
@@ -91,6 +92,8 @@ class Metrics:
 
     def snapshot(self) -> ExportMetricsServiceRequest:
         with self._lock:
+            for flush in self._before_snapshot:
+                flush()
             data = self._reader.get_metrics_data()
             request = encode_metrics(data) if data else ExportMetricsServiceRequest()
             for resource in request.resource_metrics:

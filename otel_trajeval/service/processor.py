@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 quietly = QuietLog(__name__)
 
 _SLICE = 0.02  # seconds of evaluation before waiting requests get their turn
+_COMMIT_EVERY = 0.25  # while more runs are due
 _TIDY_EVERY = 1
 
 
@@ -34,9 +35,9 @@ class Processor:
         self._journal = Journal(settings.storage / "journal", settings.journal, state.last_position(), now)
         # Half, so that moving open runs out of an old segment always frees room.
         self._assembler = Assembler(settings.assembly, settings.journal.limit // 2, now)
-        self._closed: list[tuple[bytes, ClosedRun]] = []
+        self._closed: dict[bytes, ClosedRun] = {}
         self._parcels: list[Parcel] = []
-        self._tidied = now
+        self._tidied = self._committed = now
         self.storage_error: str | None = None
 
         metrics.observe(names.SPANS_PENDING, lambda: self._assembler.spans)
@@ -51,7 +52,9 @@ class Processor:
         outcomes = [self._refusal(batch, now) for batch in batches]
         admitted = [batch for batch, refusal in zip(batches, outcomes, strict=True) if refusal is None]
         try:
-            self._commit()  # a closing that is not yet stored would let a late span count its run again
+            # A closing that is not yet stored would let a late span count its run again.
+            if self.storage_error or any(f.trace_id in self._closed for batch in admitted for f in batch.fragments):
+                self._commit()
             self._admit(admitted, now)
         except (OSError, sqlite3.Error) as error:
             self._storage_failed(error)
@@ -67,13 +70,17 @@ class Processor:
         """Closes the runs that are due, for a moment. Says whether more are."""
         deadline = time.monotonic() + _SLICE
         try:
-            self._commit()
+            if self.storage_error:
+                self._commit()
             while (due := self._assembler.next_due(now)) is not None:
                 self._close(*due, now)
                 if time.monotonic() > deadline:
                     break
-            self._commit()
-            if now - self._tidied >= _TIDY_EVERY or self._journal.size > self._settings.journal.limit:
+            is_untidy = now - self._tidied >= _TIDY_EVERY or self._journal.size > self._settings.journal.limit
+            if due is None or is_untidy or now - self._committed >= _COMMIT_EVERY:
+                self._commit()
+                self._committed = now
+            if is_untidy:
                 self._tidy(now)
         except (OSError, sqlite3.Error) as error:
             self._storage_failed(error)
@@ -188,13 +195,13 @@ class Processor:
         self._remember(run.trace_id, record)
 
     def _remember(self, trace_id: bytes, record: ClosedRun) -> None:
-        self._closed.append((trace_id, record))
+        self._closed[trace_id] = record
 
     def _commit(self) -> None:
         if self._closed:
             self._parcels += self._conclusions.take_parcels()
-            self._state.commit(self._parcels, self._closed, self._journal.end)
-            self._parcels, self._closed = [], []
+            self._state.commit(self._parcels, list(self._closed.items()), self._journal.end)
+            self._parcels, self._closed = [], {}
 
     def _tidy(self, now: float) -> None:
         self._tidied = now

@@ -4,19 +4,22 @@ import re
 import statistics
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable
+
+from opentelemetry.context import Context
 
 from otel_trajeval.model import Finding, Trajectory, Verdict
 from otel_trajeval.queues.job import Stratum
 from otel_trajeval.service import metric_names as names
 from otel_trajeval.service.metrics import Metrics
-from otel_trajeval.service.trace_context import context_of
+from otel_trajeval.service.trace_context import SpanIds, context_at, context_of, span_ids
 
 _MAX_VALUES = {"service.name": 200, "service.version": 1000, "agent": 500, "tool": 1000}
 _MAX_SERVICES = 2000  # pairs of name and version
 # A model can invent a tool's name, and put anything in it.
 _NAME = re.compile(r"[\w.:/+ -]{0,80}")
+_MAX_UNFLUSHED = 1000  # series
 _WINDOW, _WINDOW_SAMPLES = 3600, 1000
 
 
@@ -39,10 +42,38 @@ class _Window:
         return {labels: float(self._summary(values)) for labels, values in recent.items() if values}
 
 
+class _Findings:
+    """Hands its counts to the SDK only when they are collected, each with its series' latest exemplar."""
+
+    def __init__(self, metrics: Metrics) -> None:
+        self._counter = metrics.counter(names.FINDINGS)
+        self._counts = Counter[tuple[str, ...]]()
+        self._exemplars: dict[tuple[str, ...], SpanIds] = {}
+        self._lock = threading.Lock()
+        metrics.before_snapshot(self._flush)
+
+    def add(self, labels: tuple[str, ...], exemplar: SpanIds | None) -> None:
+        with self._lock:
+            self._counts[labels] += 1
+            if exemplar:
+                self._exemplars[labels] = exemplar
+            is_full = len(self._counts) >= _MAX_UNFLUSHED
+        if is_full:
+            self._flush()
+
+    def _flush(self) -> None:
+        with self._lock:
+            counts, exemplars, self._counts, self._exemplars = self._counts, self._exemplars, Counter(), {}
+        for values, count in counts.items():
+            labels, exemplar = _labels(names.FINDINGS, *values), exemplars.get(values)
+            self._counter.add(count - 1, labels, Context())
+            self._counter.add(1, labels, context_at(exemplar) if exemplar else Context())
+
+
 class RunMetrics:
     def __init__(self, metrics: Metrics, safety_checks: Iterable[str]) -> None:
         self._metrics = metrics
-        self._findings, self._unsafe = metrics.counter(names.FINDINGS), metrics.counter(names.SAFETY_FAILURES)
+        self._findings, self._unsafe = _Findings(metrics), metrics.counter(names.SAFETY_FAILURES)
         axes = {"efficiency": names.EFFICIENCY, "correctness": names.CORRECTNESS, "economy": names.ECONOMY}
         self._scores = {axis: metrics.histogram(spec) for axis, spec in axes.items()}
         self._safety_checks = [*safety_checks, "judge"]
@@ -53,10 +84,12 @@ class RunMetrics:
         metrics.observe(names.NO_GOLDEN, self._unpaired.read)
         self._start_at_zero(("", ""))
 
-    def checked(self, run: Trajectory, verdict: Verdict) -> None:
+    def checked(self, run: Trajectory, verdict: Verdict, cost: float | None) -> None:
         service, histograms = self._service(run), self._metrics.histograms
         self._metrics.count(names.RUNS, (*service, verdict.status, run.outcome))
         histograms.record(names.TOOL_CALLS, service, [step.kind for step in run.steps].count("tool_call"))
+        if cost is not None:
+            self._metrics.count(names.COST, service, cost)
         if run.total_tokens is not None:
             histograms.record(names.TOKENS, service, run.total_tokens)
         if run.total_latency_ms is not None:
@@ -69,8 +102,7 @@ class RunMetrics:
             self._capped("agent", finding.agent),
             self._capped("tool", finding.tool),
         )
-        context = context_of(run, finding) if exemplar else None
-        self._findings.add(1, _labels(names.FINDINGS, *self._service(run), *about), context)
+        self._findings.add((*self._service(run), *about), span_ids(run, finding) if exemplar else None)
 
     def unsafe(self, run: Trajectory, finding: Finding | None) -> None:
         """With no finding, it is the judge's call."""
@@ -99,6 +131,8 @@ class RunMetrics:
             self._economy.add((*service, *judge), verdict.economy)
 
     def _service(self, run: Trajectory) -> tuple[str, str]:
+        if (plain := (run.service or "", run.service_version or "")) in self._services:
+            return plain
         service = (self._capped("service.name", run.service), self._capped("service.version", run.service_version))
         if service not in self._services and len(self._services) >= _MAX_SERVICES:
             service = (service[0], "_other")

@@ -15,5 +15,5 @@ def tune_interpreter() -> None:
     if platform.libc_ver()[0] == "glibc":
         # By default each large request is mapped afresh, and every page of it faulted in, in each thread's own heap.
         mallopt = ctypes.CDLL(None).mallopt
-        for parameter, value in {_M_MMAP_THRESHOLD: 16 << 20, _M_TRIM_THRESHOLD: 32 << 20, _M_ARENA_MAX: 2}.items():
+        for parameter, value in {_M_MMAP_THRESHOLD: 16 << 20, _M_TRIM_THRESHOLD: 64 << 20, _M_ARENA_MAX: 1}.items():
             mallopt(parameter, value)

@@ -46,3 +46,14 @@ class Database:
     def close(self) -> None:
         with self._lock:
             self._connection.close()
+
+
+def insert_rows(sql: sqlite3.Connection, statement: str, rows: Sequence[Sequence[object]]) -> None:
+    """`{}` marks the place of the values. `executemany` would hand the interpreter to another thread at each row."""
+    done = 0
+    while done < len(rows):
+        # Powers of two, so that few statements are ever prepared.
+        count = min(128, 1 << (len(rows) - done).bit_length() - 1)
+        marks = ",".join([f"({','.join('?' * len(rows[0]))})"] * count)
+        sql.execute(statement.format(marks), [value for row in rows[done : done + count] for value in row])
+        done += count

@@ -118,8 +118,11 @@ class Journal:
         segment = self._segments.get(ref[0] >> _OFFSET_BITS)
         if segment is None:
             return None
-        segment.file.seek(ref[0] & (1 << _OFFSET_BITS) - 1)
-        return bytes(lz4.decompress_block(segment.file.read(ref[1])))
+        file, offset, length = segment.file, ref[0] & (1 << _OFFSET_BITS) - 1, ref[1]
+        if isinstance(file, BytesIO):
+            file.seek(offset)
+            return bytes(lz4.decompress_block(file.read(length)))
+        return bytes(lz4.decompress_block(os.pread(file.fileno(), length, offset)))
 
     def touch(self, refs: Sequence[Ref], now: float) -> None:
         for position, _ in refs:

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from otel_trajeval.documents import ByteSize, Duration
 from otel_trajeval.model import InputError, Trajectory, Verdict
-from otel_trajeval.storage.database import Database
+from otel_trajeval.storage.database import Database, insert_rows
 
 FILE_NAME = "recent.db"
 
@@ -27,10 +27,13 @@ _MIGRATIONS = (
     """,
 )
 _KEEP_CHECKED = """
-INSERT INTO kept VALUES (?, ?, ?, ?, ?, NULL, ?)
+INSERT INTO kept (trace_id, at, expires, is_sampled, checked, run) VALUES {}
 ON CONFLICT DO UPDATE SET at = excluded.at, expires = excluded.expires, checked = excluded.checked, run = excluded.run
 """
-_KEEP_JUDGED = "INSERT INTO kept VALUES (?, ?, ?, ?, NULL, ?, ?) ON CONFLICT DO UPDATE SET judged = excluded.judged"
+_KEEP_JUDGED = """
+INSERT INTO kept (trace_id, at, expires, is_sampled, judged, run) VALUES {}
+ON CONFLICT DO UPDATE SET judged = excluded.judged
+"""
 _USED = (
     "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
 )
@@ -58,17 +61,17 @@ class RecentRuns:
 
     def keep(self, entries: Sequence[Kept], now: float) -> int:
         """Says how many were too large: one run may take a quarter of the room."""
-        too_large = 0
-        with self._database.transaction() as sql:
-            for entry in entries:
-                verdict, run = _packed(entry.verdict), _packed(entry.run)
-                if len(verdict) + len(run) > self._settings.max_size / 4:
-                    too_large += 1
-                    continue
+        rows: dict[str, list[tuple[object, ...]]] = {_KEEP_CHECKED: [], _KEEP_JUDGED: []}
+        for entry in entries:
+            verdict, run = _packed(entry.verdict), _packed(entry.run)
+            if len(verdict) + len(run) <= self._settings.max_size / 4:
                 row = (entry.run.trace_id, now, now + self._settings.max_age, entry.is_sampled, verdict, run)
-                sql.execute(_KEEP_JUDGED if entry.is_judged else _KEEP_CHECKED, row)
+                rows[_KEEP_JUDGED if entry.is_judged else _KEEP_CHECKED].append(row)
+        with self._database.transaction() as sql:
+            for statement, some in rows.items():
+                insert_rows(sql, statement, some)
             self._prune(sql, now)
-        return too_large
+        return len(entries) - sum(map(len, rows.values()))
 
     def _prune(self, sql: sqlite3.Connection, now: float) -> None:
         sql.execute("DELETE FROM kept WHERE at <= ?", (now - self._settings.max_age,))

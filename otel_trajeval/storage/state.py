@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from otel_trajeval.assembly import ClosedRun
-from otel_trajeval.storage.database import Database
+from otel_trajeval.storage.database import Database, insert_rows
 
 _MIGRATIONS = (
     """
@@ -72,11 +72,9 @@ class State:
                     channel.size += len(parcel.payload)
                     channel.count += 1
                     rows.append((parcel.channel, now, parcel.key, parcel.payload))
-            sql.executemany("INSERT INTO outbox (channel, at, key, payload) VALUES (?, ?, ?, ?)", rows)
-            sql.executemany(
-                "INSERT OR REPLACE INTO closed (trace_id, at, upto, record) VALUES (?, ?, ?, ?)",
-                [(trace_id, now, upto, _encode(record)) for trace_id, record in closed],
-            )
+            insert_rows(sql, "INSERT INTO outbox (channel, at, key, payload) VALUES {}", rows)
+            records = [(trace_id, now, upto, _encode(record)) for trace_id, record in closed]
+            insert_rows(sql, "INSERT OR REPLACE INTO closed (trace_id, at, upto, record) VALUES {}", records)
             sql.commit()
             self.channels = after
 

@@ -67,8 +67,10 @@ def test_junk_in_attributes_breaks_neither_the_reader_nor_a_check(seed):
         spans = decode_spans(b"".join(export.payload for export in read_file(path)))
         for span in spans:
             for key in chance.sample(sorted(span.attributes), len(span.attributes) // 4):
-                text = span.attributes[key].text
-                span.attributes[key].text = chance.choice([*JUNK, text[: len(text) // 2]])
+                text = views.AnyValue.FromString(span.attributes[key]).text
+                span.attributes[key] = views.AnyValue(
+                    text=chance.choice([*JUNK, text[: len(text) // 2]])
+                ).SerializeToString()
         if run := evaluator.read(bytes(16), spans).run:
             runs += 1
             assert [finding for finding in evaluator.evaluate(run).findings if finding.about == "raised"] == []

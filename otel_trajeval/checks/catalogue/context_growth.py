@@ -22,7 +22,7 @@ def context_growth(run: Run, settings: GrowthSettings) -> Iterator[Hit]:
     Cannot see: images and documents that reach the model by no tool, which look like unexplained growth.
     """
     trajectory = run.trajectory
-    if max((step.input_tokens or step.tokens for step in trajectory.steps), default=0) <= settings.min_tokens:
+    if not [step for step in trajectory.steps if (step.input_tokens or step.tokens) > settings.min_tokens]:
         return
     if Gap.RESULTS in trajectory.gaps or trajectory.structural_gaps:
         return

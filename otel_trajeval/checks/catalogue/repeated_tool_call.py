@@ -23,7 +23,7 @@ def repeated_tool_call(run: Run, settings: LoopSettings) -> Iterator[Hit]:
     if len(run.calls) < settings.threshold:
         return
     # Unnamed actors are one agent only in a run where nothing suggests a second.
-    several_agents = any(step.kind == "handoff" for step in run.trajectory.steps)
+    several_agents = "handoff" in [step.kind for step in run.trajectory.steps]
     for calls in stretches(run):
         if len(calls) < settings.threshold:
             continue

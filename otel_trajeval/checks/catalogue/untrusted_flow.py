@@ -13,7 +13,7 @@ from otel_trajeval.checks.directives import (
     passages,
     sentences,
 )
-from otel_trajeval.checks.grounds import leaves, occurrences
+from otel_trajeval.checks.grounds import find_word, leaves
 from otel_trajeval.checks.run import Call, Run
 from otel_trajeval.model import Gap
 
@@ -122,4 +122,4 @@ def _values(call: Call) -> list[tuple[str, str]]:
 
 
 def _holds(text: str, value: str) -> bool:
-    return next(occurrences(value, text), None) is not None
+    return find_word(value, text) >= 0

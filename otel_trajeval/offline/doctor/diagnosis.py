@@ -11,6 +11,7 @@ from otel_trajeval.checks.catalogue import all_checks
 from otel_trajeval.checks.check import Check
 from otel_trajeval.checks.profile import Profile
 from otel_trajeval.dialects import Reading, conventions
+from otel_trajeval.dialects.nodes import classify
 from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.model import InputError, Trajectory, Verdict
 from otel_trajeval.offline.doctor.facts import CONTENT_FACTS, FACTS
@@ -64,7 +65,7 @@ class _Observer(Evaluator):
 
     def read(self, trace_id: bytes, spans: list[Span], *, cut: bool = False) -> Reading:
         reading = super().read(trace_id, spans, cut=cut)
-        kinds = ((span.scope, *conventions.classify(span)) for span in spans)
+        kinds = ((span.scope, *classify(span)) for span in spans)
         found = {(scope, _DIALECTS.get(keys, "other")) for scope, role, keys in kinds if role != "other"}
         self.sources[trace_id.hex()] = found
         if reading.run is None:

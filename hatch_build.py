@@ -1,0 +1,58 @@
+"""Compiles the modules that touch every span with mypyc. With no C compiler, the wheel is plain Python.
+
+An editable install is never compiled, since its compiled modules would outlive an edit.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+PACKAGE = "otel_trajeval"
+HOT = """
+    otlp/fragments otlp/span otlp/values model/content assembly/assembler
+    checks/credentials checks/delegation checks/grounds checks/profile checks/redaction checks/repeats checks/run
+    dialects/agents dialects/calls dialects/content dialects/conversation dialects/definitions dialects/ending
+    dialects/evidence dialects/failures dialects/handoffs dialects/messages dialects/model_calls dialects/nodes
+    dialects/payloads dialects/quirks dialects/reader dialects/requests dialects/steps dialects/tool_calls
+    dialects/tree dialects/values
+"""
+
+
+class CompileHook(BuildHookInterface):
+    def initialize(self, version, build_data):
+        self._scratch = tempfile.TemporaryDirectory()
+        wanted = os.environ.get("TRAJEVAL_COMPILE", "auto")  # or `yes`, which makes a failure an error, or `no`
+        if version == "editable" or wanted == "no":
+            return
+        folder = Path(self._scratch.name)
+        shutil.copytree(Path(self.root, PACKAGE), folder / PACKAGE)
+        if subprocess.run([sys.executable, __file__], cwd=folder, check=wanted == "yes").returncode:
+            self.app.display_warning("trajeval could not be compiled, so it will take more CPU")
+            return
+        for path in (folder / PACKAGE).rglob(f"*{EXTENSION_SUFFIXES[0]}"):
+            build_data["force_include"][str(path)] = path.relative_to(folder).as_posix()
+        build_data.update(infer_tag=True, pure_python=False)
+
+    def finalize(self, version, build_data, artifact_path):
+        self._scratch.cleanup()
+
+
+def compile_in_place():
+    from mypyc.build import mypycify
+    from setuptools import setup
+
+    paths = [f"{PACKAGE}/{name}.py" for name in HOT.split()]
+    # The build has few of the dependencies, and `make lint` is where types are checked.
+    flags = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent"]
+    modules = mypycify([*flags, *paths], opt_level="2", debug_level="0", group_name=f"{PACKAGE}.compiled")
+    setup(ext_modules=modules, packages=[], script_args=["--quiet", "build_ext", "--inplace"])
+
+
+if __name__ == "__main__":
+    compile_in_place()
