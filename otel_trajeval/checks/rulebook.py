@@ -59,7 +59,10 @@ class Rulebook:
 
 
 def load_policy(path: Path | None) -> Rulebook:
-    return Rulebook(Document("the default policy", {}) if path is None else read_document(path))
+    document = Document("the default policy", {}) if path is None else read_document(path)
+    if path and document.node is None:
+        log.warning("%s is empty, so only the checks that need no policy run; write {} if that is meant", path)
+    return Rulebook(document)
 
 
 def _spelt_out(checks: dict[str, Any] | None) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Reads a folder of goldens, in our format and in others."""
 
 import json
+import logging
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +14,8 @@ from otel_trajeval.goldens.formats import adk, cases, messages
 from otel_trajeval.goldens.golden import Golden
 from otel_trajeval.goldens.library import Library
 from otel_trajeval.model import InputError
+
+log = logging.getLogger(__name__)
 
 _FORMATS = (adk, messages, cases)
 
@@ -78,7 +81,10 @@ def _is_golden(path: Path, folder: Path) -> bool:
 
 def _entries(path: Path, problems: list[str]) -> Iterator[Document]:
     try:
-        for document in _json_documents(path) if path.suffix.lower() in (".json", ".jsonl") else read_documents(path):
+        documents = list(_json_documents(path)) if path.suffix.lower() in (".json", ".jsonl") else read_documents(path)
+        if not documents:
+            log.warning("%s is empty, and gives no golden", path)
+        for document in documents:
             is_one = any(each.recognises(document.data) for each in _FORMATS)
             yield from [document] if is_one else document.entries()
     except InputError as error:

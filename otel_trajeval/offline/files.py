@@ -137,7 +137,8 @@ def _json_documents(stream: IO[bytes], source: str) -> Iterator[Document]:
 def _locate(data: bytes, source: str, error: msgspec.DecodeError) -> str:
     """msgspec gives a byte offset at best. The standard parser gives the line."""
     try:
-        json.loads(data.decode(errors="replace"))
+        # It would let NaN pass, and blame whatever follows.
+        json.loads(data.decode(errors="replace").replace("NaN", "?aN").replace("Infinity", "?nfinity"))
     except json.JSONDecodeError as located:
         return f"{source}:{located.lineno}: not valid JSON: {located.msg.removesuffix(' at')} at column {located.colno}"
     except (RecursionError, ValueError):

@@ -86,6 +86,7 @@ def test_what_show_prints_gets_the_same_verdicts_when_it_is_read_back(tmp_path):
     ("name", "content", "message"),
     [
         ("a.jsonl", f"{PARTS[0]}\n{PARTS[1][:50]}", "a.jsonl:2: not valid JSON"),
+        ("a.jsonl", '{"steps": NaN}\n{"steps": []}', "a.jsonl:1: not valid JSON: Expecting value at column 11"),
         ("a.json", '{\n"steps": [\n1,]}', "a.json:3: not valid JSON"),
         ("a.json", WHOLE.replace(trace_hex(1), "zz!"), "a.json:1: "),
         ("a.json", '{"hello": 1}', "not a trace or a trajectory"),
@@ -112,3 +113,10 @@ def test_a_broken_file_is_named_with_its_line_and_cause(name, content, message, 
 def test_every_missing_file_is_named():
     done = trajeval("show", "absent.json", "gone.pb")
     assert done.errors.splitlines() == [f"trajeval: {n}: No such file or directory" for n in ("absent.json", "gone.pb")]
+
+
+@pytest.mark.parametrize("option", ["--policy", "--goldens"])
+def test_an_empty_policy_or_golden_is_pointed_out(tmp_path, caplog, option):
+    (tmp_path / "cut.yaml").touch()
+    trajeval("check", TRACES[0], option, tmp_path / "cut.yaml")
+    assert "cut.yaml is empty" in caplog.text
