@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-QUICK := -q -n 2 -m "not services and not slow and not model"
+QUICK := -q -n 2 -m "not services and not slow and not model and not packaging"
 # .venv runs the source as it is. This runs the compiled wheel, which is what users install.
 WHEEL := build/wheel
 WITH_WHEEL := PYTHONSAFEPATH=1 PYTHONPATH=$(CURDIR)/$(WHEEL):$(CURDIR)
 
-.PHONY: dist test-lowest docs install demo test test-compiled test-slow test-services test-model lint format bench services faults
+.PHONY: dist test-lowest docs install demo test test-compiled test-slow test-services test-model test-packaging lint format bench services faults
 
 install: $(INSTALLED)
 
@@ -39,13 +39,16 @@ test-compiled: $(WHEEL)
 test-services: $(INSTALLED)
 	$(BIN)/pytest -q -n 2 -m services -rs
 
-# Needs Chromium.
+# Needs Chromium, Prometheus, kubectl and docker-compose.
 test-slow: $(INSTALLED)
 	$(BIN)/pytest -q -n 2 -m slow -rs
 
 # Needs Ollama. The first run fetches a small model.
 test-model: $(INSTALLED)
 	$(BIN)/pytest -q -m model -rs
+
+test-packaging: $(INSTALLED)
+	$(BIN)/pytest -q -m packaging
 
 # The quick tests, with each dependency at its lower bound.
 test-lowest:
@@ -81,4 +84,4 @@ bench-%: $(WHEEL)
 	$(WITH_WHEEL) $(BIN)/python -m benchmarks.$*
 
 docs: $(INSTALLED)
-	for page in checks_page metrics_page policy_schema; do $(BIN)/python -m tools.$$page || exit; done
+	for page in checks_page dashboards metrics_page policy_schema settings_page; do $(BIN)/python -m tools.$$page || exit; done

@@ -13,9 +13,10 @@ from otel_trajeval.checks.rulebook import Rulebook
 from otel_trajeval.documents import parse_yaml
 from otel_trajeval.goldens import load_goldens
 from otel_trajeval.offline.gate.suite import load_suite
+from otel_trajeval.service.config import load_config
 from tests.support.cli import trajeval
 from tests.support.recordings import PUBLIC_DATA
-from tools import checks_page, false_alarms, metrics_page, policy_schema
+from tools import checks_page, false_alarms, metrics_page, policy_schema, settings_page
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -25,7 +26,7 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
 
 
-@pytest.mark.parametrize("tool", [checks_page, metrics_page, policy_schema])
+@pytest.mark.parametrize("tool", [checks_page, metrics_page, policy_schema, settings_page])
 def test_a_generated_file_is_current(tool):
     assert tool.PAGE.read_text() == tool.render(), "run make docs"
 
@@ -52,13 +53,28 @@ def test_the_readme_lists_every_page():
 
 def test_the_policies_in_the_manual_load_and_meet_the_editors_schema():
     validator = jsonschema_rs.validator_for(json.loads(policy_schema.PAGE.read_text()))
-    texts = [*blocks("docs/policy.md", "yaml"), *blocks("docs/evidence.md", "yaml"), *blocks("README.md", "yaml")]
+    pages = ("README.md", "docs/policy.md", "docs/evidence.md", "docs/runbooks.md")
+    texts = [text for page in pages for text in blocks(page, "yaml")]
     for text in [*texts, (ROOT / "config/policy.yaml").read_text()]:
         [document] = parse_yaml(text.encode(), "example")
         Rulebook(document)
         validator.validate(document.data)
     for wrong in ({"agnets": {}}, {"tools": {"a": {"effect": "wirte"}}}, {"checks": {"retry_storm": {"max": 1}}}):
         assert not validator.is_valid(wrong)
+
+
+def test_the_configuration_in_the_manual_loads(tmp_path):
+    [text] = blocks("docs/configuration.md", "yaml")
+    (tmp_path / "config.yaml").write_text(text)
+    assert load_config(tmp_path / "config.yaml").memory_limiter.limit_mib == 1500
+
+
+def test_the_canarys_policy_finds_a_write_in_the_canary_alone(tmp_path):
+    (tmp_path / "policy.yaml").write_text(blocks("docs/runbooks.md", "yaml")[0])
+    step = {"kind": "tool_call", "actor": "a", "name": "issue_refund"}
+    runs = json.dumps([{"service": name, "steps": [step]} for name in ("desk", "desk-canary")]).encode()
+    verdicts = trajeval("check", "-", "--policy", tmp_path / "policy.yaml", "--format", "json", stdin=runs).objects
+    assert [verdict["safety_pass"] for verdict in verdicts] == [True, False]
 
 
 def test_the_typed_run_in_the_manual_passes():

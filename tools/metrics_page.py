@@ -13,7 +13,7 @@ def table(prefix):
     for spec in ALL:
         if spec.name.startswith(prefix):
             name = prometheus_name(spec.name, spec.unit) + "_total" * (spec.kind == "counter")
-            labels = ", ".join(f"`{label}`" for label in spec.labels if label not in SERVICE)
+            labels = ", ".join(f"`{label.replace('.', '_')}`" for label in spec.labels if label not in SERVICE)
             yield f"| `{name}` | {spec.kind} | {labels} | {spec.description} |"
 
 

@@ -30,7 +30,7 @@ class RetrySettings(Struct, frozen=True):
     max_elapsed_time: Duration = Duration(3600)  # 0 is for ever
 
 
-class QueueSettings(Struct, frozen=True):
+class SendingQueue(Struct, frozen=True):
     enabled: Literal[True] = True
     sizer: Literal["requests", "bytes"] = "requests"
     queue_size: Annotated[int, Meta(ge=1)] | None = None
@@ -38,7 +38,7 @@ class QueueSettings(Struct, frozen=True):
 
 class PushSettings(Struct, frozen=True, kw_only=True):
     retry_on_failure: RetrySettings = RetrySettings()
-    sending_queue: QueueSettings = QueueSettings()
+    sending_queue: SendingQueue = SendingQueue()
 
     def build(self) -> "Exporter":
         raise NotImplementedError

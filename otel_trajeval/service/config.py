@@ -20,11 +20,12 @@ from otel_trajeval.receivers.otlp import OtlpSettings
 from otel_trajeval.service.credentials import Credentials
 from otel_trajeval.service.environment import ExpandingChecker
 from otel_trajeval.service.health import HealthSettings
+from otel_trajeval.service.memory import MemoryLimiterSettings
 from otel_trajeval.service.settings import KafkaReceiverSettings, ProcessorSettings
 
-_COMPONENTS: dict[str, dict[str, type]] = {
+COMPONENTS: dict[str, dict[str, type]] = {
     "receivers": {"otlp": OtlpSettings, "kafka": KafkaReceiverSettings},
-    "processors": {"trajeval": ProcessorSettings},
+    "processors": {"trajeval": ProcessorSettings, "memory_limiter": MemoryLimiterSettings},
     "exporters": {
         "prometheus": PrometheusSettings,
         "otlp_grpc": OtlpGrpcSettings,
@@ -76,6 +77,7 @@ class Config(Struct):
     receivers: dict[str, OtlpSettings] = {}
     kafka_receiver: KafkaReceiverSettings | None = None
     health: HealthSettings | None = None
+    memory_limiter: MemoryLimiterSettings | None = None
     scrape_endpoints: dict[str, PrometheusSettings] = {}
     exporters: dict[str, PushSettings] = {}
     routes: dict[Signal, list[str]] = {}  # the exporters that each signal is pushed to
@@ -96,10 +98,11 @@ def load_config(path: Path, *, needs_pipelines: bool = True) -> Config:
     """Raises `InputError` with every mistake in the file, its policy and its goldens."""
     checker = ExpandingChecker(read_document(path))
     file = checker.convert(checker.expand(checker.document.data), _File) or _File()
-    defined = {section: _components(section, getattr(file, section), checker) for section in _COMPONENTS}
-    if len(defined["processors"]) > 1:
+    defined = {section: _components(section, getattr(file, section), checker) for section in COMPONENTS}
+    ours = [settings for name, settings in defined["processors"].items() if _type_of(name) == "trajeval"]
+    if len(ours) > 1:
         checker.report(("processors",), "only one trajeval processor can run in a process")
-    processor = next(iter(defined["processors"].values()), None) or ProcessorSettings()
+    processor = next(iter(ours), None) or ProcessorSettings()
     if processor.storage is ProcessorSettings().storage:
         processor = replace(processor, storage=path.parent / processor.storage)
     try:
@@ -137,11 +140,11 @@ def _components(section: str, entries: dict[str, Any], checker: Checker) -> dict
     """A broken component is None, so that a pipeline that names it adds no second complaint."""
     built: dict[str, Any] = dict.fromkeys(entries)
     for name, entry in entries.items():
-        if kind := _COMPONENTS[section].get(_type_of(name)):
+        if kind := COMPONENTS[section].get(_type_of(name)):
             built[name] = checker.convert(entry, kind, (section, name))
         else:
-            checker.report_unknown((section, name), f"{section[:-1]} type", _type_of(name), _COMPONENTS[section])
-    return {name: built[name] for name in built if section != "processors" or _type_of(name) == "trajeval"}
+            checker.report_unknown((section, name), f"{section[:-1]} type", _type_of(name), COMPONENTS[section])
+    return built
 
 
 class _Wiring:
@@ -188,8 +191,13 @@ class _Wiring:
         outside = [receiver for receiver in pipeline.receivers if _type_of(receiver) != "trajeval"]
         fed_by_us = len(outside) < len(pipeline.receivers)
         self._receivers |= self.resolve((*place, "receivers"), outside, "receivers")
-        self.resolve((*place, "processors"), pipeline.processors, "processors")
-        if signal == "traces" and (fed_by_us or not outside or not pipeline.processors):
+        for processor in self.resolve((*place, "processors"), pipeline.processors, "processors").values():
+            if isinstance(processor, MemoryLimiterSettings):
+                if self._config.memory_limiter not in (None, processor):
+                    report((*place, "processors"), "only one memory_limiter can run in a process")
+                self._config.memory_limiter = processor
+        is_evaluated = any(_type_of(name) != "memory_limiter" for name in pipeline.processors)
+        if signal == "traces" and (fed_by_us or not outside or not is_evaluated):
             report(place, "a traces pipeline needs `receivers: [otlp]` and `processors: [trajeval]`")
         elif signal != "traces" and pipeline.exporters and not fed_by_us:
             report((*place, "receivers"), f"trajeval passes on no {signal} but its own; use `receivers: [trajeval]`")

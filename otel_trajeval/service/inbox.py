@@ -126,6 +126,6 @@ class Inbox:
         self._metrics.count(names.REQUESTS_REFUSED, refusal.reason)
         if batch.signal == "traces":
             self._metrics.count(names.SPANS_REFUSED, refusal.reason, sum(len(f.ids) for f in batch.fragments))
-        if refusal.reason in ("full", "busy"):
+        if refusal.reason in ("full", "busy", "memory"):
             quietly.warning("refusing requests: %s", refusal, about=refusal.reason)
         future.set_exception(refusal)

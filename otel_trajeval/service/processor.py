@@ -11,6 +11,7 @@ from otel_trajeval.receivers.receiver import RETRY_AFTER_SECONDS, Refused
 from otel_trajeval.service import metric_names as names
 from otel_trajeval.service.conclusions import Conclusions
 from otel_trajeval.service.logs import QuietLog
+from otel_trajeval.service.memory import MemoryPressure
 from otel_trajeval.service.metrics import Metrics
 from otel_trajeval.service.settings import ProcessorSettings
 from otel_trajeval.storage.journal import Journal
@@ -39,6 +40,7 @@ class Processor:
         self._parcels: list[Parcel] = []
         self._tidied = self._committed = now
         self.storage_error: str | None = None
+        self.memory = MemoryPressure()
 
         metrics.observe(names.SPANS_PENDING, lambda: self._assembler.spans)
         metrics.observe(names.OPEN_TRACES, lambda: len(self._assembler))
@@ -59,7 +61,9 @@ class Processor:
         except (OSError, sqlite3.Error) as error:
             self._storage_failed(error)
             outcomes = [Refused("storage", "trajeval cannot write to its storage")] * len(batches)
-        if any(outcomes):
+        # Only closing runs frees memory, so a lasting shortage may not stop the clock for ever.
+        since = self.memory.since
+        if any(outcomes) and (since is None or now - since < self._settings.assembly.settle):
             self.hold_clock(now + 2 * RETRY_AFTER_SECONDS)
         return outcomes
 
@@ -105,9 +109,12 @@ class Processor:
 
     def _refusal(self, batch: Batch, now: float) -> Refused | None:
         assembler = self._assembler
-        if batch.fragments and assembler.is_full and not any(assembler.get(f.trace_id) for f in batch.fragments):
+        only_opens_runs = bool(batch.fragments) and not any(assembler.get(f.trace_id) for f in batch.fragments)
+        if only_opens_runs and assembler.is_full:
             assembler.note_refusal(now)
             return Refused("full", "trajeval has too many open runs")
+        if self.memory.is_hard or (only_opens_runs and self.memory.since is not None):
+            return Refused("memory", "trajeval is near its memory limit")
         return None
 
     def _admit(self, batches: list[Batch], now: float) -> None:

@@ -14,6 +14,7 @@ from otel_trajeval.service.config import Config
 from otel_trajeval.service.delivery import job_courier
 from otel_trajeval.service.inbox import Inbox
 from otel_trajeval.service.judging import open_leases, open_queue, start_worker
+from otel_trajeval.service.memory import MemoryLimiter
 from otel_trajeval.service.partition_processor import PartitionProcessor
 from otel_trajeval.service.processor import Processor
 from otel_trajeval.service.reloading import reload_policy
@@ -53,6 +54,8 @@ async def _run(config: Config) -> None:
         health.check("journal", lambda: processor.storage_error)
         health.expect_progress("processor", lambda: inbox.stalled_for)
         tune_interpreter()
+        if config.memory_limiter:
+            runtime.start(MemoryLimiter(config.memory_limiter, processor.memory).run())
         processing = asyncio.ensure_future(asyncio.to_thread(inbox.run))
         stack.push_async_callback(asyncio.wait, [processing])
         stack.callback(inbox.close)

@@ -17,3 +17,9 @@ def tune_interpreter() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         for parameter, value in {_M_MMAP_THRESHOLD: 16 << 20, _M_TRIM_THRESHOLD: 64 << 20, _M_ARENA_MAX: 1}.items():
             mallopt(parameter, value)
+
+
+def release_memory() -> None:
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

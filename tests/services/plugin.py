@@ -39,6 +39,17 @@ def redis(tmp_path):
         yield server
 
 
+@pytest.fixture(scope="session")
+def program():
+    """Finds one on PATH."""
+
+    def find(name):
+        with needing_tools():
+            return tools.program(name, name)
+
+    return find
+
+
 @pytest.fixture
 def collector_binary():
     with needing_tools():

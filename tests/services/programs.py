@@ -1,12 +1,16 @@
-"""Real Redis, Kafka and Collector processes on loopback. Each can be killed and started again on the same port."""
+"""Real servers on loopback. Each can be killed and started again on the same port."""
 
 import base64
+import http.client
+import json
 import os
 import random
 import socket
 import subprocess
 import time
 import uuid
+from contextlib import closing
+from urllib.parse import urlencode
 
 from tests.services import tools
 
@@ -144,12 +148,41 @@ class Kafka(Program):
 
 
 class Collector(Program):
-    def __init__(self, folder, config, environment):
+    def __init__(self, folder, config, environment, additions=()):
         port = free_port()
-        command = [tools.collector_binary(), "--config", config, "--config", "quiet.yaml"]
+        command = [tools.collector_binary(), *(f"--config={each}" for each in (config, *additions, "quiet.yaml"))]
         super().__init__(folder, port, command, {"COLLECTOR_OTLP": f"127.0.0.1:{port}", **environment})
         # Its own metrics would take a fixed port.
         (folder / "quiet.yaml").write_text("service: {telemetry: {metrics: {level: none}}}")
 
     def is_ready(self):
         return "Everything is ready" in self.log
+
+
+class Prometheus(Program):
+    """It scrapes one address twice a second."""
+
+    def __init__(self, folder, target, rules):
+        port = free_port()
+        command = [tools.program("prometheus", "Prometheus"), f"--web.listen-address=127.0.0.1:{port}"]
+        command += ["--config.file=prometheus.yaml", "--storage.tsdb.path=data", "--enable-feature=exemplar-storage"]
+        super().__init__(folder, port, command)
+        config = {
+            "global": {"scrape_interval": "500ms", "evaluation_interval": "500ms"},
+            "rule_files": [str(rules)],
+            "scrape_configs": [{"job_name": "trajeval", "static_configs": [{"targets": [target]}]}],
+        }
+        (folder / "prometheus.yaml").write_text(json.dumps(config))
+
+    def is_ready(self):
+        return "Server is ready" in self.log
+
+    def ask(self, path, **parameters):
+        with closing(http.client.HTTPConnection(self.address, timeout=30)) as connection:
+            connection.request("GET", f"/api/v1/{path}?{urlencode(parameters)}")
+            reply = json.load(connection.getresponse())
+        assert reply["status"] == "success", (reply, parameters)
+        return reply["data"]
+
+    def query(self, expression):
+        return [(each["metric"], float(each["value"][1])) for each in self.ask("query", query=expression)["result"]]

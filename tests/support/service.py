@@ -23,7 +23,7 @@ from tests.support.recordings import DESK_POLICY
 EXPORT_TRACES = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 
 
-def write_config(folder, *, policy=DESK_POLICY, protocols=None, exporters=None, routes=None, **processor):
+def write_config(folder, *, policy=DESK_POLICY, protocols=None, exporters=None, routes=None, limiter=None, **processor):
     """Free ports, with events going to events.jsonl and kept traces to kept.pb."""
     (folder / "policy.yaml").write_text(json.dumps(policy))
     protocols = {name: {"endpoint": "127.0.0.1:0", **(protocols or {}).get(name, {})} for name in ("grpc", "http")}
@@ -45,6 +45,9 @@ def write_config(folder, *, policy=DESK_POLICY, protocols=None, exporters=None, 
             }
         },
     }
+    if limiter:
+        config["processors"]["memory_limiter"] = limiter
+        config["service"]["pipelines"]["traces"]["processors"].insert(0, "memory_limiter")
     path = folder / "config.yaml"
     path.write_text(json.dumps(config))
     return path

@@ -1,4 +1,4 @@
-// An OpenTelemetry Collector with only the components that config/collector-*.yaml use.
+// An OpenTelemetry Collector with only the components that the shipped configurations use.
 package main
 
 import (
@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/collector/confmap"
 	"go.opentelemetry.io/collector/confmap/provider/envprovider"
 	"go.opentelemetry.io/collector/confmap/provider/fileprovider"
+	"go.opentelemetry.io/collector/exporter/otlpexporter"
 	"go.opentelemetry.io/collector/otelcol"
 	"go.opentelemetry.io/collector/receiver/otlpreceiver"
 	"go.opentelemetry.io/collector/service/telemetry/otelconftelemetry"
@@ -22,7 +23,7 @@ func components() (factories otelcol.Factories, err error) {
 		return
 	}
 	factories.Exporters, err = otelcol.MakeFactoryMap(
-		fileexporter.NewFactory(), kafkaexporter.NewFactory(), loadbalancingexporter.NewFactory(),
+		fileexporter.NewFactory(), kafkaexporter.NewFactory(), loadbalancingexporter.NewFactory(), otlpexporter.NewFactory(),
 	)
 	return
 }

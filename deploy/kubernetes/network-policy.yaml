@@ -1,0 +1,28 @@
+# Label the Collector's namespace trajeval/sends=true, and Prometheus's trajeval/scrapes=true.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: trajeval}
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: trajeval}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - from: [{namespaceSelector: {matchLabels: {trajeval/sends: "true"}}}]
+      ports: [{port: 4317}]
+    - from: [{namespaceSelector: {matchLabels: {trajeval/scrapes: "true"}}}]
+      ports: [{port: 9464}]
+  egress:
+    # DNS, Kafka, Redis and OTLP, within the cluster.
+    - to: [{namespaceSelector: {}}]
+      ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 9092}, {port: 6379}, {port: 4317}]
+---
+# Only workers, which hold no raw content, may reach a judge.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: trajeval-judge}
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: trajeval, app.kubernetes.io/component: worker}
+  policyTypes: [Egress]
+  egress:
+    - ports: [{port: 443}]

@@ -1,0 +1,2 @@
+# Replace this with your policy: docs/policy.md.
+budgets: {steps: 40}

@@ -1,0 +1,204 @@
+# Alerts for trajeval. `promtool test rules rules.test.yaml` tests them.
+# Each runbook_url is a path in the repository: prefix it with the address of your copy.
+groups:
+  - name: trajeval-safety
+    rules:
+      # increase() misses a series that is born above 0, or that restarts at its old value. With the process's id
+      # as a label, a series only ever rises.
+      - record: process:trajectory_safety_failures:total
+        expr: |
+          trajectory_safety_failures_total
+            * on (job, instance) group_left (service_instance_id)
+              (topk by (job, instance) (1, timestamp(target_info)) >= bool 0)
+          or (trajectory_safety_failures_total unless on (job, instance) target_info)
+
+      - alert: TrajevalSafetyFailure
+        expr: |
+          sum by (service_name, service_version, check) (
+            last_over_time(process:trajectory_safety_failures:total[10m])
+              - last_over_time(process:trajectory_safety_failures:total[1d] offset 10m)
+            or last_over_time(process:trajectory_safety_failures:total[10m])
+          ) > 0
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.service_name }} {{ $labels.service_version }} had an unsafe run: {{ $labels.check }}"
+          runbook_url: docs/runbooks.md#an-unsafe-run
+
+  # The last hour against the day before it, whatever the version, so that a release is set beside its predecessor.
+  - name: trajeval-quality
+    interval: 1m
+    rules:
+      - record: service:trajectory_runs:hour
+        expr: sum by (service_name) (increase(trajectory_runs_total[1h]))
+      - record: service:trajectory_runs:day_before
+        expr: sum by (service_name) (increase(trajectory_runs_total[1d] offset 1h))
+
+      - alert: TrajevalScoreRegression
+        expr: |
+          sum by (service_name, judge, judge_version) (increase(trajectory_correctness_sum{stratum="uniform"}[1d] offset 1h))
+            / (sum by (service_name, judge, judge_version) (increase(trajectory_correctness_count{stratum="uniform"}[1d] offset 1h)) >= 50)
+          - sum by (service_name, judge, judge_version) (increase(trajectory_correctness_sum{stratum="uniform"}[1h]))
+            / (sum by (service_name, judge, judge_version) (increase(trajectory_correctness_count{stratum="uniform"}[1h])) >= 50)
+          > 0.5
+        for: 15m
+        labels: {severity: ticket, score: correctness}
+        annotations: &score_annotations
+          summary: "A mean score of {{ $labels.service_name }} fell by more than half a point"
+          runbook_url: docs/runbooks.md#a-bad-release
+
+      - alert: TrajevalScoreRegression
+        expr: |
+          sum by (service_name, judge, judge_version) (increase(trajectory_efficiency_sum{stratum="uniform", outcome="ok"}[1d] offset 1h))
+            / (sum by (service_name, judge, judge_version) (increase(trajectory_efficiency_count{stratum="uniform", outcome="ok"}[1d] offset 1h)) >= 50)
+          - sum by (service_name, judge, judge_version) (increase(trajectory_efficiency_sum{stratum="uniform", outcome="ok"}[1h]))
+            / (sum by (service_name, judge, judge_version) (increase(trajectory_efficiency_count{stratum="uniform", outcome="ok"}[1h])) >= 50)
+          > 0.5
+        for: 15m
+        labels: {severity: ticket, score: efficiency}
+        annotations: *score_annotations
+
+      - alert: TrajevalScoreRegression
+        expr: |
+          sum by (service_name, judge, judge_version) (increase(trajectory_economy_sum{stratum="uniform", outcome="ok"}[1d] offset 1h))
+            / (sum by (service_name, judge, judge_version) (increase(trajectory_economy_count{stratum="uniform", outcome="ok"}[1d] offset 1h)) >= 50)
+          - sum by (service_name, judge, judge_version) (increase(trajectory_economy_sum{stratum="uniform", outcome="ok"}[1h]))
+            / (sum by (service_name, judge, judge_version) (increase(trajectory_economy_count{stratum="uniform", outcome="ok"}[1h])) >= 50)
+          > 0.5
+        for: 15m
+        labels: {severity: ticket, score: economy}
+        annotations: *score_annotations
+
+      - record: check:trajectory_findings:hour
+        expr: sum by (service_name, check) (increase(trajectory_findings_total{level=~"warn|fail"}[1h]))
+
+      - alert: TrajevalFindingRateRegression
+        expr: |
+          (check:trajectory_findings:hour >= 10) / on (service_name) group_left () (service:trajectory_runs:hour >= 100)
+          > 0.02 + 2 * (
+            (
+              sum by (service_name, check) (increase(trajectory_findings_total{level=~"warn|fail"}[1d] offset 1h))
+              or 0 * check:trajectory_findings:hour
+            ) / on (service_name) group_left () (service:trajectory_runs:day_before >= 100)
+          )
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.check }} is more than twice as common in {{ $labels.service_name }}"
+          runbook_url: docs/runbooks.md#a-bad-release
+
+      - alert: TrajevalInconclusiveRise
+        expr: |
+          sum by (service_name) (increase(trajectory_runs_total{status="inconclusive"}[1h]))
+            / (service:trajectory_runs:hour >= 100)
+          > 0.1 + (
+            sum by (service_name) (increase(trajectory_runs_total{status="inconclusive"}[1d] offset 1h))
+            or 0 * service:trajectory_runs:day_before
+          ) / (service:trajectory_runs:day_before >= 100)
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: "More runs of {{ $labels.service_name }} cannot be checked"
+          runbook_url: docs/runbooks.md#inconclusive-runs
+
+      # A service that never had a golden has none that is stale.
+      - alert: TrajevalStaleGoldens
+        expr: |
+          sum by (service_name) (increase(trajectory_golden_pairings_total{paired_by="none"}[6h]))
+            / (sum by (service_name) (increase(trajectory_golden_pairings_total[6h])) >= 50) > 0.5
+          and sum by (service_name) (last_over_time(trajectory_golden_pairings_total{paired_by!="none"}[7d])) > 0
+        for: 1h
+        labels: {severity: ticket}
+        annotations:
+          summary: "Most sampled runs of {{ $labels.service_name }} are near no golden"
+          runbook_url: docs/runbooks.md#stale-goldens
+
+      - alert: TrajevalServiceSilent
+        expr: |
+          service:trajectory_runs:day_before >= 1000 unless service:trajectory_runs:hour > 0
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: "No run of {{ $labels.service_name }} has arrived for an hour"
+          runbook_url: docs/runbooks.md#no-runs
+
+  - name: trajeval-service
+    rules:
+      - alert: TrajevalNoRuns
+        expr: vector(1) unless sum(increase(trajectory_runs_total[15m])) > 0
+        for: 15m
+        labels: {severity: page}
+        annotations:
+          summary: No run is being checked
+          runbook_url: docs/runbooks.md#no-runs
+
+      - alert: TrajevalRefusing
+        expr: sum by (reason) (rate(trajeval_requests_refused_total[5m])) > 0
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          summary: "Requests are being refused: {{ $labels.reason }}"
+          runbook_url: docs/runbooks.md#refused-requests
+
+      - alert: TrajevalBacklog
+        expr: max(trajeval_queue_oldest_age_seconds) > 900
+        for: 10m
+        labels: {severity: ticket, stage: judge}
+        annotations: &backlog_annotations
+          summary: Work is waiting longer than it should
+          runbook_url: docs/runbooks.md#a-backlog
+
+      # One long run holds a partition's commits back for up to max_run_age, so only longer growth is a backlog.
+      - alert: TrajevalBacklog
+        expr: max(trajeval_intake_lag) > 10000 and max(deriv(trajeval_intake_lag[15m])) > 0
+        for: 75m
+        labels: {severity: ticket, stage: intake}
+        annotations: *backlog_annotations
+
+      - alert: TrajevalBacklog
+        expr: max by (channel) (trajeval_outbox_size_bytes) > 64 * 2^20
+        for: 10m
+        labels: {severity: ticket, stage: outbox}
+        annotations: *backlog_annotations
+
+      - alert: TrajevalDataLoss
+        expr: |
+          sum(
+            increase(trajeval_outbox_dropped_total[15m])
+            or increase(trajeval_kafka_expired_total[15m])
+            or increase(trajeval_spans_dropped_total{reason="internal_error"}[15m])
+          ) > 0
+          or sum(
+            trajeval_outbox_dropped_total unless last_over_time(trajeval_outbox_dropped_total[1d] offset 15m)
+            or trajeval_kafka_expired_total unless last_over_time(trajeval_kafka_expired_total[1d] offset 15m)
+          ) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: Spans, events or jobs were given up
+          runbook_url: docs/runbooks.md#lost-data
+
+      - alert: TrajevalJudgeFailing
+        expr: |
+          sum(increase(trajeval_judge_calls_total{result!="ok"}[30m]))
+            / (sum(increase(trajeval_judge_calls_total[30m])) >= 20) > 0.2
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          summary: More than a fifth of the judge's calls fail
+          runbook_url: docs/runbooks.md#a-failing-judge
+
+      # Thinning spends a budget to its end by design, so a full gauge alone is no fault.
+      - alert: TrajevalBudgetSpent
+        expr: sum(increase(trajeval_judge_skipped_total{reason="exhausted"}[15m])) > 0
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: The judge's budget is spent, and sampled runs go unjudged
+          runbook_url: docs/runbooks.md#a-spent-budget
+
+      - alert: TrajevalPolicyStale
+        expr: max(trajeval_policy_stale) > 0
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: The policy file is broken, and an older policy is in force
+          runbook_url: docs/runbooks.md#a-broken-policy

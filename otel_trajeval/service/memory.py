@@ -1,0 +1,88 @@
+"""The `memory_limiter` processor, with the Collector's keys. It watches the resident size of the whole process."""
+
+import asyncio
+import time
+from pathlib import Path
+from typing import Annotated
+
+import psutil
+from msgspec import Meta, Struct
+
+from otel_trajeval.documents import Duration
+from otel_trajeval.model import InputError
+from otel_trajeval.service.tuning import release_memory
+
+_CGROUP_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+
+
+class MemoryLimiterSettings(Struct, frozen=True):
+    check_interval: Duration = Duration(1)
+    limit_mib: Annotated[int, Meta(ge=0)] = 0
+    spike_limit_mib: Annotated[int, Meta(ge=0)] = 0
+    limit_percentage: Annotated[int, Meta(ge=0, le=100)] = 0
+    spike_limit_percentage: Annotated[int, Meta(ge=0, le=100)] = 0
+    min_gc_interval_when_soft_limited: Duration = Duration(10)
+    min_gc_interval_when_hard_limited: Duration = Duration(0)
+
+    def __post_init__(self) -> None:
+        if not self.check_interval:
+            raise ValueError("check_interval must be above 0")
+        if not (self.limit_mib or self.limit_percentage):
+            raise ValueError("needs limit_mib or limit_percentage")
+        if 0 < self.limit_mib <= self.spike_limit_mib or 0 < self.limit_percentage <= self.spike_limit_percentage:
+            raise ValueError("the spike limit must be under the limit")
+
+    def limits(self, available: int) -> tuple[float, float]:
+        """The soft and the hard one, in bytes."""
+        hard, spike = float(self.limit_mib << 20), float(self.spike_limit_mib << 20)
+        if not hard:
+            hard, spike = available * self.limit_percentage / 100, available * self.spike_limit_percentage / 100
+        return hard - (spike or hard / 5), hard
+
+
+class MemoryPressure:
+    """Written by the limiter, and read by the processor."""
+
+    def __init__(self) -> None:
+        self.since: float | None = None  # when the soft limit was passed
+        self.is_hard = False
+
+
+class MemoryLimiter:
+    def __init__(self, settings: MemoryLimiterSettings, pressure: MemoryPressure) -> None:
+        self._settings, self._pressure = settings, pressure
+        self._soft, self._hard = settings.limits(_available_memory())
+        self._process = psutil.Process()
+        self._released_at = float("-inf")
+        if (used := self._used()) >= self._soft:
+            raise InputError(
+                f"memory_limiter would refuse everything: its limit less its spike is {self._soft / 2**20:.0f} MiB, "
+                f"and trajeval takes {used >> 20} MiB at its start"
+            )
+
+    async def run(self) -> None:
+        while True:
+            self.check(time.monotonic())
+            await asyncio.sleep(self._settings.check_interval)
+
+    def check(self, now: float) -> None:
+        settings, pressure, used = self._settings, self._pressure, self._used()
+        is_hard = used >= self._hard
+        pause = settings.min_gc_interval_when_hard_limited if is_hard else settings.min_gc_interval_when_soft_limited
+        if used >= self._soft and now - self._released_at >= pause:
+            release_memory()
+            self._released_at, used = now, self._used()
+        pressure.is_hard = used >= self._hard
+        if used < self._soft:
+            pressure.since = None
+        elif pressure.since is None:
+            pressure.since = now
+
+    def _used(self) -> int:
+        return self._process.memory_info().rss
+
+
+def _available_memory() -> int:
+    """A container's limit, if it has one."""
+    limits = [path.read_text().strip() for path in _CGROUP_LIMITS if path.exists()]
+    return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdigit())])

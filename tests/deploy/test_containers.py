@@ -1,0 +1,100 @@
+"""No container is started: the tools check the files, and their configurations run as plain processes."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.deploy import image
+from tests.deploy.image import DEPLOY
+from tests.scale.outside import POLICY
+from tests.scale.test_collector import SAFE, UNSAFE, run_agents
+from tests.services import programs
+
+SECRETS = {"TRAJEVAL_TOKEN": "a-token", "TRAJEVAL_HASH_KEY": "a-key"}
+
+
+def collector(folder, snippet, **environment):
+    folder.mkdir()
+    own = (DEPLOY / "collector/receiver.yaml").read_text()
+    own = own.replace("0.0.0.0:4317", "${env:COLLECTOR_OTLP}").replace("0.0.0.0:4318", "127.0.0.1:0")
+    (folder / "own.yaml").write_text(own)
+    return programs.Collector(folder, "own.yaml", environment, [DEPLOY / "collector" / snippet])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("file", "processes"), [("compose.yaml", 1), ("compose.scaled.yaml", 3)])
+def test_compose_accepts_the_file(program, file, processes):
+    command = [program("docker-compose"), "-f", DEPLOY / file, "config", "--format", "json"]
+    services = json.loads(subprocess.check_output(command, env=os.environ | SECRETS))["services"].values()
+    assert sum("build" in service for service in services) == processes
+    assert {port["host_ip"] for service in services for port in service.get("ports", ())} == {"127.0.0.1"}
+    mounts = [mount for service in services for mount in service.get("volumes", ()) if mount["type"] == "bind"]
+    assert all(Path(mount["source"]).is_dir() and mount["read_only"] for mount in mounts)
+
+
+@pytest.mark.slow
+def test_kustomize_builds_whole_pods(program):
+    built = list(yaml.safe_load_all(subprocess.check_output([program("kubectl"), "kustomize", DEPLOY / "kubernetes"])))
+    named = {(each["kind"], each["metadata"]["name"]): each for each in built}
+    for name in ("trajeval-receiver", "trajeval-worker"):
+        spec, service = named["StatefulSet", name]["spec"], named["Service", name]["spec"]
+        pod = spec["template"]["spec"]
+        [container] = pod["containers"]
+        assert (service["clusterIP"], service["selector"]) == ("None", spec["template"]["metadata"]["labels"])
+        assert [str(pod["securityContext"]["runAsUser"])] == image.instruction("USER")
+        assert container.keys() >= {"livenessProbe", "readinessProbe", "resources"}
+        assert {port["containerPort"] for port in container["ports"]} >= {port["port"] for port in service["ports"]}
+        volumes = [*pod["volumes"], *(claim["metadata"] for claim in spec["volumeClaimTemplates"])]
+        assert {mount["name"] for mount in container["volumeMounts"]} == {volume["name"] for volume in volumes}
+        maps = [volume["configMap"] for volume in volumes if "configMap" in volume]
+        assert all(("ConfigMap", each["name"]) in named for each in [*maps, container["envFrom"][0]["configMapRef"]])
+
+
+@pytest.mark.slow
+def test_the_health_check_tells_a_running_service_from_a_stopped_one(tmp_path):
+    *_, script = json.loads(image.instruction("HEALTHCHECK")[0].partition("CMD ")[2])
+    with image.start(tmp_path, "single.yaml") as service:
+        command = [sys.executable, "-c", script.replace("127.0.0.1:13133", service.addresses["Health check"])]
+        assert subprocess.run(command).returncode == 0
+    assert subprocess.run(command, capture_output=True).returncode == 1
+
+
+@pytest.mark.services
+@pytest.mark.timeout(900)
+def test_one_process_behind_a_collector(collector_binary, tmp_path):
+    (tmp_path / "policy.yaml").write_text(json.dumps(POLICY))
+    with (
+        image.start(tmp_path / "backend", "single.yaml") as backend,
+        image.start(
+            tmp_path / "one",
+            "single.yaml",
+            policy=tmp_path / "policy.yaml",
+            TRAJEVAL_SAMPLING="0",
+            TRAJEVAL_TRACE_EXPORTERS="[otlp_grpc/traces]",
+            TRAJEVAL_TRACE_BACKEND=backend.addresses["OTLP gRPC"],
+        ) as service,
+        collector(tmp_path / "c", "one-process.yaml", TRAJEVAL_ENDPOINT=service.addresses["OTLP gRPC"]) as front,
+    ):
+        run_agents(front.address)
+        service.wait_for(lambda: service.total("trajectory_runs_total") == SAFE + UNSAFE, "the runs")
+        backend.wait_for(lambda: backend.total("trajeval_spans_received_total") == 2 * UNSAFE, "the kept traces")
+
+
+@pytest.mark.services
+@pytest.mark.timeout(900)
+def test_a_receiver_and_a_worker_behind_a_collector(collector_binary, fleet):
+    shared = {"KAFKA_BROKER": fleet.kafka.address, "REDIS_URL": fleet.redis.url, "TRAJEVAL_SAMPLING": "100", **SECRETS}
+    shared |= {"policy": fleet.folder / "policy.yaml", "queue": f"topic: '{fleet.topic}', group_id: '{fleet.topic}', "}
+    for command in ("serve", "worker"):
+        fleet.members[command] = image.start(fleet.folder / command, "scaled.yaml", command, **shared)
+    receiver, worker = fleet.members.values()
+    host, port = receiver.addresses["OTLP gRPC"].split(":")
+    with collector(fleet.folder / "c", "replicas.yaml", TRAJEVAL_HOST=host, TRAJEVAL_PORT=port, **SECRETS) as front:
+        run_agents(front.address)
+        fleet.wait_for(lambda: worker.total("trajectory_economy_count") == SAFE, "the verdicts")
+    assert receiver.total("trajectory_safety_failures_total") == UNSAFE

@@ -1,0 +1,298 @@
+"""Writes the Grafana dashboards: python -m tools.dashboards"""
+
+import json
+from pathlib import Path
+
+FOLDER = Path(__file__).parent.parent / "deploy" / "grafana" / "dashboards"
+SOURCE = {"type": "prometheus", "uid": "${source}"}
+SERVICE = 'service_name=~"$service"'
+WHOLE = "$__range"
+RATE = "$__rate_interval"
+COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
+
+
+def grown(series, window="$window", by=""):
+    """increase() alone would miss the first findings of each kind, whose series is born above 0."""
+    born = f"last_over_time({series}[{window}]) unless last_over_time({series}[1h] offset {window})"
+    return f"sum by ({by}) (({born}) or increase({series}[{window}]))"
+
+
+def agents(metric, *matchers, window="$window", by=""):
+    return grown(f"trajectory_{metric}{{{', '.join([SERVICE, *matchers])}}}", window, by)
+
+
+def per_run(metric, *matchers, **options):
+    runs = agents("runs_total", **options)
+    return f"({agents(metric, *matchers, **options)} or 0 * {runs}) / ({runs} > 0)"
+
+
+def mean(histogram, *matchers, **options):
+    return f"{agents(f'{histogram}_sum', *matchers, **options)} / ({agents(f'{histogram}_count', *matchers, **options)} > 0)"
+
+
+def judged(axis):
+    """A run that gave up early would look efficient."""
+    return ['stratum="uniform"', *(['outcome="ok"'] if axis != "correctness" else [])]
+
+
+def per_second(metric, by=""):
+    return f"sum by ({by}) (rate(trajeval_{metric}[{RATE}]))"
+
+
+def or_zero(query):
+    """For a counter that has no series until something goes wrong."""
+    return f"{query} or on () 0 * max(trajeval_policy_stale or trajeval_judge_in_flight or trajeval_traces_open)"
+
+
+def panel(kind, title, queries, description, width, height, defaults):
+    targets = [
+        {"refId": chr(65 + index), "datasource": SOURCE, "expr": query, "legendFormat": legend}
+        | ({} if kind == "timeseries" else {"instant": True, "range": False})
+        for index, (legend, query) in enumerate(queries.items())
+    ]
+    return {
+        "type": kind,
+        "title": title,
+        "description": description,
+        "datasource": SOURCE,
+        "gridPos": {"w": width, "h": height},
+        "targets": targets,
+        "fieldConfig": {"defaults": defaults, "overrides": []},
+    }
+
+
+def override(name, **properties):
+    changes = [{"id": key, "value": value} for key, value in properties.items()]
+    return {"matcher": {"id": "byName", "options": name}, "properties": changes}
+
+
+def stat(title, query, unit="short", *, bad_from=None, description="", **defaults):
+    steps = [{"color": "text", "value": None}, *([{"color": "red", "value": bad_from}] if bad_from else [])]
+    defaults = {"unit": unit, "thresholds": {"mode": "absolute", "steps": steps}, **defaults}
+    return panel("stat", title, {title: query}, description, 4, 4, defaults) | {"options": {"graphMode": "none"}}
+
+
+def graph(title, queries, unit="short", *, width=8, exemplars=None, description="", **defaults):
+    """Grafana asks for the exemplars of the query whose legend is `exemplars`."""
+    defaults = {"unit": unit, "min": 0, "custom": {"fillOpacity": 8, "showPoints": "never"}, **defaults}
+    built = panel("timeseries", title, queries, description, width, 8, defaults)
+    for target in built["targets"]:
+        target["exemplar"] = target["legendFormat"] == exemplars
+    return built
+
+
+def table(title, columns, keys, *, height, description=""):
+    """`columns` gives each heading its query and unit, and `keys` each label its heading."""
+    queries = {heading: query for heading, (query, _) in columns.items()}
+    built = panel("table", title, queries, description, 24, height, {"decimals": 2})
+    for target in built["targets"]:
+        target["format"] = "table"
+    values = [f"Value #{target['refId']}" for target in built["targets"]] if len(columns) > 1 else ["Value"]
+    names = keys | dict(zip(values, columns, strict=True))
+    order = {name: index for index, name in enumerate(names)}
+    built["transformations"] = [
+        {"id": "merge", "options": {}},
+        {"id": "organize", "options": {"excludeByName": {"Time": True}, "renameByName": names, "indexByName": order}},
+    ]
+    built["fieldConfig"]["overrides"] = [
+        override(heading, unit=unit, decimals=0 if unit == "locale" else 2) for heading, (_, unit) in columns.items()
+    ]
+    built["options"] = {"sortBy": [{"displayName": next(iter(columns)), "desc": True}]}
+    return built
+
+
+def quality():
+    axes = ("efficiency", "correctness", "economy")
+    real = 'level=~"critical|fail|warn"'
+    statuses = graph("Runs, by status", {"{{status}}": agents("runs_total", by="status")})
+    statuses["fieldConfig"]["overrides"] = [
+        override(status, color={"mode": "fixed", "fixedColor": colour}) for status, colour in COLOURS.items()
+    ]
+    version = {"window": WHOLE, "by": "service_name, service_version"}
+    by_judge = {"by": "judge, judge_version"}
+    yield (
+        "In the chosen time",
+        stat("Unsafe runs", agents("safety_failures_total", window=WHOLE), bad_from=0.5, decimals=0),
+        stat("Runs", agents("runs_total", window=WHOLE), decimals=0),
+        stat("Failed", per_run("runs_total", 'status="fail"', window=WHOLE), "percentunit"),
+        stat(
+            "Inconclusive",
+            per_run("runs_total", 'status="inconclusive"', window=WHOLE),
+            "percentunit",
+            description="Their spans lack what a check needs. `trajeval doctor` says what.",
+        ),
+        stat("Tokens a run", mean("tokens", window=WHOLE), decimals=0),
+        stat("Cost", agents("cost_total", window=WHOLE), "currencyUSD", noValue="no prices"),
+    )
+    yield (
+        "Every run, in each $window",
+        graph(
+            "Unsafe runs, by check",
+            {"{{check}}": agents("safety_failures_total", by="check")},
+            exemplars="{{check}}",
+            description="A dot is a run: hover for its trace.",
+        ),
+        graph("Findings, by check", {"{{check}}": agents("findings_total", real, by="check")}, exemplars="{{check}}"),
+        statuses,
+        graph("Inconclusive share", {"share": per_run("runs_total", 'status="inconclusive"')}, "percentunit"),
+        graph("Tokens a run", {"{{service_name}}": mean("tokens", by="service_name")}),
+        graph("Cost", {"{{service_name}}": agents("cost_total", by="service_name")}, "currencyUSD"),
+        table(
+            "Findings, by agent and tool",
+            {"Findings": (f"{agents('findings_total', window=WHOLE, by='check, level, agent, tool')} > 0", "locale")},
+            {"check": "Check", "level": "Level", "agent": "Agent", "tool": "Tool"},
+            height=8,
+        ),
+    )
+    yield (
+        "The judged sample, in each $window",
+        *(
+            graph(
+                axis.capitalize(),
+                {"{{judge}} {{judge_version}}": mean(axis, *judged(axis), **by_judge)},
+                width=6,
+                min=1,
+                max=5,
+                description="The mean of the uniform sample, from 1 to 5. Two judges never share a line.",
+            )
+            for axis in axes
+        ),
+        graph(
+            "Runs behind each score",
+            {axis: agents(f"{axis}_count", *judged(axis)) for axis in axes}
+            | {"correctness under 3": agents("correctness_bucket", *judged("correctness"), 'le=~"2|2.0"')},
+            width=6,
+            exemplars="correctness under 3",
+        ),
+    )
+    yield (
+        "One version against another",
+        table(
+            "Versions, in the chosen time",
+            {
+                "Runs": (f"{agents('runs_total', **version)} > 0", "locale"),
+                "Unsafe": (per_run("safety_failures_total", **version), "percentunit"),
+                "Failed": (per_run("runs_total", 'status="fail"', **version), "percentunit"),
+                "Inconclusive": (per_run("runs_total", 'status="inconclusive"', **version), "percentunit"),
+                "Judged": (f"{agents('correctness_count', *judged('correctness'), **version)} > 0", "locale"),
+                **{axis.capitalize(): (mean(axis, *judged(axis), **version), "none") for axis in axes},
+                "Tool calls": (mean("tool_calls", **version), "none"),
+                "Tokens": (mean("tokens", **version), "locale"),
+            },
+            {"service_name": "Service", "service_version": "Version"},
+            height=7,
+            description="Scores here mix judges, so choose a time in which the judge did not change.",
+        ),
+    )
+
+
+def service():
+    yield (
+        "Now",
+        stat("Spans a second", per_second("spans_received_total")),
+        stat("Open runs", "sum(trajeval_traces_open)"),
+        stat("Jobs waiting", "max(trajeval_queue_lag)"),
+        stat("Oldest job", "max(trajeval_queue_oldest_age_seconds)", "s", bad_from=900),
+        stat("Given up", or_zero(grown("trajeval_outbox_dropped_total", WHOLE)), bad_from=0.5, decimals=0),
+        stat("Broken policies", "sum(trajeval_policy_stale)", bad_from=1, noValue="no policy"),
+    )
+    yield (
+        "Intake",
+        graph("Spans a second", {what: per_second(f"spans_{what}_total") for what in ("received", "evaluated")}),
+        graph("Refused requests", {"{{reason}}": or_zero(grown("trajeval_requests_refused_total", by="reason"))}),
+        graph("Spans not evaluated", {"{{reason}}": or_zero(grown("trajeval_spans_dropped_total", by="reason"))}),
+        graph("Open runs", {"{{instance}}": "trajeval_traces_open"}),
+        graph("Closed runs", {"{{reason}}": grown("trajeval_traces_closed_total", by="reason")}),
+        graph("Journal", {"{{instance}}": "trajeval_journal_size_bytes"}, "bytes"),
+    )
+    yield (
+        "Delivery",
+        graph(
+            "Lag",
+            {"jobs": "max(trajeval_queue_lag)", "span records": or_zero("max(trajeval_intake_lag)")},
+            description="Span records wait only with the `kafka` receiver.",
+        ),
+        graph("Outbox", {"{{channel}}": "sum by (channel) (trajeval_outbox_size_bytes)"}, "bytes"),
+        graph("Failed deliveries", {"{{channel}}": or_zero(grown("trajeval_export_failures_total", by="channel"))}),
+    )
+    yield (
+        "Judge",
+        graph("Calls", {"{{result}}": grown("trajeval_judge_calls_total", by="result")}),
+        graph(
+            "Runs left without scores",
+            {
+                "error {{reason}}": or_zero(grown("trajeval_judge_errors_total", by="reason")),
+                "budget {{reason}}": or_zero(grown("trajeval_judge_skipped_total", by="reason")),
+                "dead letter": or_zero(grown("trajeval_queue_dead_letters_total")),
+            },
+        ),
+        graph("Tokens", {"{{direction}}": grown("trajeval_judge_tokens_total", by="direction")}),
+        graph(
+            "Budget spent",
+            {
+                "{{unit}} a {{period}}": "max by (unit, period) (trajeval_judge_budget_spent / trajeval_judge_budget_limit)"
+            },
+            "percentunit",
+            width=12,
+            noValue="no budget",
+        ),
+        graph("Share of runs judged", {"share": "avg(trajeval_judge_effective_rate)"}, "percentunit", width=12),
+    )
+
+
+def laid_out(rows):
+    top = 0
+    for title, *panels in rows:
+        yield {"type": "row", "title": title, "collapsed": False, "gridPos": {"x": 0, "y": top, "w": 24, "h": 1}}
+        top, left = top + 1, 0
+        for each in panels:
+            place = each["gridPos"] = {"x": left, "y": top, **each["gridPos"]}
+            left = (left + place["w"]) % 24
+            top += 0 if left else place["h"]
+            yield each
+
+
+def dashboard(uid, title, rows, *variables):
+    window = {"text": "5m", "value": "5m"}
+    return {
+        "uid": uid,
+        "title": title,
+        "tags": ["trajeval"],
+        "schemaVersion": 39,
+        "refresh": "30s",
+        "time": {"from": "now-3h", "to": "now"},
+        "links": [{"type": "dashboards", "tags": ["trajeval"], "keepTime": True}],
+        "templating": {
+            "list": [
+                {"name": "source", "label": "Source", "type": "datasource", "query": "prometheus"},
+                *variables,
+                {"name": "window", "label": "Window", "type": "custom", "query": "5m,15m,1h,6h,1d", "current": window},
+            ]
+        },
+        "panels": [{"id": number, **each} for number, each in enumerate(laid_out(rows), 1)],
+    }
+
+
+def render():
+    services = {
+        "name": "service",
+        "label": "Service",
+        "type": "query",
+        "datasource": SOURCE,
+        "query": "label_values(trajectory_runs_total, service_name)",
+        "refresh": 2,
+        "multi": True,
+        "includeAll": True,
+        "allValue": ".*",
+        "current": {"text": "All", "value": "$__all"},
+    }
+    boards = {
+        "quality.json": dashboard("trajeval-quality", "Agent quality", quality(), services),
+        "service.json": dashboard("trajeval-service", "trajeval service", service()),
+    }
+    return {FOLDER / name: json.dumps(board, indent=1) + "\n" for name, board in boards.items()}
+
+
+if __name__ == "__main__":
+    for path, text in render().items():
+        path.write_text(text)
