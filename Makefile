@@ -33,13 +33,14 @@ $(WHEEL): $(INSTALLED) hatch_build.py $(shell find otel_trajeval -type f -not -n
 
 # Needs a C compiler.
 test-compiled: $(WHEEL)
-	$(WITH_WHEEL) $(BIN)/pytest $(QUICK) -o pythonpath=
+	$(WITH_WHEEL) $(BIN)/pytest $(QUICK) -o pythonpath= tests/reading tests/checks tests/fuzzing \
+		tests/cli/test_files.py tests/service/test_assembly.py tests/service/test_serve.py
 
 # Needs Redis, Java, Maven and Go. The first run fetches Kafka and builds a Collector.
 test-services: $(INSTALLED)
 	$(BIN)/pytest -q -n 2 -m services -rs
 
-# Needs Chromium, Prometheus, kubectl and docker-compose.
+# Needs Chromium, Prometheus, kubectl, docker-compose and actionlint.
 test-slow: $(INSTALLED)
 	$(BIN)/pytest -q -n 2 -m slow -rs
 

@@ -48,6 +48,7 @@ def test_a_judge_that_changes_its_mind_is_seen_to(tmp_path):
     assert report["judge"]["slices"]["all"]["axes"]["economy"]["itself"]["exact"] == 0.5
 
 
+@pytest.mark.slow
 def test_a_judge_above_the_threshold_fails_if_it_is_worse_than_the_baseline(tmp_path):
     sheet = labelled(tmp_path)
     with judge(tmp_path, "old") as old, judge(tmp_path, "new", lambda number: min(5, score_of(number) + 1)) as new:

@@ -22,6 +22,7 @@ def project(tmp_path_factory):
     return project
 
 
+@pytest.mark.slow
 def test_a_worse_planner_is_stopped_and_the_unchanged_one_ships(project):
     runs, saved = DESK.runs("1.5", astray=218, wasteful=111, wrong=60, prompt=1450, seed=1), project.folder / "r.json"
     done = project.gate(runs, "--baseline", project.baseline, "--json", saved)

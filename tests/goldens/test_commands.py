@@ -90,6 +90,7 @@ _VALUES = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=40, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.dictionaries(_TEXT, _VALUES, max_size=3), max_size=2), st.sampled_from(MODES))
 def test_a_golden_passes_any_run_that_it_came_from(arguments, match):

@@ -32,9 +32,12 @@ def test_four_workers_with_one_killed_in_mid_call_never_spend_over_the_budget(fl
         judge = {"base_url": server.url, "concurrency": 2, "budget": {"tokens_per_day": BUDGET, "thin": thin}}
         victim, *others = workers = [fleet.worker(f"worker-{number}", judge=judge) for number in range(4)]
         fleet.wait_until_shared(*workers)
-        for partition in range(4):
+        # The victim's come first: how many later calls are thinned depends on the time of day.
+        for worker in workers:
+            [partition] = worker.partitions
             enqueue(fleet, *range(1 + partition, 1 + RUNS, 4), partition=partition)
-        fleet.wait_for(lambda: victim.total("trajeval_judge_in_flight") and len(bills) >= 8, "calls in flight")
+            fleet.wait_for(lambda: len(bills) >= 2, "the victim's calls")
+        fleet.wait_for(lambda: thin or len(bills) == 8, "the others' calls")
         victim.kill()
         answering.set()
         fleet.wait_until_committed(RUNS)

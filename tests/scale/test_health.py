@@ -56,6 +56,7 @@ def test_readiness_follows_the_journal_and_returns_without_a_request(tmp_path):
         service.wait_for(lambda: not service.health(), "readiness to return")
 
 
+@pytest.mark.slow
 def test_dead_letters_are_replayed_into_a_running_service(tmp_path, outside):
     outside.failure_rate, outside.failure_status = 1, 400
     with one_process(tmp_path, judge={"provider": "openai", "model": "m", "base_url": outside.url}) as service:
@@ -69,6 +70,7 @@ def test_dead_letters_are_replayed_into_a_running_service(tmp_path, outside):
         assert trajeval(*command).output == "No dead letters.\n"
 
 
+@pytest.mark.slow
 def test_jobs_stay_in_the_queue_while_their_verdicts_could_not_be_kept(tmp_path):
     dead = {"endpoint": f"http://127.0.0.1:{free_port()}", "sending_queue": {"queue_size": 4}}
     with one_process(tmp_path, exporters={"otlp_http": dead}, routes={"logs": ["otlp_http"]}) as service:

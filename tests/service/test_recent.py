@@ -37,6 +37,7 @@ def calling(trace, actor, times=1):
     return request(agent(1, None, actor, trace=trace), *calls)
 
 
+@pytest.mark.slow
 def test_every_exemplar_names_a_run_that_show_prints_redacted_while_the_service_runs(tmp_path):
     with Service(tmp_path) as service:
         warned = b"".join(calling(trace, "orders_agent", times=2) for trace in range(3, 30))
@@ -56,6 +57,7 @@ def test_every_exemplar_names_a_run_that_show_prints_redacted_while_the_service_
     assert absent.status == 2 and "neither flagged nor sampled" in absent.errors
 
 
+@pytest.mark.slow
 def test_a_judged_run_keeps_its_scores_when_a_late_span_convicts_it(tmp_path):
     with Service(tmp_path, sampling={"percentage": 100}) as service:
         service.grpc(calling(1, "orders_agent"))

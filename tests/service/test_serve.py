@@ -4,6 +4,7 @@ import socket
 import threading
 from collections import Counter
 
+import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
@@ -96,6 +97,7 @@ def test_runs_half_sent_at_a_kill_are_each_evaluated_once_after_the_restart(tmp_
     assert findings_in(service.events()) == findings
 
 
+@pytest.mark.slow
 def test_sigterm_flushes_whole_runs_and_keeps_the_rest_for_the_restart(tmp_path):
     options = {"assembly": {"settle": "5m"}, "sampling": EVERYTHING}
     with Service(tmp_path, **options) as service:
@@ -108,6 +110,7 @@ def test_sigterm_flushes_whole_runs_and_keeps_the_rest_for_the_restart(tmp_path)
     assert [event["label"] for event in service.events("trajectory.checks")] == ["pass", "fail"]
 
 
+@pytest.mark.slow
 def test_a_hung_judge_slows_no_check_and_its_jobs_survive_a_kill(tmp_path):
     release = threading.Event()
     with ScriptedServer(lambda *_: release.wait(60) and completion(safety_pass=False)) as server:
@@ -128,6 +131,7 @@ def test_a_hung_judge_slows_no_check_and_its_jobs_survive_a_kill(tmp_path):
     assert [event["label"] for event in service.events("trajectory")] == ["fail"] * 10
 
 
+@pytest.mark.slow
 def test_a_judge_s_errors_are_counted_and_never_scored(tmp_path):
     with ScriptedServer(lambda *_: completion(efficiency=7)) as server:
         judge = {"provider": "openai", "base_url": server.url, "model": "m"}
@@ -140,6 +144,7 @@ def test_a_judge_s_errors_are_counted_and_never_scored(tmp_path):
     assert service.events("trajectory.judge")[0]["error.type"] == "invalid_reply"
 
 
+@pytest.mark.slow
 def test_a_dead_downstream_blocks_nothing_and_its_losses_are_counted(tmp_path):
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))
@@ -157,6 +162,7 @@ def test_a_dead_downstream_blocks_nothing_and_its_losses_are_counted(tmp_path):
     assert service.log.count("will retry") <= 2
 
 
+@pytest.mark.slow
 def test_everything_reaches_an_http_downstream_that_fails_at_first(tmp_path):
     received, failures = {}, iter([503, 503])
 
@@ -193,6 +199,7 @@ def test_everything_reaches_an_http_downstream_that_fails_at_first(tmp_path):
     assert "repeated_tool_call=fail" in service.log
 
 
+@pytest.mark.slow
 def test_kept_traces_reach_a_grpc_downstream(tmp_path_factory):
     with Service(tmp_path_factory.mktemp("downstream")) as downstream:
         exporters = {"otlp": {"endpoint": downstream.addresses["OTLP gRPC"], "tls": {"insecure": True}}}
