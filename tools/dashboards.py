@@ -27,7 +27,8 @@ def per_run(metric, *matchers, **options):
 
 
 def mean(histogram, *matchers, **options):
-    return f"{agents(f'{histogram}_sum', *matchers, **options)} / ({agents(f'{histogram}_count', *matchers, **options)} > 0)"
+    total, count = (agents(f"{histogram}_{part}", *matchers, **options) for part in ("sum", "count"))
+    return f"{total} / ({count} > 0)"
 
 
 def judged(axis):
@@ -187,6 +188,7 @@ def quality():
 
 
 def service():
+    budget = "trajeval_judge_budget"
     yield (
         "Now",
         stat("Spans a second", per_second("spans_received_total")),
@@ -229,9 +231,7 @@ def service():
         graph("Tokens", {"{{direction}}": grown("trajeval_judge_tokens_total", by="direction")}),
         graph(
             "Budget spent",
-            {
-                "{{unit}} a {{period}}": "max by (unit, period) (trajeval_judge_budget_spent / trajeval_judge_budget_limit)"
-            },
+            {"{{unit}} a {{period}}": f"max by (unit, period) ({budget}_spent / {budget}_limit)"},
             "percentunit",
             width=12,
             noValue="no budget",
