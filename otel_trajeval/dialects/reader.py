@@ -17,7 +17,7 @@ from otel_trajeval.dialects.handoffs import find_handoffs
 from otel_trajeval.dialects.messages import Message
 from otel_trajeval.dialects.model_calls import read_model_calls, usage_of
 from otel_trajeval.dialects.nodes import read_nodes
-from otel_trajeval.dialects.requests import pair_requests, settle_requests
+from otel_trajeval.dialects.requests import lacks_result, pair_requests, settle_requests
 from otel_trajeval.dialects.steps import agent_step, message_step, model_step, tool_step
 from otel_trajeval.dialects.tool_calls import read_tool_calls
 from otel_trajeval.dialects.tree import Node, build_tree, earliest_and_latest
@@ -48,7 +48,7 @@ def read_run(
     requests = pair_requests(models, calls)
     calls += requests
     calls += find_handoffs(agents, models, calls)
-    settle_requests([call for call in requests if call.state == "waiting"], models)
+    settle_requests([call for call in calls if lacks_result(call)], models)
 
     first, last = earliest_and_latest(nodes)
     opening = conversation.read_opening(first, models, list(tools.values()))

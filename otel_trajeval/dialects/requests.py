@@ -94,8 +94,16 @@ def _complete(call: ToolCall, request: ToolCall) -> None:
         call.args, call.args_are_named = request.args, True
 
 
+def lacks_result(call: ToolCall) -> bool:
+    """A request with no span, or a span that recorded no result of a request that we saw."""
+    if call.node is None:
+        return call.state == "waiting" and call.asked_by is not None
+    is_silent = call.state == "ran" and call.output is None and call.error is None
+    return is_silent and not call.is_handoff and call.asked_by is not None and call.call_id is not None
+
+
 def settle_requests(requests: list[ToolCall], models: list[ModelCall]) -> None:
-    """Looks for each spanless request's result in what the model was shown next."""
+    """Looks for each one's result in what the model was shown next."""
     if not requests:
         return
     following = _following(models)
@@ -113,6 +121,9 @@ def settle_requests(requests: list[ToolCall], models: list[ModelCall]) -> None:
             result = take_result(call.call_id, call.name, older)
         if result is not None:
             record_result(call, result)
+        if call.node is not None:
+            continue
+        if result is not None:
             call.end = max(call.start, after.nodes[0].span.start) if after else call.start
         elif after is not None and after.agent is model.agent:
             call.doubt = Doubt.MAY_HAVE_RUN  # the agent went on, and we cannot see with what

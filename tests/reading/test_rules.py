@@ -60,6 +60,18 @@ def test_requests_whose_results_show_in_the_next_input_are_calls_without_spans()
     assert (run.query, run.final_answer, run.paused) == ("Where are my orders?", "Hm.", False)
 
 
+def test_a_tool_span_with_no_result_takes_it_from_the_next_input():
+    question, asking = says("user", "Where are they?"), asks(("a", "find", {"n": 1}), ("b", "find", {"n": 2}))
+    run = read(
+        agent(1, None, "desk"),
+        model(2, 1, [question], asking),
+        tool(3, 1, "find", result=None, call_id="a"),
+        tool(4, 1, "find", result=None, call_id="b"),
+        model(5, 1, [question, asking, answers("b", "Oslo"), answers("a", "Lima")], says("assistant", "Found.")),
+    )
+    assert calls(run, "args", "output") == [({"n": 1}, "Lima"), ({"n": 2}, "Oslo")]
+
+
 def test_a_request_with_no_result_did_not_run():
     run = read(agent(1, None, "desk"), model(2, 1, [QUESTION], asks(("a", "issue_refund", {"id": 1}))))
     assert (calls(run), run.paused, run.steps[-1].kind) == ([], True, "approval")
