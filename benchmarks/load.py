@@ -1,71 +1,26 @@
-"""Loads the real service over gRPC, and compares its CPU with that of a plain read of the same requests."""
+"""Loads the real service over gRPC, beside a plain read of the same requests and the Collector's tail_sampling."""
 
 import argparse
-import json
 import statistics
-import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import grpc
-import psutil
 
+from benchmarks.contenders import POLICIES, collector, trajeval
+from benchmarks.figures import Figures
+from benchmarks.sending import send, send_paced, wait_until_finished
 from benchmarks.traffic import plain_read, requests
-from otel_trajeval.demo.process import ServiceProcess
 
-EXPORT = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
-
-
-def configuration(policy):
-    """The defaults, journal and fsync included, but for a short `settle`."""
-    return {
-        "receivers": {"otlp": {"protocols": {"grpc": {"endpoint": "127.0.0.1:0"}}}},
-        # One recorded run lost its root, and is closed by idle_timeout.
-        "processors": {"trajeval": {"policy": policy, "assembly": {"settle": "2s", "idle_timeout": "3s"}}},
-        "exporters": {"prometheus": {"endpoint": "127.0.0.1:0"}},
-        "service": {
-            "pipelines": {
-                "traces": {"receivers": ["otlp"], "processors": ["trajeval"]},
-                "metrics": {"receivers": ["trajeval"], "exporters": ["prometheus"]},
-            }
-        },
-    }
+HOLD = 2  # seconds
 
 
-def send(address, payloads):
-    with grpc.insecure_channel(address) as channel, ThreadPoolExecutor(2) as senders:
-        export = channel.unary_unary(EXPORT)
-
-        def send_one(payload):
-            while True:
-                try:
-                    return export(payload, timeout=60)
-                except grpc.RpcError as error:
-                    if error.code() != grpc.StatusCode.UNAVAILABLE:
-                        raise
-                    time.sleep(0.5)
-
-        list(senders.map(send_one, payloads))
-
-
-def service_cpu(payloads, runs, policy):
-    """CPU seconds from ready until every run is counted."""
-    with tempfile.TemporaryDirectory() as folder:
-        config = Path(folder, "config.yaml")
-        config.write_text(json.dumps(configuration(policy)))
-        with ServiceProcess(config) as service:
-            process = psutil.Process(service.process.pid)
-            before = sum(process.cpu_times()[:4])
-            send(service.addresses["OTLP gRPC"], payloads)
-            while service.total("trajeval_traces_open"):
-                time.sleep(1)
-            spent = sum(process.cpu_times()[:4]) - before
-            counted = service.total("trajectory_runs_total")
-            if counted != runs:
-                raise SystemExit(f"{counted:.0f} runs were evaluated, not {runs}")
-            status = Path(f"/proc/{process.pid}/status").read_text()
-            return spent, int(status.split("VmHWM:")[1].split()[0]) / 1024
+def cpu_of(starting, payloads, runs):
+    """From ready until every run is finished."""
+    with starting as contender:
+        before = contender.cpu()
+        send(contender.address, payloads)
+        wait_until_finished(contender, runs)
+        return contender.cpu() - before, contender.mib("VmHWM")
 
 
 def plain_cpu(payloads):
@@ -74,26 +29,68 @@ def plain_cpu(payloads):
     return time.process_time() - began
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=125, help="times that each of the 80 recorded runs is sent")
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--policy", type=lambda path: str(Path(path).resolve()))
-    options = parser.parse_args()
-    payloads, runs, spans = requests(options.rounds)
-    print(f"{runs:,} runs, {spans:,} spans, {sum(map(len, payloads)) / 2**20:,.0f} MiB in {len(payloads)} requests")
-    rows = {"spans a CPU-second": [], "plain read, spans a CPU-second": [], "CPU, in plain reads": [], "peak MiB": []}
-    for _ in range(options.repeats):
+def p99_of(starting, payloads, runs, seconds):
+    with starting as contender:
+        answers = send_paced(contender.address, payloads, seconds / len(payloads))
+        if any(status != grpc.StatusCode.OK for status, _ in answers):
+            raise SystemExit("a request was refused at half load")
+        wait_until_finished(contender, runs)
+    return 1000 * statistics.quantiles([took for _, took in answers], n=100)[98]
+
+
+def memory_of(starting, payloads, runs, open_metric):
+    with starting as contender:
+        send(contender.address, payloads)
+        time.sleep(3)
+        if (held := contender.total(open_metric)) < runs:
+            raise SystemExit(f"{held:.0f} runs are open, not {runs}")
+        return contender.mib()
+
+
+def measure_cpu(figures, payloads, runs, spans):
+    """Returns the seconds that one core needs for them."""
+    theirs, _ = cpu_of(collector(HOLD), payloads, runs)
+    figures.add("Collector: spans a CPU-second", spans / theirs)
+    spent = {}
+    for name, policy in POLICIES.items():
         # Before and after, since a shared machine's speed drifts.
         before = plain_cpu(payloads)
-        spent, peak = service_cpu(payloads, runs, options.policy)
-        plain = (before + plain_cpu(payloads)) / 2
-        for row, value in zip(rows.values(), (spans / spent, spans / plain, spent / plain, peak), strict=True):
-            row.append(value)
-    for name, values in rows.items():
-        digits = 2 if max(values) < 20 else 0
-        low, middle, high = (f"{value:,.{digits}f}" for value in (min(values), statistics.median(values), max(values)))
-        print(f"{name:32} {middle:>8}  ({low} to {high})")
+        spent[name], peak = cpu_of(trajeval(HOLD, policy), payloads, runs)
+        figures.beside(f"{name}: spans a CPU-second", spans / spent[name], spans / theirs)
+        figures.add(f"{name}: CPU, in plain reads", 2 * spent[name] / (before + plain_cpu(payloads)))
+        figures.add(f"{name}: peak MiB", peak)
+    return spent["no policy"]
+
+
+def measure_latency(figures, payloads, runs, seconds):
+    theirs = p99_of(collector(HOLD), payloads, runs, seconds)
+    figures.add("Collector: p99 ms to acknowledge", theirs)
+    for name, policy in POLICIES.items():
+        figures.beside(
+            f"{name}: p99 ms to acknowledge", p99_of(trajeval(HOLD, policy), payloads, runs, seconds), theirs
+        )
+
+
+def measure_memory(figures, payloads, runs):
+    theirs = memory_of(collector(600), payloads, runs, "otelcol_processor_tail_sampling_sampling_traces_on_memory")
+    figures.add(f"Collector: MiB with {runs:,} runs open", theirs)
+    for name, policy in POLICIES.items():
+        ours = memory_of(trajeval(600, policy), payloads, runs, "trajeval_traces_open")
+        figures.beside(f"{name}: MiB with {runs:,} runs open", ours, theirs)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=250, help="times that each of the 80 recorded runs is sent")
+    parser.add_argument("--repeats", type=int, default=3)
+    options, figures = parser.parse_args(), Figures()
+    payloads, runs, spans = requests(options.rounds)
+    print(f"{runs:,} runs, {spans:,} spans, {sum(map(len, payloads)) / 2**20:,.0f} MiB in {len(payloads)} requests")
+    for _ in range(options.repeats):
+        full_load = measure_cpu(figures, payloads, runs, spans)
+        measure_latency(figures, payloads, runs, 2 * full_load)
+        measure_memory(figures, payloads, runs)
+    figures.show()
 
 
 if __name__ == "__main__":

@@ -23,24 +23,25 @@ def program(name, package):
 
 def kafka_class_path():
     def fetch(folder):
-        _run([program("mvn", "Maven"), "-q", "-B", "dependency:copy-dependencies", "-DoutputDirectory=libs"], folder)
+        run([program("mvn", "Maven"), "-q", "-B", "dependency:copy-dependencies", "-DoutputDirectory=libs"], folder)
 
-    return f"{_cached('kafka', fetch)}/libs/*"
+    return f"{cached(_HERE / 'kafka', fetch)}/libs/*"
 
 
 def collector_binary():
     def build(folder):
         # Unoptimised, it compiles in about half the time.
         flags = ["-mod=mod", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w"]
-        _run([program("go", "Go 1.26 or later"), "build", *flags, "-o", "otelcol", "."], folder, CGO_ENABLED="0")
+        run([program("go", "Go 1.26 or later"), "build", *flags, "-o", "otelcol", "."], folder, CGO_ENABLED="0")
 
-    return _cached("collector", build) / "otelcol"
+    return cached(_HERE / "collector", build) / "otelcol"
 
 
-def _cached(name, make):
-    sources = sorted((_HERE / name).iterdir())
+def cached(source, make):
+    """A copy of the folder in which `make` has run."""
+    sources = sorted(source.iterdir())
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
-    folder = _CACHE / f"{name}-{digest}"
+    folder = _CACHE / f"{source.name}-{digest}"
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -52,7 +53,7 @@ def _cached(name, make):
     return folder
 
 
-def _run(command, folder, **environment):
+def run(command, folder, **environment):
     result = subprocess.run(command, cwd=folder, env=os.environ | environment, capture_output=True, text=True)
     if result.returncode:
         raise MissingTool(f"{Path(command[0]).name} failed:\n{(result.stdout + result.stderr)[-2000:]}")

@@ -1,0 +1,59 @@
+"""Sends requests over gRPC."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import grpc
+
+from tests.support.service import EXPORT_TRACES
+
+
+@contextmanager
+def exporter(address):
+    with grpc.insecure_channel(address) as channel:
+        grpc.channel_ready_future(channel).result(30)
+        yield channel.unary_unary(EXPORT_TRACES)
+
+
+def send(address, payloads):
+    """As fast as two senders can, each again until it is taken."""
+
+    def send_one(payload):
+        while True:
+            try:
+                return export(payload, timeout=60)
+            except grpc.RpcError as error:
+                if error.code() != grpc.StatusCode.UNAVAILABLE:
+                    raise
+                time.sleep(0.5)
+
+    with exporter(address) as export, ThreadPoolExecutor(2) as senders:
+        list(senders.map(send_one, payloads))
+
+
+def send_paced(address, payloads, interval):
+    """On a timetable that no slow answer delays. Returns each request's status, and the seconds that it took."""
+
+    def send_one(payload):
+        began = time.perf_counter()
+        try:
+            export(payload, timeout=60)
+        except grpc.RpcError as error:
+            return error.code(), time.perf_counter() - began
+        return grpc.StatusCode.OK, time.perf_counter() - began
+
+    with exporter(address) as export, ThreadPoolExecutor(64) as senders:
+        began, sent = time.perf_counter(), []
+        for index, payload in enumerate(payloads):
+            time.sleep(max(0, began + index * interval - time.perf_counter()))
+            sent.append(senders.submit(send_one, payload))
+        return [each.result() for each in sent]
+
+
+def wait_until_finished(contender, runs):
+    deadline = time.monotonic() + 300
+    while (finished := contender.finished()) < runs:
+        if time.monotonic() > deadline:
+            raise SystemExit(f"{finished:.0f} runs were finished, not {runs}")
+        time.sleep(1)
