@@ -78,7 +78,7 @@ format: $(INSTALLED)
 	$(BIN)/ruff format .
 
 bench: $(WHEEL)
-	$(WITH_WHEEL) $(BIN)/python -m benchmarks.load
+	$(WITH_WHEEL) $(BIN)/python -m benchmarks.load $(OPTIONS)
 
 # bench-workers runs benchmarks/workers.py, and so on.
 bench-%: $(WHEEL)
