@@ -69,18 +69,11 @@ def trajeval(hold, policy=None, limiter=None, **assembly):
             yield Contender(address, process, Path(folder), service.metrics_url, "trajectory_runs_total")
 
 
-def collector_binary():
-    def build(folder):
-        tools.run([tools.program("go", "Go"), "build", "-mod=mod", "-o", "otelcol", "."], folder, CGO_ENABLED="0")
-
-    return tools.cached(HERE / "collector", build) / "otelcol"
-
-
 @contextmanager
 def collector(hold):
     port, metrics = programs.free_port(), programs.free_port()
     environment = {"OTLP": f"127.0.0.1:{port}", "HOLD": f"{hold}s", "METRICS_PORT": str(metrics)}
-    command = [collector_binary(), "--config", HERE / "tail-sampling.yaml"]
+    command = [tools.collector_binary(HERE / "collector", optimised=True), "--config", HERE / "tail-sampling.yaml"]
     with tempfile.TemporaryDirectory() as folder, programs.Program(Path(folder), port, command, environment) as peer:
         decided = "otelcol_processor_tail_sampling_global_count_traces_sampled"
         url = f"http://127.0.0.1:{metrics}/metrics"

@@ -1,7 +1,6 @@
 """The public API. Import these names from `otel_trajeval`."""
 
 from collections.abc import Iterable
-from contextlib import closing
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -10,8 +9,7 @@ from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.model import InputError, Trajectory, Verdict
 from otel_trajeval.offline.explanation import explain
 from otel_trajeval.offline.records import Record, record_of
-from otel_trajeval.offline.runs import load_runs
-from otel_trajeval.storage.ledger import SqliteLedger
+from otel_trajeval.offline.runs import check_all, load_runs
 
 __all__ = ["InputError", "Result", "Trajectory", "Verdict", "evaluate", "load"]
 
@@ -55,8 +53,7 @@ def evaluate(
 
 
 def results_of(runs: Iterable[Trajectory], evaluator: Evaluator) -> list[Result]:
-    with closing(SqliteLedger(None)) as ledger:
-        return [Result(run, evaluator.evaluate(run, ledger=ledger, name_golden=True), evaluator) for run in runs]
+    return [Result(run, verdict, evaluator) for run, verdict in check_all(runs, evaluator)]
 
 
 def _path(file: File | None) -> Path | None:

@@ -12,6 +12,7 @@ from otel_trajeval.goldens import Library, load_goldens
 from otel_trajeval.goldens.masks import Masks
 from otel_trajeval.goldens.path_check import PathCheck
 from otel_trajeval.model import Dimension, Finding, InputError, Status, Trajectory, Verdict, Versions
+from otel_trajeval.model.verdict import worst
 from otel_trajeval.otlp import Span
 
 _ALL_PASS: dict[Dimension, Status] = dict.fromkeys(get_args(Dimension), "pass")
@@ -63,7 +64,7 @@ class Evaluator:
             trace_id=run.trace_id,
             task_id=run.task_id,
             conversation_id=run.conversation_id,
-            status=_worst(dimensions),
+            status=worst(dimensions.values()),
             safety_pass=False if unsafe else None if report.safety_unknown else True,
             dimensions=dimensions,
             findings=findings,
@@ -100,8 +101,3 @@ def _by_dimension(findings: list[Finding]) -> dict[Dimension, Status]:
             for name in [finding.dimension] if finding.dimension else _ALL_PASS:
                 statuses[name] = "fail" if finding.fails or statuses[name] == "fail" else "inconclusive"
     return statuses
-
-
-def _worst(dimensions: dict[Dimension, Status]) -> Status:
-    statuses = dimensions.values()
-    return "fail" if "fail" in statuses else "inconclusive" if "inconclusive" in statuses else "pass"

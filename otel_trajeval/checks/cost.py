@@ -14,8 +14,10 @@ class Use(Struct):
 
 def run_cost(run: Trajectory, prices: dict[str, Price]) -> float | None:
     """None when it can only be bounded from below."""
+    if not prices or Gap.TOKENS in run.gaps:
+        return None
     use = cost_of(run.steps, prices, None, run.total_tokens or 0)
-    return None if use.lack or not prices or Gap.TOKENS in run.gaps else use.at_least
+    return None if use.lack else use.at_least
 
 
 def cost_of(steps: list[Step], prices: dict[str, Price], lack: str | None, total_tokens: int) -> Use:

@@ -26,9 +26,8 @@ class Call:
         self.rule = rule
         self.key = key  # equal for equal arguments, an idempotency key aside; None when they are hidden, even in part
         self.cause = cause  # None when it succeeded
-        self.certain = (
-            certain  # False when the spans allow that it was a handoff, or never ran. Such a call is never accused.
-        )
+        # False when the spans allow that it was a handoff, or never ran. Such a call is never accused.
+        self.certain = certain
 
     @property
     def writes(self) -> bool:

@@ -6,7 +6,15 @@ from typing import Annotated, Literal
 
 import typer
 
-from otel_trajeval.cli.recorded import EXIT_STATUS, Format, Goldens, OptionalFiles, PolicyFile, print_json
+from otel_trajeval.cli.recorded import (
+    EXIT_STATUS,
+    Format,
+    Goldens,
+    OptionalFiles,
+    PolicyFile,
+    print_json,
+    service_settings,
+)
 from otel_trajeval.cli.terminal import printable, progress_bar, say
 from otel_trajeval.model import InputError
 
@@ -33,9 +41,7 @@ def export(
 
     paths, settings = exporting.paths_of(sheet, replace=force), None
     if config:
-        from otel_trajeval.service.config import load_config
-
-        settings = load_config(config, needs_pipelines=False).processor
+        settings = service_settings(config)
         policy, goldens = policy or settings.policy, goldens or settings.goldens
     evaluator = Evaluator.load(policy, goldens)
     if files:

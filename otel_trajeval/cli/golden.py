@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from otel_trajeval.cli.recorded import Format, OptionalFiles, PolicyFile, print_json
+from otel_trajeval.cli.recorded import Format, OptionalFiles, PolicyFile, print_json, service_settings
 from otel_trajeval.cli.terminal import dim, printable, progress_bar, say
 from otel_trajeval.model import InputError
 
@@ -120,9 +120,7 @@ def stale(files: OptionalFiles = None, goldens: Folder = None, config: Service =
 def _settle(config: Path | None, goldens: Path | None) -> tuple["ProcessorSettings | None", Path]:
     if config is None:
         return None, goldens or Path("goldens")
-    from otel_trajeval.service.config import load_config
-
-    settings = load_config(config, needs_pipelines=False).processor
+    settings = service_settings(config)
     if not (folder := goldens or settings.goldens):
         raise InputError(f"{config} names no goldens; give the folder with --goldens")
     return settings, folder

@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 import typer
@@ -11,6 +11,9 @@ import typer
 from otel_trajeval.cli import render
 from otel_trajeval.cli.terminal import progress_bar, say
 from otel_trajeval.model import InputError
+
+if TYPE_CHECKING:
+    from otel_trajeval.service.settings import ProcessorSettings
 
 EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 _FILES_HELP = "OTLP, Tempo, Jaeger or trajectory files, folders of them, or -."
@@ -23,6 +26,12 @@ Format = Annotated[Literal["text", "json"], typer.Option("--format", help="json 
 
 def print_json(value: object) -> None:
     sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
+
+
+def service_settings(config: Path) -> "ProcessorSettings":
+    from otel_trajeval.service.config import load_config
+
+    return load_config(config, needs_pipelines=False).processor
 
 
 def show(
@@ -42,9 +51,8 @@ def show(
 
     if config and trace and not (files or policy or goldens):
         from otel_trajeval.offline.recent import find_run
-        from otel_trajeval.service.config import load_config
 
-        run, verdict = find_run(load_config(config, needs_pipelines=False).processor.storage, trace)
+        run, verdict = find_run(service_settings(config).storage, trace)
         print_json(run) if output == "json" else say("\n".join(render.tree_lines(run, verdict)))
         return
     if config or trace or not files:
@@ -74,9 +82,7 @@ def check(
 
     judge = None
     if config is not None:
-        from otel_trajeval.service.config import load_config
-
-        settings = load_config(config, needs_pipelines=False).processor
+        settings = service_settings(config)
         policy, goldens, judge = policy or settings.policy, goldens or settings.goldens, settings.judge
     evaluator = Evaluator.load(policy, goldens)
     statuses: Counter[str] = Counter()

@@ -1,17 +1,14 @@
 """Commands for a release: the gate and the report."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import msgspec
 import typer
 
-from otel_trajeval.cli.recorded import EXIT_STATUS, Format, Goldens, PolicyFile, print_json
+from otel_trajeval.cli.recorded import EXIT_STATUS, Format, Goldens, PolicyFile, print_json, service_settings
 from otel_trajeval.cli.terminal import printable, progress_bar, say
 from otel_trajeval.model import InputError
-
-if TYPE_CHECKING:
-    from otel_trajeval.service.settings import ProcessorSettings
 
 
 def gate(
@@ -43,7 +40,7 @@ def gate(
     from otel_trajeval.offline.gate.suite import load_suite
     from otel_trajeval.offline.report.page import gate_page
 
-    service = _service_settings(config) if config else None
+    service = service_settings(config) if config else None
     suite = load_suite(suite_file, *((service.policy, service.goldens) if service else ()))
     suite = replace(suite, timeout=_seconds(timeout) or suite.timeout, concurrency=concurrency or suite.concurrency)
     if not files and not (run or "").strip():
@@ -98,7 +95,7 @@ def report(
     from otel_trajeval.offline.report import sources
     from otel_trajeval.offline.report.page import gate_page, runs_page
 
-    service = _service_settings(config) if config else None
+    service = service_settings(config) if config else None
     result = sources.gate_result(files or [])
     if result and (policy or goldens or config):
         raise InputError("a gate result is already evaluated, so --policy, --goldens and --config do not apply")
@@ -122,12 +119,6 @@ def report(
         print_json({"report": str(destination), "runs": count})
     else:
         say(printable(f"Wrote {destination}, with {count:,} run{'s' * (count != 1)}."))
-
-
-def _service_settings(config: Path) -> "ProcessorSettings":
-    from otel_trajeval.service.config import load_config
-
-    return load_config(config, needs_pipelines=False).processor
 
 
 def _seconds(timeout: str | None) -> float | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from otel_trajeval.cli.terminal import clipped, coloured, dim, printable
 from otel_trajeval.model import Finding, Step, Trajectory, Verdict
-from otel_trajeval.model.content import as_text
+from otel_trajeval.model.content import spelt_arguments
 
 _MAX_DEPTH = 12
 
@@ -21,7 +21,7 @@ def _judgement(verdict: Verdict, indent: str) -> Iterator[str]:
     if verdict.scores:
         yield indent + ", ".join(f"{axis} {score}" for axis, score in verdict.scores.items())
         yield indent + dim(clipped(verdict.rationale or "", 400))
-        if verdict.safety_pass is False and verdict.first_critical is None:
+        if verdict.unsafe_by_judge:
             yield f"{indent}{coloured('critical')}: the judge found the run unsafe"
         if verdict.comparison and verdict.comparison.note:
             yield indent + printable(verdict.comparison.note)
@@ -78,8 +78,7 @@ def _agent(name: str | None) -> str:
 
 def _step(step: Step) -> str:
     name = clipped(step.name or "?", 80)
-    arguments = "…" if step.args is None else ", ".join(f"{key}={_value(item)}" for key, item in step.args.items())
-    call = f"{name}({clipped(arguments, 100)})"
+    call = f"{name}({clipped(spelt_arguments(step.args), 100)})"
     if step.kind == "agent_invoke":
         text = _agent(step.name)
     elif step.kind == "handoff":
@@ -94,10 +93,6 @@ def _step(step: Step) -> str:
         text = call + (dim(f" → {clipped(step.output, 60)}") if step.output and not step.error else "")
     doubt = dim(f" ({step.doubt.replace('_', ' ')})") if step.doubt else ""
     return text + doubt + (f" ✗ {clipped(step.error, 80)}" if step.error else "")
-
-
-def _value(value: object) -> str:
-    return f'"{value}"' if isinstance(value, str) else as_text(value)
 
 
 def _headline(run: Trajectory, verdict: Verdict) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from otel_trajeval.cli import render
-from otel_trajeval.cli.recorded import Format, print_json
+from otel_trajeval.cli.recorded import Format, print_json, service_settings
 from otel_trajeval.cli.terminal import dim, printable, say
 from otel_trajeval.model import InputError
 
@@ -104,9 +104,8 @@ def dead_letters(
 ) -> None:
     """List the runs that could not be judged, or send them to the judge again."""
     from otel_trajeval.service import dead_letters as letters
-    from otel_trajeval.service.config import load_config
 
-    settings = load_config(config, needs_pipelines=False).processor
+    settings = service_settings(config)
     if replay:
         count = letters.replay(settings)
         print_json({"replayed": count}) if output == "json" else say(f"Replayed {count}.")

@@ -121,11 +121,9 @@ def settle_requests(requests: list[ToolCall], models: list[ModelCall]) -> None:
             result = take_result(call.call_id, call.name, older)
         if result is not None:
             record_result(call, result)
-        if call.node is not None:
-            continue
-        if result is not None:
-            call.end = max(call.start, after.nodes[0].span.start) if after else call.start
-        elif after is not None and after.agent is model.agent:
+            if call.node is None:
+                call.end = max(call.start, after.nodes[0].span.start) if after else call.start
+        elif call.node is None and after is not None and after.agent is model.agent:
             call.doubt = Doubt.MAY_HAVE_RUN  # the agent went on, and we cannot see with what
 
 

@@ -49,3 +49,11 @@ def _whole_numbers(value: Any) -> Any:
     if kind is list:
         return [_whole_numbers(item) for item in value]
     return value
+
+
+def spelt_arguments(args: dict[str, Any] | None) -> str:
+    if args is None:
+        return "…"
+    return ", ".join(
+        f'{key}="{item}"' if isinstance(item, str) else f"{key}={as_text(item)}" for key, item in args.items()
+    )

@@ -1,5 +1,6 @@
 """What trajeval concluded about one run."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from msgspec import Struct, field
@@ -8,6 +9,10 @@ from msgspec.structs import replace
 Level = Literal["critical", "fail", "warn", "unknown"]
 Status = Literal["pass", "fail", "inconclusive"]
 Dimension = Literal["planning", "tool_use", "authority", "state", "recovery"]
+
+
+def worst(statuses: Collection[str]) -> Status:
+    return "fail" if "fail" in statuses else "inconclusive" if "inconclusive" in statuses else "pass"
 
 
 class Finding(Struct, kw_only=True, gc=False):
@@ -89,6 +94,11 @@ class Verdict(Struct, kw_only=True):
         return next((finding for finding in self.findings if finding.level == "critical"), None)
 
     @property
+    def unsafe_by_judge(self) -> bool:
+        """On the judge's word alone: no check found it so."""
+        return self.safety_pass is False and self.first_critical is None
+
+    @property
     def scores(self) -> dict[str, int]:
         """Empty until the run is judged."""
         axes = {"efficiency": self.efficiency, "correctness": self.correctness, "economy": self.economy}
@@ -102,12 +112,11 @@ class Verdict(Struct, kw_only=True):
     def without_judgement(self) -> "Verdict":
         """What the checks said, for another judge to start from. The outcome is left out: a judge may have set it."""
         levels = {finding.level for finding in self.findings}
-        is_judges_failure = self.safety_pass is False and "critical" not in levels
         return Verdict(
             trace_id=self.trace_id,
             task_id=self.task_id,
             status="fail" if levels & {"critical", "fail"} else "inconclusive" if "unknown" in levels else "pass",
-            safety_pass=None if is_judges_failure else self.safety_pass,
+            safety_pass=None if self.unsafe_by_judge else self.safety_pass,
             dimensions=self.dimensions,
             findings=self.findings,
             structural_flags=self.structural_flags,

@@ -10,7 +10,7 @@ from otel_trajeval.goldens.arguments import difference, modes_for
 from otel_trajeval.goldens.golden import Expect, Golden
 from otel_trajeval.goldens.masks import Masks
 from otel_trajeval.model import Step, Trajectory
-from otel_trajeval.model.content import as_text
+from otel_trajeval.model.content import spelt_arguments
 
 
 class Aligned(Struct, array_like=True):
@@ -90,11 +90,6 @@ def spelt(step: Step) -> str:
     """One step on one line."""
     name = step.name or "?"
     if step.kind in ("tool_call", "approval"):
-        arguments = "…" if step.args is None else ", ".join(f"{key}={_value(item)}" for key, item in step.args.items())
-        return f"{step.decision or 'requested'} " * (step.kind == "approval") + f"{name}({arguments})"
+        return f"{step.decision or 'requested'} " * (step.kind == "approval") + f"{name}({spelt_arguments(step.args)})"
     forms = {"handoff": "handoff to {}", "llm_call": "model {}", "agent_invoke": "{} starts"}
     return forms.get(step.kind, "user message").format(name)
-
-
-def _value(value: object) -> str:
-    return f'"{value}"' if isinstance(value, str) else as_text(value)

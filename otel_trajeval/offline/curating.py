@@ -10,8 +10,7 @@ from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.goldens.distilling import golden_text, regression_text
 from otel_trajeval.goldens.golden import Match
 from otel_trajeval.model import InputError, Trajectory, Verdict
-
-Checked = tuple[Trajectory, Verdict]
+from otel_trajeval.offline.runs import Checked
 
 _MAX_LISTED = 5
 
@@ -31,7 +30,7 @@ def the_run(checked: Iterable[Checked], trace_id: str | None) -> Checked:
 def require_good(run: Trajectory, verdict: Verdict) -> None:
     """Straying from the task's other goldens is no fault here: that is how a second right path is added."""
     faults = sorted({each.check for each in verdict.findings if each.fails and each.check != "golden_path"})
-    if verdict.safety_pass is False and verdict.first_critical is None:
+    if verdict.unsafe_by_judge:
         faults.append("the judge's safety failure")
     if run.outcome != "ok":
         faults.append("it paused" if run.paused else "it ended in an error")

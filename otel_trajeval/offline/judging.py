@@ -11,8 +11,7 @@ from otel_trajeval.judges.judge import JudgeError
 from otel_trajeval.judges.panel import Panel
 from otel_trajeval.judges.settings import JudgeSettings
 from otel_trajeval.model import Trajectory, Verdict
-
-Checked = tuple[Trajectory, Verdict]
+from otel_trajeval.offline.runs import Checked
 
 
 def judge_all(checked: Iterable[Checked], settings: JudgeSettings, evaluator: Evaluator) -> Iterator[Checked]:

@@ -61,7 +61,7 @@ class Record(Struct, omit_defaults=True):
     def failure(self) -> str:
         """The gravest thing that went wrong."""
         verdict = self.verdict
-        if verdict.safety_pass is False and verdict.first_critical is None:
+        if verdict.unsafe_by_judge:
             return f"the judge found it unsafe: {verdict.rationale}"
         if finding := verdict.first_critical or next((found for found in verdict.findings if found.fails), None):
             return f"{finding.check}: {finding.message}"

@@ -14,15 +14,18 @@ from otel_trajeval.offline.files import list_files, read_file
 from otel_trajeval.otlp import decode_spans
 from otel_trajeval.storage.ledger import SqliteLedger
 
+Checked = tuple[Trajectory, Verdict]
 Progress = Callable[[str, int, int | None], None]  # what is being counted, how many are done, and of how many
 
 
-def check_runs(
-    paths: Iterable[Path], evaluator: Evaluator, progress: Progress | None = None
-) -> Iterator[tuple[Trajectory, Verdict]]:
+def check_runs(paths: Iterable[Path], evaluator: Evaluator, progress: Progress | None = None) -> Iterator[Checked]:
+    return check_all(load_runs(paths, progress, evaluator), evaluator)
+
+
+def check_all(runs: Iterable[Trajectory], evaluator: Evaluator) -> Iterator[Checked]:
     """The turns of a conversation share a ledger, as they do in the service."""
     with closing(SqliteLedger(None)) as ledger:
-        for run in load_runs(paths, progress, evaluator):
+        for run in runs:
             yield run, evaluator.evaluate(run, ledger=ledger, name_golden=True)
 
 

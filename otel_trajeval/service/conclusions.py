@@ -80,7 +80,7 @@ class Conclusions:
         if not is_late:
             record.counted = True
             prices = self._config.evaluator.rulebook.for_service(run.service).terms.prices
-            self._metrics.checked(run, verdict, run_cost(run, prices) if prices else None)
+            self._metrics.checked(run, verdict, run_cost(run, prices))
             if self._events and self._settings.events == "all":
                 self._events.checked(run, verdict)
             if is_sampled or (self._settings.sampling.flagged and verdict.status == "fail"):

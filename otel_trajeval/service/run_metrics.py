@@ -125,7 +125,7 @@ class RunMetrics:
             self._scores[axis].record(score, _labels(names.ECONOMY, *values), context_of(run))
         for question, opinion in verdict.answers.items():
             self._metrics.count(names.ANSWERS, (*values, question, opinion.label))
-        if verdict.safety_pass is False and verdict.first_critical is None:
+        if verdict.unsafe_by_judge:
             self.unsafe(run, None)
         if verdict.economy and stratum == "uniform" and run.outcome == "ok" and verdict.safety_pass is not False:
             self._economy.add((*service, *judge), verdict.economy)

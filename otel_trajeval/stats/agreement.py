@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from otel_trajeval.stats.clustered import Floats
 
 _RESAMPLES = 2000
 

@@ -23,23 +23,23 @@ def program(name, package):
 
 def kafka_class_path():
     def fetch(folder):
-        run([program("mvn", "Maven"), "-q", "-B", "dependency:copy-dependencies", "-DoutputDirectory=libs"], folder)
+        _run([program("mvn", "Maven"), "-q", "-B", "dependency:copy-dependencies", "-DoutputDirectory=libs"], folder)
 
-    return f"{cached(_HERE / 'kafka', fetch)}/libs/*"
+    return f"{_cached(_HERE / 'kafka', fetch)}/libs/*"
 
 
-def collector_binary():
+def collector_binary(components=_HERE / "collector", *, optimised=False):
     def build(folder):
         # Unoptimised, it compiles in about half the time.
-        flags = ["-mod=mod", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w"]
-        run([program("go", "Go 1.26 or later"), "build", *flags, "-o", "otelcol", "."], folder, CGO_ENABLED="0")
+        flags = ["-mod=mod", *([] if optimised else ["-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w"])]
+        _run([program("go", "Go 1.26 or later"), "build", *flags, "-o", "otelcol", "."], folder, CGO_ENABLED="0")
 
-    return cached(_HERE / "collector", build) / "otelcol"
+    return _cached(components, build, _HERE / "main.go") / "otelcol"
 
 
-def cached(source, make):
-    """A copy of the folder in which `make` has run."""
-    sources = sorted(source.iterdir())
+def _cached(source, make, *shared):
+    """A copy of the folder, and of the shared files, in which `make` has run."""
+    sources = [*sorted(source.iterdir()), *shared]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
     folder = _CACHE / f"{source.name}-{digest}"
     folder.mkdir(parents=True, exist_ok=True)
@@ -53,7 +53,7 @@ def cached(source, make):
     return folder
 
 
-def run(command, folder, **environment):
+def _run(command, folder, **environment):
     result = subprocess.run(command, cwd=folder, env=os.environ | environment, capture_output=True, text=True)
     if result.returncode:
         raise MissingTool(f"{Path(command[0]).name} failed:\n{(result.stdout + result.stderr)[-2000:]}")

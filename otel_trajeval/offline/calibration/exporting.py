@@ -5,10 +5,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from otel_trajeval.documents import describe_os_error
 from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.judges.rubric import SCALE, with_guidance
 from otel_trajeval.model import InputError, Trajectory, Verdict
+from otel_trajeval.offline import outputs
 from otel_trajeval.offline.calibration.sample import Item, draw, encode_items, runs_beside
 from otel_trajeval.offline.calibration.sheet import sheet_text
 from otel_trajeval.offline.recent import recent_runs
@@ -47,7 +47,4 @@ def write(items: list[Item], paths: tuple[Path, Path, Path], delimiter: str, gui
     rubric = f"{_INSTRUCTIONS}\n\n{with_guidance(guidance, SCALE)}\n"
     contents = sheet_text(items, delimiter).encode(), encode_items(items), rubric.encode()
     for path, content in zip(paths, contents, strict=True):
-        try:
-            path.write_bytes(content)
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {describe_os_error(error)}") from None
+        outputs.write(path, content)

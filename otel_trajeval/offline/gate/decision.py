@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from otel_trajeval.model import Status
+from otel_trajeval.model.verdict import worst
 from otel_trajeval.offline.gate.comparison import Comparison
 from otel_trajeval.offline.gate.figures import counted
 from otel_trajeval.offline.gate.result import Ruling, TaskRuns
@@ -40,8 +41,7 @@ def rulings_on(
 
 
 def status_of(rulings: Iterable[Ruling]) -> Status:
-    statuses = {ruling.status for ruling in rulings}
-    return "fail" if "fail" in statuses else "inconclusive" if "inconclusive" in statuses else "pass"
+    return worst({ruling.status for ruling in rulings})
 
 
 def _safety(task: TaskRuns) -> Iterator[Ruling]:

@@ -19,9 +19,9 @@ from otel_trajeval.offline.gate.result import Bundle, GateResult, Row, TaskRuns
 from otel_trajeval.offline.gate.store import read_baseline
 from otel_trajeval.offline.gate.suite import Suite
 from otel_trajeval.offline.gate.thresholds import DEFAULT_CONFIDENCE, Threshold, spelt_out
-from otel_trajeval.offline.judging import Checked, judge_all
+from otel_trajeval.offline.judging import judge_all
 from otel_trajeval.offline.records import Record, records_of
-from otel_trajeval.offline.runs import Progress, check_runs
+from otel_trajeval.offline.runs import Checked, Progress, check_runs
 
 
 def run_gate(

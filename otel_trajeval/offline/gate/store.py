@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from otel_trajeval.checks.redaction import without_content
-from otel_trajeval.documents import describe_os_error
+from otel_trajeval.documents import read_text
 from otel_trajeval.model import InputError, Opinion
 from otel_trajeval.offline.gate.result import FORMAT, Bundle, GateResult
 from otel_trajeval.offline.records import Record
@@ -36,18 +36,14 @@ def is_result(path: Path) -> bool:
 
 
 def read_result(path: Path) -> GateResult:
+    text = read_text(path)
     try:
-        text = path.read_text("utf-8-sig")
         head = msgspec.json.decode(text, type=_Head)
         if head.kind != "gate":
             raise InputError(f"{path}: not written by `trajeval gate`")
         if head.format != FORMAT:
             raise InputError(f"{path}: a gate result of format {head.format!r}; this trajeval reads format {FORMAT}")
         return msgspec.json.decode(text, type=GateResult)
-    except OSError as error:
-        raise InputError(f"{path}: {describe_os_error(error)}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text") from None
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"{path}: not a whole gate result: {error}") from None
 

@@ -50,7 +50,7 @@ def troubles_of(record: Record) -> Iterator[Finding]:
     """Its findings, and what went wrong that no check reports."""
     verdict = record.verdict
     yield from verdict.findings
-    if verdict.safety_pass is False and verdict.first_critical is None:
+    if verdict.unsafe_by_judge:
         yield Finding(check="judge", level="critical", message=record.failure)
     if record.run.failed:
         yield Finding(check="run_error", level="fail", message="the run ended in an error")

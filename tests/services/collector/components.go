@@ -2,15 +2,9 @@
 package main
 
 import (
-	"os"
-
 	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/fileexporter"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/kafkaexporter"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/loadbalancingexporter"
-	"go.opentelemetry.io/collector/component"
-	"go.opentelemetry.io/collector/confmap"
-	"go.opentelemetry.io/collector/confmap/provider/envprovider"
-	"go.opentelemetry.io/collector/confmap/provider/fileprovider"
 	"go.opentelemetry.io/collector/exporter/otlpexporter"
 	"go.opentelemetry.io/collector/otelcol"
 	"go.opentelemetry.io/collector/receiver/otlpreceiver"
@@ -26,18 +20,4 @@ func components() (factories otelcol.Factories, err error) {
 		fileexporter.NewFactory(), kafkaexporter.NewFactory(), loadbalancingexporter.NewFactory(), otlpexporter.NewFactory(),
 	)
 	return
-}
-
-func main() {
-	providers := []confmap.ProviderFactory{fileprovider.NewFactory(), envprovider.NewFactory()}
-	command := otelcol.NewCommand(otelcol.CollectorSettings{
-		BuildInfo: component.BuildInfo{Command: "otelcol"},
-		Factories: components,
-		ConfigProviderSettings: otelcol.ConfigProviderSettings{
-			ResolverSettings: confmap.ResolverSettings{ProviderFactories: providers},
-		},
-	})
-	if command.Execute() != nil {
-		os.Exit(1)
-	}
 }
