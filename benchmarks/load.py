@@ -9,24 +9,20 @@ import grpc
 from benchmarks.contenders import POLICIES, collector, trajeval
 from benchmarks.figures import Figures
 from benchmarks.sending import send, send_paced, wait_until_finished
-from benchmarks.traffic import plain_read, requests
+from benchmarks.traffic import requests
+from benchmarks.yardstick import Yardstick
 
 HOLD = 2  # seconds
 
 
-def cpu_of(starting, payloads, runs):
-    """From ready until every run is finished."""
-    with starting as contender:
+def cpu_of(starting, payloads, runs, spans):
+    """From ready until every run is finished: the seconds, the same in plain reads, and the peak MiB."""
+    with starting as contender, Yardstick(payloads).beside(contender) as yardstick:
         before = contender.cpu()
         send(contender.address, payloads)
         wait_until_finished(contender, runs)
-        return contender.cpu() - before, contender.mib("VmHWM")
-
-
-def plain_cpu(payloads):
-    began = time.process_time()
-    plain_read(payloads)
-    return time.process_time() - began
+        spent = contender.cpu() - before
+        return spent, spent * yardstick.spans_a_second / spans, contender.mib("VmHWM")
 
 
 def p99_of(starting, payloads, runs, seconds):
@@ -49,15 +45,14 @@ def memory_of(starting, payloads, runs, open_metric):
 
 def measure_cpu(figures, payloads, runs, spans):
     """Returns the seconds that one core needs for them."""
-    theirs, _ = cpu_of(collector(HOLD), payloads, runs)
-    figures.add("Collector: spans a CPU-second", spans / theirs)
+    seconds, theirs, _ = cpu_of(collector(HOLD), payloads, runs, spans)
+    figures.add("Collector: spans a CPU-second", spans / seconds)
+    figures.add("Collector: CPU, in plain reads", theirs)
     spent = {}
     for name, policy in POLICIES.items():
-        # Before and after, since a shared machine's speed drifts.
-        before = plain_cpu(payloads)
-        spent[name], peak = cpu_of(trajeval(HOLD, policy), payloads, runs)
-        figures.beside(f"{name}: spans a CPU-second", spans / spent[name], spans / theirs)
-        figures.add(f"{name}: CPU, in plain reads", 2 * spent[name] / (before + plain_cpu(payloads)))
+        spent[name], reads, peak = cpu_of(trajeval(HOLD, policy), payloads, runs, spans)
+        figures.beside(f"{name}: spans a CPU-second", spans / spent[name], spans / seconds)
+        figures.add(f"{name}: CPU, in plain reads", reads)
         figures.add(f"{name}: peak MiB", peak)
     return spent["no policy"]
 

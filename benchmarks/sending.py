@@ -52,8 +52,11 @@ def send_paced(address, payloads, interval):
 
 
 def wait_until_finished(contender, runs):
+    """It asks only when the contender rests, because a scrape each second would be a cost of the benchmark's own."""
     deadline = time.monotonic() + 300
-    while (finished := contender.finished()) < runs:
-        if time.monotonic() > deadline:
-            raise SystemExit(f"{finished:.0f} runs were finished, not {runs}")
+    while time.monotonic() < deadline:
+        before = contender.cpu()
         time.sleep(1)
+        if contender.cpu() - before < 0.05 and contender.finished() >= runs:
+            return
+    raise SystemExit(f"{contender.finished():.0f} runs were finished, not {runs}")

@@ -3,8 +3,6 @@
 import random
 from pathlib import Path
 
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-
 from otel_trajeval.offline.files import read_file
 
 RECORDINGS = Path(__file__).parent.parent / "tests" / "recordings" / "traces"
@@ -37,12 +35,3 @@ def requests(rounds, spans_per_request=512, seed=1):
                 packed.append(b"".join(pending))
                 pending, pending_spans = [], 0
     return [*packed, b"".join(pending)], len(runs) * rounds, spans
-
-
-def plain_read(payloads):
-    """The least that any Python program does with spans: parse them, and make a dict of each one's attributes."""
-    for payload in payloads:
-        for resource in ExportTraceServiceRequest.FromString(payload).resource_spans:
-            for scope in resource.scope_spans:
-                for span in scope.spans:
-                    _ = {pair.key: getattr(pair.value, pair.value.WhichOneof("value")) for pair in span.attributes}

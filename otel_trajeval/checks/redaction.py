@@ -41,6 +41,7 @@ class Redactor:
         self._key = key.encode()
         self._patterns = patterns
         self._known: dict[str, str] = {}
+        self._masked: dict[str, str] = {}  # names and keys recur at every step
 
     def verdict(self, verdict: Verdict, run: Trajectory) -> None:
         """In place."""
@@ -65,6 +66,7 @@ class Redactor:
                 kind = _kind_named(key)
                 if kind and value is not None and len(str(value)) >= _MIN_TRACKED and len(self._known) < _MAX_TRACKED:
                     self._known[str(value)] = self._placeholder(kind, str(value))
+                    self._masked.clear()
 
     def run(self, run: Trajectory) -> Trajectory:
         self._learn(run)
@@ -89,6 +91,11 @@ class Redactor:
         return value if (masked := self.text(text)) == text else masked
 
     def text(self, text: str) -> str:
+        if text not in self._masked:
+            self._masked[text] = self._mask(text)
+        return self._masked[text]
+
+    def _mask(self, text: str) -> str:
         found = [(start, -end, "secret") for _, start, end in find_credentials(text, eager=True)]
         found += _personal_data(text)
         if not found:

@@ -8,7 +8,9 @@ from otel_trajeval.dialects.tree import Node
 from otel_trajeval.model import Doubt
 from otel_trajeval.otlp import Span
 
-Order = tuple[int, int, int]  # start time, place in the tree, place among the things that one span gives rise to
+# Start time, place in the tree, and place among the things that one span gives rise to. With its length in its type,
+# compiled code would build it anew for each comparison.
+Order = tuple[int, ...]
 by_order: Final = attrgetter("order")
 
 

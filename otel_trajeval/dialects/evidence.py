@@ -9,7 +9,7 @@ from otel_trajeval.dialects.values import parsed_arguments
 from otel_trajeval.model import Step, Trajectory
 from otel_trajeval.model.evidence import Fact
 from otel_trajeval.otlp import Span
-from otel_trajeval.otlp.span import Attributed
+from otel_trajeval.otlp.values import Attributed
 
 _YES: Final = frozenset(
     {"granted", "approved", "approve", "allow", "allowed", "permit", "accept", "accepted", "yes", "true"}
@@ -36,7 +36,7 @@ STANDARD_NAMES: Final = EvidenceNames({})
 
 def read_run_evidence(run: Trajectory, spans: list[Span], resource: Attributed, names: EvidenceNames) -> None:
     holders: list[Attributed] = []
-    bearing = [span for span in spans for key in names.of_runs if key in span.attributes]
+    bearing = [span for span in spans if span.has_any(names.of_runs)]
     holders += sorted(bearing, key=lambda span: (span.start, -span.end, span.span_id))
     if resource.first(names.of_runs) is not None:
         holders.append(resource)
@@ -52,7 +52,7 @@ def read_run_evidence(run: Trajectory, spans: list[Span], resource: Attributed, 
     for span in sorted(bearing, key=lambda span: (span.end, span.span_id)):
         if type(recorded := parsed_arguments(span.first(names.keys["state"]))) is dict:
             state |= recorded
-        state |= {name: span.value(key) for name, key in names.state.items() if key in span.attributes}
+        state |= {name: span.value(key) for name, key in names.state.items() if span.has(key)}
     run.state = state or None
 
 
@@ -71,7 +71,7 @@ def with_evidence(step: Step, call: ToolCall, names: EvidenceNames) -> Step:
 def recorded_approvals(spans: list[Span], calls: list[ToolCall], names: EvidenceNames) -> list[tuple[Order, Step]]:
     """A decision is on the span of the call that it is for, or on a span of its own that names the tool."""
     keys, of_decisions = names.keys, names.keys["approval.decision"]
-    deciding = {span.span_id: span for span in spans for key in of_decisions if key in span.attributes}
+    deciding = {span.span_id: span for span in spans if span.has_any(of_decisions)}
     if not deciding:
         return []
     call_at = {node.span.span_id: call for call in calls for node in (call.node, *call.twins) if node}

@@ -35,20 +35,20 @@ def exception_of(span: Span) -> str | None:
 
 def is_interrupted(span: Span) -> bool:
     """Whether it stopped to wait for a person."""
-    return _raised(span, _PAUSES) or "pydantic_ai.tool.deferral.name" in span.attributes
+    return _raised(span, _PAUSES) or span.has("pydantic_ai.tool.deferral.name")
 
 
 def _raised(span: Span, kinds: tuple[str, ...]) -> bool:
     if (exception_of(span) or "").startswith(kinds):
         return True
-    if not span.has_error_status and "error.type" not in span.attributes:
+    if not span.has_error_status and not span.has("error.type"):
         return False
     return span.status_message.startswith(kinds) or (span.text("error.type") or "").rpartition(".")[2].startswith(kinds)
 
 
 def error_of(span: Span, result: str | None = None) -> str | None:
     """None unless the span failed. The cause is in whichever of these places the framework did not redact."""
-    if (not span.has_error_status and "error.type" not in span.attributes) or _raised(span, _CONTROL_FLOW):
+    if (not span.has_error_status and not span.has("error.type")) or _raised(span, _CONTROL_FLOW):
         return None
     causes: list[str] = []
     for text in (exception_of(span), span.status_message, span.text("error.type"), result):

@@ -29,20 +29,20 @@ def read_nodes(spans: list[Span]) -> list[Node]:
 
 
 def classify(span: Span) -> tuple[Role, Convention]:
-    attributes = span.attributes
     for key, convention, roles in CONVENTIONS:
-        if key not in attributes:
+        kind = span.text(key)
+        if kind is None and not span.has(key):
             continue
-        role = roles.get(span.text(key) or "", "other")
-        if convention is GENAI and "traceloop.workflow.name" in attributes:
+        role = roles.get(kind or "", "other")
+        if convention is GENAI and span.has("traceloop.workflow.name"):
             return role, OPENLLMETRY
         if role == "other" and convention is OPENLLMETRY:
             role = GENAI_ROLES.get(span.text("gen_ai.operation.name") or "", "other")
         return role, convention
     # Early GenAI spans have no operation name.
-    if "gen_ai.tool.name" in attributes:
+    if span.has("gen_ai.tool.name"):
         return "tool", GENAI
-    if "gen_ai.request.model" in attributes and "embed" not in f"{span.name}{span.first(GENAI.model)}".lower():
+    if span.has("gen_ai.request.model") and "embed" not in f"{span.name}{span.first(GENAI.model)}".lower():
         return "model", GENAI
     return "other", GENAI
 

@@ -25,7 +25,7 @@ _CURRENT_AGENT: Final = re.compile(r"current_agent_name='([^']+)'")
 
 def reserved_handoff(span: Span, tool: str | None, args: dict[str, Any] | None) -> tuple[bool, str | None]:
     """Whether the framework itself says that this tool span is a handoff, and to whom."""
-    if "openai_agents" in span.scope and span.name.startswith("handoff") and "tool.name" not in span.attributes:
+    if "openai_agents" in span.scope and span.name.startswith("handoff") and not span.has("tool.name"):
         return True, span.name.partition("handoff to ")[2] or None
     scopes, argument = _RESERVED_HANDOFFS.get(name_key(tool) or "", ((), ""))
     if scopes and any(scope in span.scope for scope in scopes):
@@ -40,7 +40,7 @@ def is_plumbing(scope: str, tool: str | None) -> bool:
 
 def hides_content_as_empty(span: Span) -> bool:
     """LangSmith and older ADK write `{}` for whatever they may not record."""
-    return "langsmith.span.kind" in span.attributes or "gcp.vertex.agent.tool_call_args" in span.attributes
+    return span.has("langsmith.span.kind") or span.has("gcp.vertex.agent.tool_call_args")
 
 
 def pauses_inside_tool_span(span: Span) -> bool:
@@ -80,7 +80,7 @@ def _openinference_langchain(nodes: list[Node]) -> None:
     own = {node.span.span_id for node in nodes}
     for node in nodes:
         if node.role == "agent":
-            if "tool.name" in node.span.attributes:
+            if node.span.has("tool.name"):
                 node.role, node.agent = "tool", None
             elif node.parent_id in own or node.span.name == "AgentExecutor":
                 node.role, node.agent = "other", None

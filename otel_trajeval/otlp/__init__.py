@@ -11,7 +11,7 @@ from otel_trajeval.otlp.fragments import (
     split,
 )
 from otel_trajeval.otlp.span import Event, Span, decode_spans
-from otel_trajeval.otlp.views import Undecodable
+from otel_trajeval.otlp.wire import Undecodable
 
 __all__ = [
     "OWN_SCOPE",

@@ -3,10 +3,12 @@
 from collections import Counter
 from typing import Any, Final, Literal
 
+from mypy_extensions import i64
 from xxhash import xxh3_64_digest
 
-from otel_trajeval.otlp import views
-from otel_trajeval.otlp.span import KIND_SERVER, NO_SPAN, REMOTE_PARENT, REMOTENESS_KNOWN, log_event_name
+from otel_trajeval.otlp import tags, views
+from otel_trajeval.otlp.span import KIND_SERVER, NO_SPAN, REMOTE_PARENT, REMOTENESS_KNOWN, LogRecord, scope_name
+from otel_trajeval.otlp.wire import Fields, pair_at
 
 Signal = Literal["traces", "logs"]
 
@@ -53,25 +55,89 @@ def _split_spans(request: bytes) -> Batch:
     batch = Batch("traces")
     fragments: dict[bytes, Fragment] = {}
     pieces: dict[bytes, list[bytes]] = {}
-    # Slices, because iterating a repeated field ends in an exception, which is slow.
-    for resource in views.parse(views.Outline, request).resources[:]:
-        owners = [
-            [_admit(span, fragments, batch) for span in scope.records[:]]
-            for scope in views.parse(views.ResourceHeads, resource).scopes[:]
-        ]
-        for trace_id, part in _by_trace(resource, owners):
-            pieces.setdefault(trace_id, []).extend((_head_of_resource(len(part)), part))
+    # A trace's exports often follow each other, and are then copied as one stretch.
+    fields = Fields(request, 0, len(request))
+    trace_id, start, end = b"", fields.start, fields.start
+    while True:
+        position = fields.end
+        tag = fields.advance()
+        owners = _admit_resource(fields.inside(), fragments, batch) if tag == tags.RESOURCE_SPANS else []
+        owner = _only_one(owners)
+        if owner != trace_id:
+            if trace_id:
+                pieces.setdefault(trace_id, []).append(request[start:end])
+            trace_id, start = owner, position
+        end = fields.end
+        if owners and not owner:
+            for own_id, part in _by_trace(fields.content(), owners):
+                pieces.setdefault(own_id, []).extend((_head_of_resource(len(part)), part))
+        if not tag:
+            break
     for trace_id, fragment in fragments.items():
         fragment.data = b"".join(pieces[trace_id])
     batch.fragments = list(fragments.values())
     return batch
 
 
-def _admit(span: Any, fragments: dict[bytes, Fragment], batch: Batch) -> bytes:
-    """Notes it in its trace's fragment, and returns the trace id: empty when the span is dropped."""
-    trace_id: bytes = span.trace_id
-    span_id: bytes = span.span_id
-    parent_id: bytes = span.parent_id
+def _only_one(owners: list[bytes]) -> bytes:
+    for owner in owners:
+        if owner is not owners[0]:
+            return b""
+    return owners[0] if owners else b""
+
+
+def _admit_resource(fields: Fields, fragments: dict[bytes, Fragment], batch: Batch) -> list[bytes]:
+    """Returns its spans' trace ids. It goes as deep as `decode_spans` will, so that what is accepted can be read."""
+    owners = []
+    while tag := fields.advance():
+        if tag == tags.RESOURCE:
+            _ensure_framed(fields.inside(), tags.RESOURCE_ATTRIBUTE)
+        elif tag == tags.SCOPE_SPANS:
+            scoped = fields.inside()
+            while tag := scoped.advance():
+                if tag == tags.SPAN:
+                    owners.append(_admit(scoped.inside(), fragments, batch))
+                elif tag == tags.SCOPE:
+                    _ensure_framed(scoped.inside())
+    return owners
+
+
+def _ensure_framed(fields: Fields, attribute: i64 = 0) -> None:
+    while tag := fields.advance():
+        if tag == attribute:
+            _ensure_pair(fields)
+
+
+def _ensure_pair(field: Fields) -> None:
+    data = field.data
+    _, _, start, end = pair_at(data, field.start, field.end)
+    is_short_text = 2 <= end - start < 130 and data[start] == tags.TEXT and data[start + 1] == end - start - 2
+    if not is_short_text:
+        _ensure_framed(Fields(data, start, end))
+
+
+def _admit(span: Fields, fragments: dict[bytes, Fragment], batch: Batch) -> bytes:
+    """Notes it in its trace's fragment, and returns that one's trace id: empty when the span is dropped."""
+    trace_id = span_id = parent_id = b""
+    kind = remoteness = 0
+    while tag := span.advance():
+        if tag == tags.ATTRIBUTE:
+            _ensure_pair(span)
+        elif tag == tags.TRACE_ID:
+            trace_id = span.content()
+        elif tag == tags.SPAN_ID:
+            span_id = span.content()
+        elif tag == tags.PARENT_ID:
+            parent_id = span.content()
+        elif tag == tags.KIND:
+            kind = span.varint()
+        elif tag == tags.FLAGS:
+            remoteness = span.fixed() & REMOTE_PARENT
+        elif tag == tags.EVENT:
+            _ensure_framed(span.inside(), tags.EVENT_ATTRIBUTE)
+        elif tag == tags.STATUS:
+            _ensure_framed(span.inside())
+
     fragment = fragments.get(trace_id)
     if fragment is None or len(span_id) != 8 or span_id == NO_SPAN:
         if _invalid(trace_id, span_id) or trace_id.startswith(OWN_TRACE_PREFIX):
@@ -79,24 +145,22 @@ def _admit(span: Any, fragments: dict[bytes, Fragment], batch: Batch) -> bytes:
             return b""
         fragment = fragments[trace_id] = Fragment(trace_id, "traces", b"", [], set())
     fragment.ids.append(span_id)
-    if parent_id and parent_id != NO_SPAN and parent_id not in fragment.local_parents:
-        remoteness = span.flags & REMOTE_PARENT
-        if remoteness == REMOTENESS_KNOWN or (remoteness != REMOTE_PARENT and span.kind != KIND_SERVER):
-            fragment.local_parents.add(parent_id)
-    return trace_id
+    is_local = remoteness == REMOTENESS_KNOWN or (remoteness != REMOTE_PARENT and kind != KIND_SERVER)
+    if is_local and parent_id and parent_id != NO_SPAN:
+        fragment.local_parents.add(parent_id)
+    return fragment.trace_id
 
 
-def _by_trace(resource: bytes, owners: list[list[bytes]]) -> list[tuple[bytes, bytes]]:
-    """One resource's spans, as one such message for each trace. `owners` has their trace ids, scope by scope."""
-    traces = {trace_id for scope in owners for trace_id in scope}
-    if len(traces) == 1:  # as it always is behind routing by trace id
-        return [(trace_id, resource) for trace_id in traces if trace_id]
+def _by_trace(resource: bytes, owners: list[bytes]) -> list[tuple[bytes, bytes]]:
+    """One resource's spans, as one such message for each trace. `owners` has their trace ids."""
     whole = views.parse(views.RawResource, resource)
     parts: dict[bytes, Any] = {}
-    for scope, trace_ids in zip(whole.scopes[:], owners, strict=True):
+    trace_ids = iter(owners)
+    # Slices, because iterating a repeated field ends in an exception, which is slow.
+    for scope in whole.scopes[:]:
         records: dict[bytes, list[bytes]] = {}
-        for trace_id, record in zip(trace_ids, scope.records[:], strict=True):
-            records.setdefault(trace_id, []).append(record)
+        for record in scope.records[:]:
+            records.setdefault(next(trace_ids), []).append(record)
         records.pop(b"", None)
         for trace_id, own in records.items():
             if trace_id not in parts:
@@ -119,17 +183,13 @@ def _head_of_resource(length: int) -> bytes:
 def _split_logs(request: bytes) -> Batch:
     batch = Batch("logs")
     by_trace: dict[bytes, list[bytes]] = {}
-    raw_scopes, scopes = [
-        [scope for resource in views.parse(view, request).resources for scope in resource.scopes]
-        for view in (views.Raw, views.Logs)
-    ]
-    for raw_scope, scope in zip(raw_scopes, scopes, strict=True):
-        own = scope.scope.name == OWN_SCOPE.encode()
-        for raw, record in zip(raw_scope.records, scope.records, strict=True):
-            name = log_event_name(record)
+    for scope in [scope for resource in views.parse(views.Raw, request).resources for scope in resource.scopes]:
+        own = scope_name(Fields(scope.scope, 0, len(scope.scope))) == OWN_SCOPE
+        for raw in scope.records:
+            record = LogRecord(raw)
             if own or record.trace_id.startswith(OWN_TRACE_PREFIX):
                 batch.dropped["own_telemetry"] += 1
-            elif not name.startswith("gen_ai.") or name == "gen_ai.evaluation.result":
+            elif not record.name.startswith("gen_ai.") or record.name == "gen_ai.evaluation.result":
                 batch.dropped["not_genai"] += 1
             elif _invalid(record.trace_id, record.span_id):
                 batch.dropped["invalid_id"] += 1

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from otel_trajeval.otlp.views import Undecodable
+from otel_trajeval.otlp.wire import Undecodable
 
 _KINDS = {"internal": 1, "server": 2, "client": 3, "producer": 4, "consumer": 5}
 

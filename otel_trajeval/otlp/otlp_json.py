@@ -13,7 +13,7 @@ import msgspec
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 from otel_trajeval.otlp.fragments import Signal
-from otel_trajeval.otlp.views import Undecodable
+from otel_trajeval.otlp.wire import Undecodable
 
 
 class _AnyValue(TypedDict, total=False):

@@ -1,10 +1,12 @@
-"""Spans as views: an attribute is decoded only when it is asked for."""
+"""Spans, their events and their log records, over the bytes that they came in."""
 
-from collections.abc import Iterable
-from typing import Any, Final
+from typing import Any, Final, final
 
-from otel_trajeval.otlp import views
-from otel_trajeval.otlp.values import decoded, plain
+from mypy_extensions import mypyc_attr
+
+from otel_trajeval.otlp import tags
+from otel_trajeval.otlp.values import Attributed, plain
+from otel_trajeval.otlp.wire import Fields
 
 _STATUS_ERROR: Final = 2
 KIND_SERVER: Final = 2
@@ -13,126 +15,186 @@ REMOTE_PARENT: Final = 0x300
 NO_SPAN: Final = bytes(8)
 
 
-class Attributed:
-    def __init__(self, attributes: Any) -> None:
-        self.attributes = attributes
-
-    def value(self, key: str) -> Any:
-        return plain(self.attributes[key]) if key in self.attributes else None
-
-    def text(self, key: str) -> str | None:
-        return _as_text(self.value(key))
-
-    def first(self, keys: tuple[str, ...]) -> Any:
-        """The value of the first of these keys that is set."""
-        attributes = self.attributes
-        for key in keys:
-            if key in attributes:
-                return plain(attributes[key])
-        return None
-
-    def first_text(self, keys: tuple[str, ...]) -> str | None:
-        return _as_text(self.first(keys))
-
-    def with_prefix(self, prefix: str) -> dict[str, Any]:
-        """Scans every key, so it is for indexed attributes only."""
-        attributes = self.attributes
-        return {
-            key.removeprefix(prefix): plain(attributes[key])
-            for key in attributes
-            if isinstance(key, str) and key.startswith(prefix)
-        }
-
-
-def _as_text(value: Any) -> str | None:
-    return value or None if isinstance(value, str) else None if value is None else str(value)
-
-
+@mypyc_attr(acyclic=True)
 class Event(Attributed):
     """A span event, or a log record joined to its span."""
 
-    def __init__(self, attributes: Any, name: str, body: bytes = b"") -> None:
-        self.attributes, self.name, self._body = attributes, name, body
+    def __init__(self, data: bytes) -> None:
+        super().__init__(data)
+        self.name = ""
+        self.body_at = (0, 0)
 
     @property
     def body(self) -> Any:
-        return plain(self._body)
+        return plain(self.data, self.body_at[0], self.body_at[1])
 
 
+@final
+@mypyc_attr(acyclic=True)
+class LogRecord(Event):
+    def __init__(self, data: bytes) -> None:
+        super().__init__(data)
+        self.trace_id = self.span_id = b""
+        self.time = self.observed = 0
+        fields = Fields(data, 0, len(data))
+        while tag := fields.advance():
+            if tag == tags.LOG_ATTRIBUTE:
+                self.add(fields)
+            elif tag == tags.LOG_BODY:
+                self.body_at = (fields.start, fields.end)
+            elif tag == tags.LOG_NAME:
+                self.name = fields.text()
+            elif tag == tags.LOG_TRACE_ID:
+                self.trace_id = fields.content()
+            elif tag == tags.LOG_SPAN_ID:
+                self.span_id = fields.content()
+            elif tag == tags.LOG_TIME:
+                self.time = fields.fixed()
+            elif tag == tags.LOG_OBSERVED:
+                self.observed = fields.fixed()
+        self.name = self.name or self.text("event.name") or ""
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Source:
+    """A resource. Nearly every export repeats it, so it is read on demand."""
+
+    def __init__(self, data: bytes) -> None:
+        self.fields = Fields(data, 0, 0)
+        self._read: Attributed | None = None
+
+    def read(self) -> Attributed:
+        if self._read is None:
+            self._read = Attributed(self.fields.data)
+            while tag := self.fields.advance():
+                if tag == tags.RESOURCE_ATTRIBUTE:
+                    self._read.add(self.fields)
+        return self._read
+
+
+@final
+@mypyc_attr(acyclic=True)
 class Span(Attributed):
-    def __init__(self, view: Any, scope: str, resource: Attributed) -> None:
-        parent_id: bytes = view.parent_id
-        self.attributes = view.attributes
-        self.span_id: bytes = view.span_id
-        self.parent_id = b"" if parent_id == NO_SPAN else parent_id
-        self.name = decoded(view.name)
-        self.start: int = view.start  # Unix nanoseconds
-        self.end: int = view.end
-        self.view, self.scope, self.resource = view, scope, resource
-        self.logs: tuple[Event, ...] = ()
-        self._events: list[Event] | None = None
-        self._status = -1
+    def __init__(self, fields: Fields, source: Source) -> None:
+        super().__init__(fields.data)
+        self.span_id = self.parent_id = b""
+        self.name = self.scope = self.status_message = ""
+        self.start = self.end = 0  # Unix nanoseconds
+        self.status = self._kind = self._flags = 0
+        self.lost_content = False  # the SDK's limits dropped some of its attributes or events
+        self.events: list[Event] = []
+        self._source = source
+        self._read(fields)
+
+    def _read(self, fields: Fields) -> None:
+        while tag := fields.advance():
+            if tag == tags.ATTRIBUTE:
+                self.add(fields)
+            elif tag == tags.SPAN_ID:
+                self.span_id = fields.content()
+            elif tag == tags.PARENT_ID:
+                parent_id = fields.content()
+                self.parent_id = b"" if parent_id == NO_SPAN else parent_id
+            elif tag == tags.NAME:
+                self.name = fields.text()
+            elif tag == tags.START:
+                self.start = fields.fixed()
+            elif tag == tags.END:
+                self.end = fields.fixed()
+            elif tag == tags.KIND:
+                self._kind = fields.varint()
+            elif tag == tags.FLAGS:
+                self._flags = fields.fixed()
+            elif tag == tags.STATUS:
+                self._read_status(fields.inside())
+            elif tag == tags.EVENT:
+                self.events.append(_event(fields.inside()))
+            elif tag in (tags.DROPPED_ATTRIBUTES, tags.DROPPED_EVENTS) and fields.varint():
+                self.lost_content = True
+
+    def _read_status(self, fields: Fields) -> None:
+        while tag := fields.advance():
+            if tag == tags.STATUS_CODE:
+                self.status = fields.varint()
+            elif tag == tags.STATUS_MESSAGE:
+                self.status_message = fields.text()
 
     @property
-    def events(self) -> list[Event]:
-        if self._events is None:
-            self._events = [Event(event.attributes, decoded(event.name)) for event in self.view.events[:]]
-            self._events += self.logs
-        return self._events
-
-    @property
-    def status(self) -> int:
-        if self._status < 0:
-            self._status = self.view.status.code
-        return self._status
+    def resource(self) -> Attributed:
+        return self._source.read()
 
     @property
     def has_error_status(self) -> bool:
         return self.status == _STATUS_ERROR
 
     @property
-    def status_message(self) -> str:
-        return decoded(self.view.status.message)
-
-    @property
-    def lost_content(self) -> bool:
-        """Whether the SDK's limits dropped some of its attributes or events."""
-        return bool(self.view.dropped_attributes or self.view.dropped_events)
-
-    @property
     def has_remote_parent(self) -> bool:
-        return bool(self.view.flags & REMOTE_PARENT == REMOTE_PARENT)
+        return self._flags & REMOTE_PARENT == REMOTE_PARENT
 
     @property
     def is_unflagged_server(self) -> bool:
         """Older SDKs set no flags, and then only the kind hints that the parent is in another process."""
-        return bool(self.view.kind == KIND_SERVER and not self.view.flags & REMOTENESS_KNOWN)
+        return self._kind == KIND_SERVER and not self._flags & REMOTENESS_KNOWN
 
 
-def log_event_name(record: Any) -> str:
-    return decoded(record.name) or Attributed(record.attributes).text("event.name") or ""
+def _event(fields: Fields) -> Event:
+    event = Event(fields.data)
+    while tag := fields.advance():
+        if tag == tags.EVENT_ATTRIBUTE:
+            event.add(fields)
+        elif tag == tags.EVENT_NAME:
+            event.name = fields.text()
+    return event
+
+
+def scope_name(scope: Fields) -> str:
+    name = ""
+    while tag := scope.advance():
+        if tag == tags.SCOPE_NAME:
+            name = scope.text()
+    return name
 
 
 def decode_spans(fragments: bytes) -> list[Span]:
     """The distinct spans in one trace's concatenated fragments."""
-    message = views.parse(views.Traces, fragments)
     spans: dict[bytes, Span] = {}
-    for group in message.resources[:]:
-        resource = Attributed(group.resource.attributes)
-        for scoped in group.scopes[:]:
-            scope = decoded(scoped.scope.name)
-            for view in scoped.records[:]:
-                span = Span(view, scope, resource)
-                spans[span.span_id] = span
-    if message.logs:
-        _join_logs(message.logs, spans)
+    logs: list[bytes] = []
+    fields = Fields(fragments, 0, len(fragments))
+    while tag := fields.advance():
+        if tag == tags.RESOURCE_SPANS:
+            _read_resource(fields.inside(), spans)
+        elif tag == tags.FRAGMENT_LOG:
+            logs.append(fields.content())
+    if logs:
+        _join_logs(logs, spans)
     return list(spans.values())
 
 
-def _join_logs(records: Iterable[Any], spans: dict[bytes, Span]) -> None:
-    distinct = {record.SerializeToString(deterministic=True): record for record in records}
-    joined: dict[bytes, list[Event]] = {}
-    for record in sorted(distinct.values(), key=lambda record: (record.time, record.observed)):
-        joined.setdefault(record.span_id, []).append(Event(record.attributes, log_event_name(record), record.body))
-    for span_id in joined.keys() & spans.keys():
-        spans[span_id].logs = tuple(joined[span_id])
+def _read_resource(fields: Fields, spans: dict[bytes, Span]) -> None:
+    source = Source(fields.data)
+    while tag := fields.advance():
+        if tag == tags.RESOURCE:
+            source.fields = fields.inside()
+        elif tag == tags.SCOPE_SPANS:
+            for span in _read_scope(fields.inside(), source):
+                spans[span.span_id] = span
+
+
+def _read_scope(fields: Fields, source: Source) -> list[Span]:
+    spans, name = [], ""
+    while tag := fields.advance():
+        if tag == tags.SPAN:
+            spans.append(Span(fields.inside(), source))
+        elif tag == tags.SCOPE:
+            name = scope_name(fields.inside())
+    for span in spans:  # the scope may come after them
+        span.scope = name
+    return spans
+
+
+def _join_logs(logs: list[bytes], spans: dict[bytes, Span]) -> None:
+    records = [LogRecord(data) for data in dict.fromkeys(logs)]
+    for record in sorted(records, key=lambda record: (record.time, record.observed)):
+        if span := spans.get(record.span_id):
+            span.events.append(record)

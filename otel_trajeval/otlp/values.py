@@ -1,48 +1,137 @@
-"""Attribute values, from their encoded `AnyValue`."""
+"""Attributes, each decoded only when it is asked for."""
 
-from typing import Any, Final
+import struct
+from typing import Any, Final, final
 
-from otel_trajeval.otlp import views
+from mypy_extensions import i64, mypyc_attr
 
-_TEXT_TAG: Final = 0x0A
-_INTEGER_TAG: Final = 0x18
+from otel_trajeval.otlp import tags
+from otel_trajeval.otlp.wire import Fields, Undecodable, pair_at, text_at
+
 _MAX_DEPTH: Final = 32
 
 
-def decoded(text: bytes) -> str:
-    return text.decode("utf-8", "replace")
+@final
+@mypyc_attr(acyclic=True)
+class _Pair:
+    def __init__(self, data: bytes, start: i64, end: i64) -> None:
+        key_start, key_end, start, end = pair_at(data, start, end)
+        self.key_start: i64 = key_start
+        self.key_end: i64 = key_end
+        self.start: i64 = start  # of the value
+        self.end: i64 = end
+        self.mark: i64 = _mark(key_end - key_start, data[key_end - 1])
 
 
-def plain(encoded: bytes, depth: int = 0) -> Any:
-    """None when it is empty or corrupt. Text and counts, which nearly all are, are not worth a message each."""
-    size = len(encoded)
-    if size > 1:
-        tag = encoded[0]
-        number = encoded[1]
-        end = 2
-        if number > 127:
-            number &= 127
-            while end < size and end < 6 and encoded[end - 1] > 127:
-                number |= (encoded[end] & 127) << 7 * (end - 1)
-                end += 1
-        if encoded[end - 1] < 128:
-            if tag == _TEXT_TAG and end + number == size:
-                return decoded(encoded[end:])
-            if tag == _INTEGER_TAG and end == size:
-                return number
-    try:
-        return _parsed(encoded, depth) if size and depth <= _MAX_DEPTH else None
-    except views.Undecodable:
+def _mark(size: i64, last_byte: i64) -> i64:
+    return size * 11 + last_byte if size else 0
+
+
+@mypyc_attr(acyclic=True)
+class Attributed:
+    """A dict would cost a string and a hash for each key. Here only keys of the right size and last byte are read."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self._pairs: list[_Pair] = []
+        self._marks: i64 = 0  # a bit for each pair's mark, which settles most misses
+
+    def add(self, field: Fields) -> None:
+        pair = _Pair(self.data, field.start, field.end)
+        self._pairs.append(pair)
+        self._marks |= 1 << (pair.mark & 63)
+
+    def has(self, key: str) -> bool:
+        return self._find(key) is not None
+
+    def has_any(self, keys: tuple[str, ...]) -> bool:
+        return any(self._find(key) is not None for key in keys)
+
+    def value(self, key: str) -> Any:
+        pair = self._find(key)
+        return None if pair is None else plain(self.data, pair.start, pair.end)
+
+    def text(self, key: str) -> str | None:
+        return _as_text(self.value(key))
+
+    def first(self, keys: tuple[str, ...]) -> Any:
+        """The value of the first of these keys that is set."""
+        for key in keys:
+            pair = self._find(key)
+            if pair is not None:
+                return plain(self.data, pair.start, pair.end)
+        return None
+
+    def first_text(self, keys: tuple[str, ...]) -> str | None:
+        return _as_text(self.first(keys))
+
+    def with_prefix(self, prefix: str) -> dict[str, Any]:
+        """For indexed attributes: the prefix ends in a dot."""
+        data, wanted, found = self.data, prefix.encode(), {}
+        size: i64 = len(wanted)
+        for pair in self._pairs:
+            rest = pair.key_start + size
+            if rest <= pair.key_end and data[rest - 1] == wanted[-1] and data[pair.key_start : rest] == wanted:
+                found[text_at(data, rest, pair.key_end)] = plain(data, pair.start, pair.end)
+        return found
+
+    def _find(self, key: str) -> _Pair | None:
+        if key.isascii():
+            mark = _mark(len(key), ord(key[-1]) if key else 0)
+        else:
+            mark = _mark(len(key.encode()), key.encode()[-1])
+        if self._marks >> (mark & 63) & 1:
+            for pair in reversed(self._pairs):  # of two with one key, the last counts
+                if pair.mark == mark and self.data[pair.key_start : pair.key_end] == key.encode():
+                    return pair
         return None
 
 
-def _parsed(encoded: bytes, depth: int) -> Any:
-    value = views.parse(views.AnyValue, encoded)
-    kind = value.WhichOneof("kind")
-    if kind == "array":
-        return [plain(item, depth + 1) for item in views.parse(views.Array, value.array).values[:]]
-    if kind == "table":
-        table = views.parse(views.Table, value.table).values
-        return {key: plain(table[key], depth + 1) for key in sorted(table, key=str) if type(key) is str}
-    found = None if kind is None else getattr(value, kind)
-    return decoded(found) if type(found) is bytes else found
+def _as_text(value: Any) -> str | None:
+    return value or None if isinstance(value, str) else None if value is None else str(value)
+
+
+def plain(data: bytes, start: i64, end: i64, depth: int = 0) -> Any:
+    """The `AnyValue` that lies there. None when it is empty or corrupt."""
+    if depth > _MAX_DEPTH:
+        return None
+    fields = Fields(data, start, end)
+    value: Any = None
+    try:
+        while tag := fields.advance():
+            if tag in (tags.TEXT, tags.BLOB):
+                value = fields.text()
+            elif tag == tags.INTEGER:
+                value = _signed(fields.varint())
+            elif tag == tags.BOOLEAN:
+                value = fields.varint() != 0
+            elif tag == tags.DOUBLE:
+                value = struct.unpack("<d", fields.content())[0]
+            elif tag == tags.ARRAY:
+                value = _array(fields.inside(), depth + 1)
+            elif tag == tags.TABLE:
+                value = _table(fields.inside(), depth + 1)
+    except Undecodable:
+        return None
+    return value
+
+
+def _signed(number: int) -> int:
+    return number if number < 1 << 61 else (number + 2**63) % 2**64 - 2**63
+
+
+def _array(items: Fields, depth: int) -> list[Any]:
+    values = []
+    while tag := items.advance():
+        if tag == tags.ITEM:
+            values.append(plain(items.data, items.start, items.end, depth))
+    return values
+
+
+def _table(items: Fields, depth: int) -> dict[str, Any]:
+    values = {}
+    while tag := items.advance():
+        if tag == tags.ITEM:
+            key_start, key_end, start, end = pair_at(items.data, items.start, items.end)
+            values[text_at(items.data, key_start, key_end)] = plain(items.data, start, end, depth)
+    return {key: values[key] for key in sorted(values)}

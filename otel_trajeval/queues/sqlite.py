@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from otel_trajeval.queues.queue import Backlog, Claim, DeadLetter, Delivery, Unavailable
-from otel_trajeval.storage.database import Database
+from otel_trajeval.storage.batching import Batcher
+from otel_trajeval.storage.database import Database, among, insert_rows
 
 T = TypeVar("T")
 
@@ -25,6 +26,9 @@ _LEASE_MIGRATIONS = (
     CREATE INDEX lease_by_expiry ON lease (expires)
     """,
 )
+_STORE = "INSERT OR REPLACE INTO lease VALUES {}"
+
+_Lease = tuple[str, str | None, float]
 
 
 async def _run(database: Database, work: Callable[[sqlite3.Connection], T]) -> T:
@@ -49,6 +53,7 @@ class SqliteQueue:
         self._received_at = time.monotonic()
         self.expired: dict[str, int] = {}
         self._published = asyncio.Event()
+        self._removals = Batcher[int, None](self._remove)
         with self._database.transaction() as sql:
             self._size = sql.execute("SELECT total(length(payload)) FROM job").fetchone()[0]
 
@@ -60,7 +65,7 @@ class SqliteQueue:
         if self._size >= self._max_size:
             raise Unavailable("the queue is full")
         rows = [(time.time(), key, payload) for key, payload in jobs]
-        await _run(self._database, lambda sql: sql.executemany("INSERT INTO job VALUES (NULL, ?, ?, ?)", rows))
+        await _run(self._database, lambda sql: insert_rows(sql, "INSERT INTO job (at, key, payload) VALUES {}", rows))
         await asyncio.to_thread(self._database.sync)
         self._size += sum(len(payload) for _, payload in jobs)
         self._published.set()
@@ -79,8 +84,11 @@ class SqliteQueue:
         return [Delivery(*row) for row in rows]
 
     async def acknowledge(self, delivery: Delivery) -> None:
-        await _run(self._database, lambda sql: sql.execute("DELETE FROM job WHERE seq = ?", (delivery.receipt,)))
+        await self._removals.do(delivery.receipt)
         self._size -= len(delivery.payload)
+
+    async def _remove(self, receipts: list[int]) -> None:
+        await _run(self._database, lambda sql: among(sql, "DELETE FROM job WHERE seq IN {}", receipts))
 
     async def dead_letter(self, delivery: Delivery, reason: str) -> None:
         def bury(sql: sqlite3.Connection) -> None:
@@ -122,18 +130,25 @@ class SqliteLeases:
         # Only one process uses the file, so whoever held a lease in it is dead.
         with self._database.transaction() as sql:
             sql.execute("DELETE FROM lease WHERE owner IS NOT NULL")
+        self._claims, self._completions = Batcher(self._claim), Batcher[_Lease, None](self._store)
 
     async def acquire(self, key: str, owner: str, seconds: float) -> Claim:
-        def claim(sql: sqlite3.Connection) -> Claim:
-            now = time.time()
-            sql.execute("DELETE FROM lease WHERE expires <= ?", (now,))
-            holder = sql.execute("SELECT owner FROM lease WHERE key = ?", (key,)).fetchone()
-            if holder and holder[0] != owner:
-                return "done" if holder[0] is None else "held"
-            sql.execute("INSERT OR REPLACE INTO lease VALUES (?, ?, ?)", (key, owner, now + seconds))
-            return "granted"
+        return await self._claims.do((key, owner, time.time() + seconds)) or "held"
+
+    async def _claim(self, wanted: list[_Lease]) -> list[Claim]:
+        def claim(sql: sqlite3.Connection) -> list[Claim]:
+            sql.execute("DELETE FROM lease WHERE expires <= ?", (time.time(),))
+            keys = [key for key, _, _ in wanted]
+            holders = dict(among(sql, "SELECT key, owner FROM lease WHERE key IN {}", keys))
+            insert_rows(sql, _STORE, [lease for lease in wanted if holders.setdefault(*lease[:2]) == lease[1]])
+            return [
+                "granted" if holders[key] == owner else "held" if holders[key] else "done" for key, owner, _ in wanted
+            ]
 
         return await _run(self._database, claim)
+
+    async def _store(self, leases: list[_Lease]) -> None:
+        await _run(self._database, lambda sql: insert_rows(sql, _STORE, leases))
 
     async def release(self, key: str, owner: str) -> None:
         await _run(
@@ -141,8 +156,7 @@ class SqliteLeases:
         )
 
     async def complete(self, key: str, seconds: float) -> None:
-        row = (key, time.time() + seconds)
-        await _run(self._database, lambda sql: sql.execute("INSERT OR REPLACE INTO lease VALUES (?, NULL, ?)", row))
+        await self._completions.do((key, None, time.time() + seconds))
 
     async def check(self) -> None:
         await _run(self._database, lambda sql: sql.execute("DELETE FROM lease WHERE expires <= ?", (time.time(),)))

@@ -28,6 +28,7 @@ class Conclusions:
     ) -> None:
         self._config = config
         self._settings = config.processor
+        self.forwards_kept_runs = self._settings.forward == "kept" and bool(config.routes.get("traces"))
         self._metrics = metrics
         self._events = events
         self._ledger = ledger
@@ -52,9 +53,11 @@ class Conclusions:
     def passing_through(self, fragment: bytes) -> list[Parcel]:
         return parcels_for(self._config, "traces", fragment) if self._settings.forward == "all" else []
 
-    def conclude(self, run: Trajectory, record: ClosedRun, fragments: Sequence[bytes], already_read: int) -> None:
+    def evaluate(self, run: Trajectory) -> Verdict:
+        return self._config.evaluator.evaluate(run, ledger=self._ledger)
+
+    def conclude(self, run: Trajectory, verdict: Verdict, record: ClosedRun, fragments: Sequence[bytes]) -> None:
         """Updates `record`, which for a reopened run says what has been reported already."""
-        verdict = self._config.evaluator.evaluate(run, ledger=self._ledger)
         is_late = record.counted
         # Late spans can convict, but what they leave unknown changes no verdict that is already counted.
         news = [
@@ -87,8 +90,8 @@ class Conclusions:
                 self._send_to_judge(run, redacted, verdict, "uniform" if is_sampled else "flagged")
 
         is_kept = record.forwarded or is_sampled or verdict.status == "fail"
-        if is_kept and self._settings.forward == "kept" and self._config.routes.get("traces"):
-            unsent = fragments[already_read:] if record.forwarded else fragments
+        if is_kept and self.forwards_kept_runs:
+            unsent = fragments[len(record.refs) :] if record.forwarded else fragments
             if request := spans_only(b"".join(unsent)):
                 self._parcels += parcels_for(self._config, "traces", request)
             record.forwarded = True

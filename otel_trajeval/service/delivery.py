@@ -135,7 +135,8 @@ def patient_courier(channel: str, publish: Publish, state: State, metrics: Metri
 def job_courier(queue: Queue, state: State, metrics: Metrics) -> Courier:
     async def publish(jobs: Sequence[tuple[str, bytes]]) -> int:
         limit = queue.max_payload
-        jobs = await asyncio.to_thread(lambda: [(key, fitted(payload, limit)) for key, payload in jobs])
+        if any(len(payload) > limit for _, payload in jobs):
+            jobs = await asyncio.to_thread(lambda: [(key, fitted(payload, limit)) for key, payload in jobs])
         await queue.publish([(key, payload) for key, payload in jobs if len(payload) <= limit])
         too_large = [key for key, payload in jobs if len(payload) > limit]
         for key in too_large:

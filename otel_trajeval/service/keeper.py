@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from otel_trajeval.service import metric_names as names
 from otel_trajeval.service.logs import QuietLog
 from otel_trajeval.service.metrics import Metrics
+from otel_trajeval.storage.batching import Batcher
 from otel_trajeval.storage.recent import Kept, RecentRuns
 
 quietly = QuietLog(__name__)
@@ -18,6 +19,7 @@ _PRUNE_EVERY = 60
 class Keeper:
     def __init__(self, store: RecentRuns, metrics: Metrics) -> None:
         self._store, self._metrics = store, metrics
+        self.keep_soon = Batcher[Kept, None](lambda entries: asyncio.to_thread(self.keep, entries)).do
 
     def keep(self, entries: Sequence[Kept]) -> None:
         try:

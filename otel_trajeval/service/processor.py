@@ -3,9 +3,13 @@
 import logging
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
 
 from otel_trajeval.assembly import Assembler, ClosedRun, OpenRun, Reason
+from otel_trajeval.model import Trajectory, Verdict
 from otel_trajeval.otlp import Batch, Fragment, decode_spans, restore
 from otel_trajeval.receivers.receiver import RETRY_AFTER_SECONDS, Refused
 from otel_trajeval.service import metric_names as names
@@ -20,9 +24,20 @@ from otel_trajeval.storage.state import Parcel, State
 log = logging.getLogger(__name__)
 quietly = QuietLog(__name__)
 
-_SLICE = 0.02  # seconds of evaluation before waiting requests get their turn
+_SLICE = 0.012  # seconds of reading runs before waiting requests get their turn
 _COMMIT_EVERY = 0.25  # while more runs are due
 _TIDY_EVERY = 1
+
+
+class _Closing(Struct):
+    run: OpenRun
+    reason: Reason
+    record: ClosedRun
+    is_late: bool
+    fragments: Sequence[bytes] = ()
+    trajectory: Trajectory | None = None
+    verdict: Verdict | None = None
+    error: Exception | None = None
 
 
 class Processor:
@@ -72,16 +87,12 @@ class Processor:
 
     def work(self, now: float) -> bool:
         """Closes the runs that are due, for a moment. Says whether more are."""
-        deadline = time.monotonic() + _SLICE
         try:
             if self.storage_error:
                 self._commit()
-            while (due := self._assembler.next_due(now)) is not None:
-                self._close(*due, now)
-                if time.monotonic() > deadline:
-                    break
+            due = self._close(iter(lambda: self._assembler.next_due(now), None), now, time.monotonic() + _SLICE)
             is_untidy = now - self._tidied >= _TIDY_EVERY or self._journal.size > self._settings.journal.limit
-            if due is None or is_untidy or now - self._committed >= _COMMIT_EVERY:
+            if not due or is_untidy or now - self._committed >= _COMMIT_EVERY:
                 self._commit()
                 self._committed = now
             if is_untidy:
@@ -89,16 +100,18 @@ class Processor:
         except (OSError, sqlite3.Error) as error:
             self._storage_failed(error)
             return False
-        return due is not None
+        return due
 
     def drain(self, now: float, deadline: float, *, close_whole_runs: bool) -> None:
         """At shutdown. With the journal on, what stays open is taken up after the restart."""
+        due: Iterator[tuple[OpenRun, Reason]] = (
+            (run, "shutdown")
+            for run in list(self._assembler.open_runs())
+            if not self._settings.journal.enabled or (close_whole_runs and not run.awaited)
+        )
         try:
-            for run in list(self._assembler.open_runs()):
-                if time.monotonic() > deadline:
-                    break
-                if not self._settings.journal.enabled or (close_whole_runs and not run.awaited):
-                    self._close(run, "shutdown", now)
+            while time.monotonic() <= deadline and self._close(due, now, time.monotonic() + _SLICE):
+                pass
             self._commit()
         except (OSError, sqlite3.Error) as error:
             self._storage_failed(error)
@@ -165,37 +178,79 @@ class Processor:
             self._metrics.count(names.SPANS_RECEIVED, "journal", self._assembler.spans)
             log.info("recovered %d open traces from the journal", len(self._assembler))
 
-    def _close(self, run: OpenRun, reason: Reason, now: float) -> None:
-        record = run.earlier or ClosedRun()
+    def _close(self, due: Iterator[tuple[OpenRun, Reason]], now: float, deadline: float) -> bool:
+        """Says whether the time ran out. Each stage takes all the runs in turn, so that its code stays in the cache."""
+        closings, is_cut_short = [], False
+        for run, reason in due:
+            closing = _Closing(run, reason, run.earlier or ClosedRun(), run.is_late)
+            if self._read(closing, now):
+                self._assembler.close(run)
+                closings.append(closing)
+            else:
+                self._assembler.keep_waiting(run)
+            if is_cut_short := time.monotonic() > deadline:
+                break
+        for stage in (self._evaluate, self._conclude):
+            for closing in closings:
+                try:
+                    stage(closing)
+                except Exception as error:  # one bad run must never stop the service
+                    closing.error = error
+        self._count_closed(closings)
+        for closing in closings:
+            self._note_closed(closing, now)
+        return is_cut_short
+
+    def _read(self, closing: _Closing, now: float) -> bool:
+        """False when its spans show that it should wait for a parent."""
+        run, reason = closing.run, closing.reason
         forced = reason in ("run_limit", "max_age") or (
             reason == "evicted" and not self._assembler.has_settled(run, now)
         )
         try:
             stored = [self._journal.read(ref) for ref in run.refs]
-            fragments, cut = [data or b"" for data in stored], forced or record.cut or None in stored
+            fragments, cut = [data or b"" for data in stored], forced or closing.record.cut or None in stored
             reading = self._conclusions.read(run.trace_id, decode_spans(b"".join(fragments)), cut=cut)
-            can_wait = reason == "settled" or (reason == "shutdown" and self._settings.journal.enabled)
-            if reading.awaits_parent and can_wait and not run.is_late:
-                self._assembler.keep_waiting(run)
-                return
-            self._metrics.count(names.CLOSED_TRACES, "late" if run.is_late else reason)
-            if reading.run is not None:
-                self._conclusions.conclude(reading.run, record, fragments, len(record.refs))
-            if record.counted:
-                self._metrics.count(names.SPANS_EVALUATED, amount=run.spans)
+        except Exception as error:
+            closing.error = error
+            return True
+        closing.trajectory = reading.run
+        if self._conclusions.forwards_kept_runs:
+            closing.fragments = fragments
+        can_wait = reason == "settled" or (reason == "shutdown" and self._settings.journal.enabled)
+        return not (reading.awaits_parent and can_wait and not closing.is_late)
+
+    def _evaluate(self, closing: _Closing) -> None:
+        if closing.trajectory is not None:
+            closing.verdict = self._conclusions.evaluate(closing.trajectory)
+
+    def _conclude(self, closing: _Closing) -> None:
+        if closing.trajectory is not None and closing.verdict is not None:
+            self._conclusions.conclude(closing.trajectory, closing.verdict, closing.record, closing.fragments)
+
+    def _count_closed(self, closings: list[_Closing]) -> None:
+        for reason, count in Counter(["late" if each.is_late else each.reason for each in closings]).items():
+            self._metrics.count(names.CLOSED_TRACES, reason, count)
+        evaluated = 0
+        for closing in closings:
+            run = closing.run
+            if closing.error:
+                self._metrics.count(names.SPANS_DROPPED, "internal_error", run.spans)
+                quietly.warning("could not evaluate trace %s: %r", run.trace_id.hex(), closing.error)
+            elif closing.record.counted:
+                evaluated += run.spans
             else:
                 self._metrics.count(names.SPANS_DROPPED, "no_run", run.spans)
                 quietly.warning(
                     "ignoring traces that have no agent, model or tool span, such as %s", run.trace_id.hex()
                 )
-        except Exception as error:  # one bad run must never stop the service
-            self._metrics.count(names.SPANS_DROPPED, "internal_error", run.spans)
-            quietly.warning("could not evaluate trace %s: %r", run.trace_id.hex(), error)
+        self._metrics.count(names.SPANS_EVALUATED, amount=evaluated)
 
-        self._assembler.close(run)
+    def _note_closed(self, closing: _Closing, now: float) -> None:
+        run, record = closing.run, closing.record
         self._journal.touch(run.refs, now)
         # Spans past the limit are read apart from those before it, so that the run cannot grow for ever.
-        if reason == "run_limit":
+        if closing.reason == "run_limit":
             record.refs, record.ids, record.size, record.cut = [], b"", 0, True
         else:
             record.refs, record.ids, record.size = run.refs, b"".join(run.seen), run.size

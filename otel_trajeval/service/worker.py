@@ -142,7 +142,7 @@ class Worker:
     async def _keep(self, job: Job, verdict: Verdict) -> None:
         if self._keeper:
             entry = Kept(job.run, verdict, is_sampled=job.stratum == "uniform", is_judged=True)
-            await asyncio.to_thread(self._keeper.keep, [entry])
+            await self._keeper.keep_soon(entry)
 
     async def _post(self, events: Events) -> None:
         """They are on disk before the job is acknowledged, so a crash can repeat them and never lose them."""

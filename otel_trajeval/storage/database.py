@@ -6,8 +6,11 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from otel_trajeval.model import InputError
+
+_MAX_VARIABLES = 500
 
 
 class Database:
@@ -57,3 +60,12 @@ def insert_rows(sql: sqlite3.Connection, statement: str, rows: Sequence[Sequence
         marks = ",".join([f"({','.join('?' * len(rows[0]))})"] * count)
         sql.execute(statement.format(marks), [value for row in rows[done : done + count] for value in row])
         done += count
+
+
+def among(sql: sqlite3.Connection, statement: str, values: Sequence[object]) -> list[Any]:
+    """`{}` marks the place of the list after `IN`. Returns the rows of a query."""
+    rows = []
+    for start in range(0, len(values), _MAX_VARIABLES):
+        some = values[start : start + _MAX_VARIABLES]
+        rows += sql.execute(statement.format(f"({','.join('?' * len(some))})"), some).fetchall()
+    return rows

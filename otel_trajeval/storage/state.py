@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from otel_trajeval.assembly import ClosedRun
-from otel_trajeval.storage.database import Database, insert_rows
+from otel_trajeval.storage.database import Database, among, insert_rows
 
 _MIGRATIONS = (
     """
@@ -22,7 +22,6 @@ _MIGRATIONS = (
     """,
 )
 _MAX_CLOSED_RUNS = 2_000_000
-_SQL_VARIABLES = 500
 
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(ClosedRun).decode
 
@@ -80,13 +79,9 @@ class State:
 
     def closed_runs(self, trace_ids: Sequence[bytes]) -> dict[bytes, tuple[int, ClosedRun]]:
         """Each with the journal position at which it was closed."""
-        found: dict[bytes, tuple[int, ClosedRun]] = {}
         with self._database.transaction() as sql:
-            for start in range(0, len(trace_ids), _SQL_VARIABLES):
-                some = trace_ids[start : start + _SQL_VARIABLES]
-                query = f"SELECT trace_id, upto, record FROM closed WHERE trace_id IN ({','.join('?' * len(some))})"
-                found |= {trace_id: (upto, _decode(record)) for trace_id, upto, record in sql.execute(query, some)}
-        return found
+            rows = among(sql, "SELECT trace_id, upto, record FROM closed WHERE trace_id IN {}", trace_ids)
+        return {trace_id: (upto, _decode(record)) for trace_id, upto, record in rows}
 
     def last_position(self) -> int:
         with self._database.transaction() as sql:
@@ -119,7 +114,7 @@ class State:
 
     def remove(self, parcels: Sequence[Parcel]) -> None:
         with self._database.transaction() as sql:
-            sql.executemany("DELETE FROM outbox WHERE seq = ?", [(parcel.seq,) for parcel in parcels])
+            among(sql, "DELETE FROM outbox WHERE seq IN {}", [parcel.seq for parcel in parcels])
             sql.commit()
             for parcel in parcels:
                 self.channels[parcel.channel].size -= len(parcel.payload)

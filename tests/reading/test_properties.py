@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from otel_trajeval.offline.files import read_file
 from otel_trajeval.offline.runs import check_runs
@@ -64,14 +65,12 @@ def test_nor_in_the_service(seed, expected, tmp_path):
 def test_junk_in_attributes_breaks_neither_the_reader_nor_a_check(seed):
     chance, evaluator, runs = random.Random(seed), evaluator_for(DESK_POLICY), 0
     for path in TRACES:
-        spans = decode_spans(b"".join(export.payload for export in read_file(path)))
-        for span in spans:
-            for key in chance.sample(sorted(span.attributes), len(span.attributes) // 4):
-                text = views.AnyValue.FromString(span.attributes[key]).text
-                span.attributes[key] = views.AnyValue(
-                    text=chance.choice([*JUNK, text[: len(text) // 2]])
-                ).SerializeToString()
-        if run := evaluator.read(bytes(16), spans).run:
+        request = ExportTraceServiceRequest.FromString(b"".join(export.payload for export in read_file(path)))
+        for span in (span for group in request.resource_spans for scope in group.scope_spans for span in scope.spans):
+            for pair in chance.sample(list(span.attributes), len(span.attributes) // 4):
+                text = pair.value.string_value.encode()  # bytes are read as text is, and may be bad UTF-8
+                pair.value.bytes_value = chance.choice([*JUNK, text[: len(text) // 2]])
+        if run := evaluator.read(bytes(16), decode_spans(request.SerializeToString())).run:
             runs += 1
             assert [finding for finding in evaluator.evaluate(run).findings if finding.about == "raised"] == []
     assert runs > 70

@@ -8,9 +8,10 @@ from otel_trajeval.model.content import as_text
 
 _CLAIM = re.compile(
     r"(?<![\w.,-])(?:(?P<currency>[$€£]) ?(?P<priced>\d[\d,]{0,20}(?:\.\d+)?)(?![\w%])"
-    r"|(?P<decimal>\d[\d,]{0,20}\.\d\d)(?![\w%]|\.\d)|(?P<name>[\w.+-]{1,64}@[\w.-]{1,100}\w|(?=[\w-]{0,99}\d{3})[\w-]{5,100}))"
+    r"|(?P<decimal>\d[\d,]{0,20}\.\d\d)(?![\w%]|\.\d)|(?P<name>[\w.+-]{1,64}+@[\w.-]{1,100}\w|(?=[\w-]{0,99}\d{3})[\w-]{5,100}))"
 )
-_NUMBER = re.compile(r"(?<![\w.])\d{1,3}(?:,\d{3})+(?:\.\d+)?|(?<![\w.])\d{1,12}(?:\.\d{1,12})?(?!\w)")
+# The first digit comes before the look behind it, because a pattern that opens with a set is found far faster.
+_NUMBER = re.compile(r"\d(?<![\w.]\d)(?:\d{0,2}(?:,\d{3})+(?:\.\d+)?|\d{0,11}(?:\.\d{1,12})?(?!\w))")
 _MAX_CLAIMS, _MAX_OPERANDS = 50, 2000
 
 
