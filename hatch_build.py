@@ -51,6 +51,8 @@ def compile_in_place():
     # The build has few of the dependencies, and `make lint` is where types are checked.
     flags = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent"]
     modules = mypycify([*flags, *paths], opt_level="2", debug_level="0", group_name=f"{PACKAGE}.compiled")
+    for module in modules:
+        module.extra_compile_args = [*module.extra_compile_args, "-fvisibility=hidden"]  # or no call is inlined
     setup(ext_modules=modules, packages=[], script_args=["--quiet", "build_ext", "--inplace"])
 
 

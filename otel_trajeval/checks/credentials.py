@@ -29,12 +29,14 @@ _MARKS: Final = {
     "a signed token": ["eyJ"],
     "a bearer token": ["earer ", "Basic "],
     "a password in a URL": ["://"],
-    LABELLED: ["pass", "pwd", "secret", "key", "token"],
 }
 _PATTERNS: Final = [(kind, _MARKS[kind], re.compile(pattern)) for kind, pattern in _KINDS.items()]
 _SHORTEST: Final = len("pwd=1234")
 _ASSIGNED: Final = re.compile(
     SECRET_KEY + r"""(?:\\?["'])?(?: ?[:=]| is:?| to) ?(\\?["'`])?((?(1)[^"'`\\\n]|[^\s"'`\\,;&}]){4,200}+)"""
+)
+_ASSIGNMENT_MARK: Final = re.compile(
+    r"""(?:pass(?:word|wd|phrase)|pwd|secret|key|token)(?:\\?["'])?(?: ?[:=]| is| to)"""
 )
 _STAND_IN: Final = re.compile(
     r"(?i)your[_-]|x{6}|\*{3}|\.\.\.|^[<{$\[]|^(?:pass(?:word)?|secret|none|null|true|false)$"
@@ -50,7 +52,7 @@ def find_credentials(text: str, *, eager: bool = False) -> list[tuple[str, int, 
         for found in pattern.finditer(text) if _holds_any(text, marks) else ():
             if eager or kind == "a private key" or _is_real(found[1], kind):
                 credentials.append((kind, found.start(1), found.end(1)))
-    for found in _ASSIGNED.finditer(text) if _holds_any(text.casefold(), _MARKS[LABELLED]) else ():
+    for found in _ASSIGNED.finditer(text) if _ASSIGNMENT_MARK.search(text.casefold()) else ():
         value = found[2] if found[1] else found[2].rstrip(".)")
         is_prose = (
             value.isalpha() and not found[1] and found[0][: found.start(2) - found.start()].endswith((" is ", " to "))

@@ -27,7 +27,8 @@ _PHONE: Final = re.compile(
 _LABELLED_PHONE: Final = re.compile(
     r"""(?i:phone|mobile|\btel)(?i:[_ ]?number)?(?:\\?["'])?(?::|=| is) ?(?:\\?["'])?(\d{7,15})\b"""
 )
-_SEVEN_DIGITS: Final = re.compile(r"\d(?:[ .()-]{0,2}\d){6}")  # every card and phone number holds them
+_NUMBER_LIKE: Final = re.compile(r"[\d+(][\d ().+-]{6,}")
+_SEVEN_DIGITS: Final = re.compile(r"\d\d{6}")
 _SECRET_NAME: Final = re.compile(rf"{SECRET_KEY}$|(?i:^(?:token|authorization|cookie|cvv|cvc|pin))$")
 _PHONE_NAME: Final = re.compile(r"(?i)(?:phone|mobile|^tel)(?:_?number)?$")
 _PLACEHOLDER: Final = re.compile(r"(<[\w.-]{1,64}:[0-9a-f]{8}>)")
@@ -145,12 +146,23 @@ def _kind_ending(key: str) -> str | None:
 
 
 def _personal_data(text: str) -> list[tuple[int, int, str]]:
+    """The patterns are slow, so each reads only the stretches that could hold a match."""
     data = []
     if "@" in text or "%40" in text:
-        data += [(found.start(), -found.end(), "email") for found in _EMAIL.finditer(text)]
-    if len(text) >= 7 and _SEVEN_DIGITS.search(text):
-        data += [(found.start(), -found.end(), "card") for found in _CARD.finditer(text) if _passes_luhn(found[0])]
-        data += [(found.start(), -found.end(), "phone") for found in _PHONE.finditer(text)]
+        start = 0
+        for word in text.replace('"', " ").split(" "):
+            if "@" in word or "%40" in word:
+                data += [
+                    (found.start(), -found.end(), "email") for found in _EMAIL.finditer(text, start, start + len(word))
+                ]
+            start += len(word) + 1
+    has_numbers = False
+    for stretch in _NUMBER_LIKE.finditer(text) if len(text) >= 7 else ():
+        start, end, has_numbers = stretch.start(), stretch.end() + 1, True
+        cards = _CARD.finditer(text, start, end)
+        data += [(found.start(), -found.end(), "card") for found in cards if _passes_luhn(found[0])]
+        data += [(found.start(), -found.end(), "phone") for found in _PHONE.finditer(text, start, end)]
+    if has_numbers and _SEVEN_DIGITS.search(text):
         data += [(found.start(1), -found.end(1), "phone") for found in _LABELLED_PHONE.finditer(text)]
     return data
 

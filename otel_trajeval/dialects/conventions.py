@@ -1,14 +1,12 @@
 """Where each convention keeps each fact. To add a convention, add an entry to `CONVENTIONS`."""
 
-from typing import Final, Literal
-
-from msgspec import Struct, structs
+from typing import Final, Literal, NamedTuple
 
 Role = Literal["agent", "model", "tool", "other"]
 Keys = tuple[str, ...]
 
 
-class Convention(Struct, frozen=True):
+class Convention(NamedTuple):
     """Keys are tried in order."""
 
     agent_name: Keys = ()  # on an agent's own span
@@ -65,7 +63,7 @@ GENAI: Final = Convention(
 
 def _over_genai(own: Convention) -> Convention:
     """Every other convention is found mixed with GenAI attributes."""
-    return Convention(*(mine + base for mine, base in zip(structs.astuple(own), structs.astuple(GENAI), strict=True)))
+    return Convention(*(mine + base for mine, base in zip(own, GENAI, strict=True)))
 
 
 OPENINFERENCE: Final = _over_genai(

@@ -24,7 +24,7 @@ class _Pair:
 
 
 def _mark(size: i64, last_byte: i64) -> i64:
-    return size * 11 + last_byte if size else 0
+    return size * (last_byte * 2 + 1)
 
 
 @mypyc_attr(acyclic=True)
@@ -76,9 +76,11 @@ class Attributed:
         return found
 
     def _find(self, key: str) -> _Pair | None:
-        if key.isascii():
-            mark = _mark(len(key), ord(key[-1]) if key else 0)
-        else:
+        size: i64 = len(key)
+        mark: i64 = 0
+        if size and key.isascii():
+            mark = _mark(size, ord(key[size - 1]))
+        elif size:
             mark = _mark(len(key.encode()), key.encode()[-1])
         if self._marks >> (mark & 63) & 1:
             for pair in reversed(self._pairs):  # of two with one key, the last counts

@@ -23,7 +23,7 @@ class Undecodable(Exception):
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Fields:
     """A cursor. After `advance`, the field's content is `data[start:end]`."""
 

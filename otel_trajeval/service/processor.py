@@ -25,8 +25,7 @@ log = logging.getLogger(__name__)
 quietly = QuietLog(__name__)
 
 _SLICE = 0.012  # seconds of reading runs before waiting requests get their turn
-_COMMIT_EVERY = 0.25  # while more runs are due
-_TIDY_EVERY = 1
+_TIDY_EVERY = 1  # and so the longest wait for a commit, while more runs are due
 
 
 class _Closing(Struct):
@@ -53,7 +52,7 @@ class Processor:
         self._assembler = Assembler(settings.assembly, settings.journal.limit // 2, now)
         self._closed: dict[bytes, ClosedRun] = {}
         self._parcels: list[Parcel] = []
-        self._tidied = self._committed = now
+        self._tidied = now
         self.storage_error: str | None = None
         self.memory = MemoryPressure()
 
@@ -92,9 +91,8 @@ class Processor:
                 self._commit()
             due = self._close(iter(lambda: self._assembler.next_due(now), None), now, time.monotonic() + _SLICE)
             is_untidy = now - self._tidied >= _TIDY_EVERY or self._journal.size > self._settings.journal.limit
-            if not due or is_untidy or now - self._committed >= _COMMIT_EVERY:
+            if not due or is_untidy:
                 self._commit()
-                self._committed = now
             if is_untidy:
                 self._tidy(now)
         except (OSError, sqlite3.Error) as error:
