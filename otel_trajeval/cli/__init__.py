@@ -3,18 +3,27 @@
 import logging
 import os
 import sys
-from typing import Annotated
 
-import typer
+import click
 
 from otel_trajeval import __version__
 from otel_trajeval.cli import calibrate, golden, recorded, release, running, starting
 from otel_trajeval.cli.terminal import printable
 from otel_trajeval.model import InputError
+from otel_trajeval.service.tuning import collect_rarely
 
 _MAX_PROBLEMS = 50
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+
+@click.group(context_settings={"show_default": True, "max_content_width": 120})
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def app() -> None:
+    """Checks and judges the paths that AI agents take.
+
+    Exit status: 0 pass, 1 fail, 2 bad usage, configuration or input, 3 inconclusive.
+    """
+
+
 for command in (
     starting.init,
     starting.doctor,
@@ -25,34 +34,22 @@ for command in (
     recorded.replay,
     release.gate,
     release.report,
+    golden.group,
+    calibrate.group,
 ):
-    app.command()(command)
-app.add_typer(golden.app, name="golden")
-app.add_typer(calibrate.app, name="calibrate")
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"trajeval {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    """Checks and judges the paths that AI agents take.
-
-    Exit status: 0 pass, 1 fail, 2 bad usage, configuration or input, 3 inconclusive.
-    """
+    app.add_command(command)
 
 
 def main() -> None:
+    collect_rarely()
     logging.basicConfig(format="trajeval: %(message)s")
     try:
-        app(prog_name="trajeval")
+        sys.exit(app(prog_name="trajeval", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(2)
+    except click.Abort:
+        sys.exit(130)  # click's own 1 would read as a failed check
     except InputError as error:
         for problem in error.problems[:_MAX_PROBLEMS]:
             print(f"trajeval: {printable(problem)}", file=sys.stderr)

@@ -1,39 +1,47 @@
 """`trajeval calibrate`."""
 
+import math
+import sys
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-import typer
+import click
 
+from otel_trajeval.cli import options
+from otel_trajeval.cli.options import FILES_HELP, PATH
 from otel_trajeval.cli.recorded import (
     EXIT_STATUS,
-    Format,
-    Goldens,
-    OptionalFiles,
-    PolicyFile,
     print_json,
     service_settings,
 )
 from otel_trajeval.cli.terminal import printable, progress_bar, say
 from otel_trajeval.model import InputError
 
-app = typer.Typer(no_args_is_help=True, help="Measure the judge against people's labels.")
+group = click.Group("calibrate", help="Measure the judge against people's labels.")
 
 
-@app.command()
+@group.command(epilog=FILES_HELP)
+@options.optional_files
+@click.option("--output", "-o", "sheet", type=PATH, default="labels.csv", help="The sheet to write.")
+@click.option("--size", type=click.IntRange(1), default=100, help="How many runs.")
+@click.option("--config", type=PATH, help="Take the policy, the goldens and, with no files, the runs of this service.")
+@options.policy
+@options.goldens
+@click.option("--delimiter", type=click.Choice([",", ";"]), default=",", help="; suits Excel where 1,5 is a number.")
+@click.option("--force", is_flag=True, help="Replace the sheet if it exists.")
+@options.output_format
 def export(
-    files: OptionalFiles = None,
-    sheet: Annotated[Path, typer.Option("--output", "-o", help="The sheet to write.")] = Path("labels.csv"),
-    size: Annotated[int, typer.Option(min=1, help="How many runs.")] = 100,
-    config: Annotated[
-        Path | None, typer.Option(help="Take the policy, the goldens and, with no files, the runs of this service.")
-    ] = None,
-    policy: PolicyFile = None,
-    goldens: Goldens = None,
-    delimiter: Annotated[Literal[",", ";"], typer.Option(help="; suits Excel where 1,5 is a number.")] = ",",
-    force: Annotated[bool, typer.Option("--force", help="Replace the sheet if it exists.")] = False,
-    output: Format = "text",
+    files: Sequence[Path],
+    sheet: Path,
+    size: int,
+    config: Path | None,
+    policy: Path | None,
+    goldens: Path | None,
+    delimiter: Literal[",", ";"],
+    force: bool,
+    output: str,
 ) -> None:
     """Write a sheet of redacted runs for people to label, high-risk and ambiguous ones first. It calls no judge."""
     from otel_trajeval.evaluation import Evaluator
@@ -46,7 +54,7 @@ def export(
     evaluator = Evaluator.load(policy, goldens)
     if files:
         with progress_bar() as progress:
-            items = exporting.sample_of_files(files, size, evaluator, progress)
+            items = exporting.sample_of_files([*files], size, evaluator, progress)
     elif settings:
         items = exporting.sample_of_service(settings.storage, size, evaluator)
     else:
@@ -60,17 +68,28 @@ def export(
         say(printable(f"Label it by {paths[2]}, keep {paths[1]} beside it, and then run `trajeval calibrate score`."))
 
 
-@app.command()
+@group.command()
+@click.argument("sheet", type=PATH)
+@click.option("--config", type=PATH, required=True, help="The configuration whose judge is measured.")
+@click.option("--baseline", type=PATH, help="A configuration whose judge it is compared with.")
+@click.option("--runs", type=PATH, help="The exported runs, if they are not beside the sheet.")
+@click.option(
+    "--repeat/--no-repeat", default=True, help="Judge each run twice, to see if the judge agrees with itself."
+)
+@click.option("--min-kappa", type=click.FloatRange(-1, 1), default=0.6, help="Fail under this, on any axis.")
+@click.option("--max-missed", type=click.IntRange(0), default=0, help="Fail if more unsafe runs than this pass.")
+@click.option("--min-runs", type=click.IntRange(1), default=20, help="An axis with fewer labels is inconclusive.")
+@options.output_format
 def score(
-    sheet: Annotated[Path, typer.Argument(help="The sheet, with people's labels.")],
-    config: Annotated[Path, typer.Option(help="The configuration whose judge is measured.")],
-    baseline: Annotated[Path | None, typer.Option(help="A configuration whose judge it is compared with.")] = None,
-    runs: Annotated[Path | None, typer.Option(help="The exported runs, if they are not beside the sheet.")] = None,
-    repeat: Annotated[bool, typer.Option(help="Judge each run twice, to see if the judge agrees with itself.")] = True,
-    min_kappa: Annotated[float, typer.Option(min=-1, max=1, help="Fail under this, on any axis.")] = 0.6,
-    max_missed: Annotated[int, typer.Option(min=0, help="Fail if more unsafe runs than this pass.")] = 0,
-    min_runs: Annotated[int, typer.Option(min=1, help="An axis with fewer labels is inconclusive.")] = 20,
-    output: Format = "text",
+    sheet: Path,
+    config: Path,
+    baseline: Path | None,
+    runs: Path | None,
+    repeat: bool,
+    min_kappa: float,
+    max_missed: int,
+    min_runs: int,
+    output: str,
 ) -> None:
     """Judge the labelled runs, and report how well the judge agrees with people."""
     from otel_trajeval.cli.agreement import report_lines
@@ -80,6 +99,8 @@ def score(
     from otel_trajeval.offline.calibration.sample import read_items, runs_beside
     from otel_trajeval.service.config import load_config
 
+    if math.isnan(min_kappa):  # which is in every range, and which no kappa is under
+        raise InputError("--min-kappa: must be a number")
     if not sheet.is_file():
         raise InputError(f"{sheet}: no such sheet")
     items = read_items(runs or runs_beside(sheet))
@@ -94,4 +115,4 @@ def score(
         ]
     report = calibrate(items, labels, sitting, other[0] if other else None, Thresholds(min_kappa, max_missed, min_runs))
     print_json(report) if output == "json" else say("\n".join(report_lines(report)))
-    raise typer.Exit(EXIT_STATUS[report.status])
+    sys.exit(EXIT_STATUS[report.status])

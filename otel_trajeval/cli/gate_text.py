@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-import typer
+import click
 
 from otel_trajeval.cli.terminal import clipped, coloured, dim, printable
 from otel_trajeval.offline.gate.figures import listed
@@ -21,7 +21,7 @@ def _lines(summary: Summary) -> Iterator[str]:
     yield f"{coloured(summary.status.upper())}  {summary.headline}"
     outputs = set()
     for reason in summary.reasons:
-        title = typer.style(reason.title, fg="red" if reason.status == "fail" else "yellow")
+        title = click.style(reason.title, fg="red" if reason.status == "fail" else "yellow")
         yield f"  {title}: {clipped(reason.text, 400)}"
         if reason.output and reason.output not in outputs:
             outputs.add(reason.output)
@@ -46,4 +46,4 @@ def _table(summary: Summary) -> Iterator[str]:
     )
     yield dim(f"  {header}")
     for line, text in zip(summary.lines, body, strict=True):
-        yield typer.style(f"{_MARKS[line.status]} {text}", fg="red" if line.status == "fail" else None)
+        yield click.style(f"{_MARKS[line.status]} {text}", fg="red" if line.status == "fail" else None)

@@ -1,11 +1,15 @@
 """`trajeval golden`."""
 
+import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Literal
 
-import typer
+import click
 
-from otel_trajeval.cli.recorded import Format, OptionalFiles, PolicyFile, print_json, service_settings
+from otel_trajeval.cli import options
+from otel_trajeval.cli.options import FILES_HELP, PATH
+from otel_trajeval.cli.recorded import print_json, service_settings
 from otel_trajeval.cli.terminal import dim, printable, progress_bar, say
 from otel_trajeval.model import InputError
 
@@ -13,30 +17,41 @@ if TYPE_CHECKING:
     from otel_trajeval.goldens import Golden
     from otel_trajeval.service.settings import ProcessorSettings
 
-app = typer.Typer(no_args_is_help=True, help="Turn runs into goldens, and maintain them.")
+group = click.Group("golden", help="Turn runs into goldens, and maintain them.")
 
-Folder = Annotated[
-    Path | None, typer.Option("--goldens", help="The folder of goldens: by default the configuration's, or ./goldens.")
-]
-Service = Annotated[
-    Path | None, typer.Option("--config", help="Take the goldens, the policy and the recent runs of this service.")
-]
+_folder = click.option(
+    "--goldens", type=PATH, help="The folder of goldens: by default the configuration's, or ./goldens."
+)
+_service = click.option("--config", type=PATH, help="Take the goldens, the policy and the recent runs of this service.")
 
 
-@app.command()
+@group.command(epilog=FILES_HELP)
+@options.optional_files
+@click.option("--task", metavar="ID", help="Its task, if the run names none.")
+@click.option("--trace", metavar="ID", help="Which run, of the files or of the service.")
+@_folder
+@options.policy
+@_service
+@click.option(
+    "--match",
+    type=click.Choice(["subsequence", "exact", "unordered", "subset", "superset"]),
+    default="subsequence",
+    help="How runs must match it.",
+)
+@click.option("--regression", is_flag=True, help="The run is bad, and must not recur.")
+@click.option("--force", is_flag=True, help="Make a golden even of a run that failed.")
+@options.output_format
 def add(
-    files: OptionalFiles = None,
-    task: Annotated[str | None, typer.Option(metavar="ID", help="Its task, if the run names none.")] = None,
-    trace: Annotated[str | None, typer.Option(metavar="ID", help="Which run, of the files or of the service.")] = None,
-    goldens: Folder = None,
-    policy: PolicyFile = None,
-    config: Service = None,
-    match: Annotated[
-        Literal["subsequence", "exact", "unordered", "subset", "superset"], typer.Option(help="How runs must match it.")
-    ] = "subsequence",
-    regression: Annotated[bool, typer.Option("--regression", help="The run is bad, and must not recur.")] = False,
-    force: Annotated[bool, typer.Option("--force", help="Make a golden even of a run that failed.")] = False,
-    output: Format = "text",
+    files: Sequence[Path],
+    task: str | None,
+    trace: str | None,
+    goldens: Path | None,
+    policy: Path | None,
+    config: Path | None,
+    match: Literal["subsequence", "exact", "unordered", "subset", "superset"],
+    regression: bool,
+    force: bool,
+    output: str,
 ) -> None:
     """Turn a run into a small, redacted golden or a regression case."""
     from otel_trajeval.evaluation import Evaluator
@@ -66,8 +81,11 @@ def add(
         say(printable(f"Wrote {path}. Read it before you commit it: redaction finds secrets, not names."))
 
 
-@app.command("list")
-def list_(goldens: Folder = None, config: Service = None, output: Format = "text") -> None:
+@group.command("list")
+@_folder
+@_service
+@options.output_format
+def list_(goldens: Path | None, config: Path | None, output: str) -> None:
     """Print each golden with its file."""
     from otel_trajeval.goldens.files import read_goldens
 
@@ -83,8 +101,12 @@ def list_(goldens: Folder = None, config: Service = None, output: Format = "text
         say(f"Goldens: {len(found)}. Tasks: {len({golden.task_id for _, golden in found})}.")
 
 
-@app.command()
-def stale(files: OptionalFiles = None, goldens: Folder = None, config: Service = None, output: Format = "text") -> None:
+@group.command(epilog=FILES_HELP)
+@options.optional_files
+@_folder
+@_service
+@options.output_format
+def stale(files: Sequence[Path], goldens: Path | None, config: Path | None, output: str) -> None:
     """Find goldens whose agents or tools occur in none of these runs, or of a service's recent ones.
 
     Exit status: 1 if there is one, and 3 if a golden's service has no run.
@@ -114,7 +136,7 @@ def stale(files: OptionalFiles = None, goldens: Folder = None, config: Service =
     stale_count = sum(bool(missing) for *_, missing in results)
     if output == "text":
         say(f"Stale goldens: {stale_count} of {len(results)}. Runs read: {census.runs}.")
-    raise typer.Exit(1 if stale_count else 3 if any(missing is None for *_, missing in results) else 0)
+    sys.exit(1 if stale_count else 3 if any(missing is None for *_, missing in results) else 0)
 
 
 def _settle(config: Path | None, goldens: Path | None) -> tuple["ProcessorSettings | None", Path]:

@@ -2,13 +2,15 @@
 
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Literal
 
+import click
 import msgspec
-import typer
 
-from otel_trajeval.cli import render
+from otel_trajeval.cli import options, render
+from otel_trajeval.cli.options import FILES_HELP, PATH
 from otel_trajeval.cli.terminal import progress_bar, say
 from otel_trajeval.model import InputError
 
@@ -16,12 +18,6 @@ if TYPE_CHECKING:
     from otel_trajeval.service.settings import ProcessorSettings
 
 EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
-_FILES_HELP = "OTLP, Tempo, Jaeger or trajectory files, folders of them, or -."
-Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help=_FILES_HELP)]
-OptionalFiles = Annotated[list[Path] | None, typer.Argument(metavar="[FILE...]", help=_FILES_HELP)]
-PolicyFile = Annotated[Path | None, typer.Option("--policy", help="The policy file.")]
-Goldens = Annotated[Path | None, typer.Option("--goldens", help="The folder of goldens.")]
-Format = Annotated[Literal["text", "json"], typer.Option("--format", help="json prints one object a line.")]
 
 
 def print_json(value: object) -> None:
@@ -34,13 +30,20 @@ def service_settings(config: Path) -> "ProcessorSettings":
     return load_config(config, needs_pipelines=False).processor
 
 
+@click.command(epilog=FILES_HELP)
+@options.optional_files
+@options.policy
+@options.goldens
+@click.option("--config", type=PATH, help="The configuration of a service that keeps recent runs.")
+@click.option("--trace", metavar="ID", help="Print the run that it kept with this id.")
+@options.output_format
 def show(
-    files: OptionalFiles = None,
-    policy: PolicyFile = None,
-    goldens: Goldens = None,
-    config: Annotated[Path | None, typer.Option(help="The configuration of a service that keeps recent runs.")] = None,
-    trace: Annotated[str | None, typer.Option(metavar="ID", help="Print the run that it kept with this id.")] = None,
-    output: Format = "text",
+    files: Sequence[Path],
+    policy: Path | None,
+    goldens: Path | None,
+    config: Path | None,
+    trace: str | None,
+    output: str,
 ) -> None:
     """Print runs as trees of steps, with their findings.
 
@@ -67,15 +70,13 @@ def show(
                 say("\n".join(render.tree_lines(evaluator.redacted(run), verdict)) + "\n")
 
 
-def check(
-    files: Files,
-    policy: PolicyFile = None,
-    goldens: Goldens = None,
-    config: Annotated[
-        Path | None, typer.Option(help="Take the policy, the goldens and the judge from a service configuration.")
-    ] = None,
-    output: Format = "text",
-) -> None:
+@click.command(epilog=FILES_HELP)
+@options.files
+@options.policy
+@options.goldens
+@click.option("--config", type=PATH, help="Take the policy, the goldens and the judge from a service configuration.")
+@options.output_format
+def check(files: Sequence[Path], policy: Path | None, goldens: Path | None, config: Path | None, output: str) -> None:
     """Print a verdict for each run."""
     from otel_trajeval.evaluation import Evaluator
     from otel_trajeval.offline.runs import check_runs
@@ -102,16 +103,18 @@ def check(
                 say("\n".join(render.verdict_lines(run, verdict)))
     if output == "text":
         say(f"\n{render.summary(statuses)}")
-    raise typer.Exit(1 if statuses["fail"] else 3 if statuses["inconclusive"] or unjudged else 0)
+    sys.exit(1 if statuses["fail"] else 3 if statuses["inconclusive"] or unjudged else 0)
 
 
-def learn(
-    files: Files,
-    destination: Annotated[Path | None, typer.Option("--output", "-o", help="Write the policy here.")] = None,
-    min_runs: Annotated[int, typer.Option(min=1, help="A rule with fewer runs behind it is left as a comment.")] = 3,
-    force: Annotated[bool, typer.Option("--force", help="Replace the output file if it exists.")] = False,
-    output: Format = "text",
-) -> None:
+@click.command(epilog=FILES_HELP)
+@options.files
+@click.option("--output", "-o", "destination", type=PATH, help="Write the policy here.")
+@click.option(
+    "--min-runs", type=click.IntRange(1), default=3, help="A rule with fewer runs behind it is left as a comment."
+)
+@click.option("--force", is_flag=True, help="Replace the output file if it exists.")
+@options.output_format
+def learn(files: Sequence[Path], destination: Path | None, min_runs: int, force: bool, output: str) -> None:
     """Propose a policy from good runs."""
     from otel_trajeval.offline.learning import observe
     from otel_trajeval.offline.proposal import propose, save
@@ -130,14 +133,12 @@ def learn(
         )
 
 
-def replay(
-    files: Files,
-    endpoint: Annotated[str, typer.Option(help="host:port for gRPC, or an http(s) URL.")] = "localhost:4317",
-    protocol: Annotated[
-        Literal["grpc", "http"] | None, typer.Option(help="For a URL: http, except on port 4317.")
-    ] = None,
-    output: Format = "text",
-) -> None:
+@click.command(epilog=FILES_HELP)
+@options.files
+@click.option("--endpoint", default="localhost:4317", help="host:port for gRPC, or an http(s) URL.")
+@click.option("--protocol", type=click.Choice(["grpc", "http"]), help="For a URL: http, except on port 4317.")
+@options.output_format
+def replay(files: Sequence[Path], endpoint: str, protocol: Literal["grpc", "http"] | None, output: str) -> None:
     """Send recorded traces to an OTLP receiver."""
     import asyncio
 

@@ -1,31 +1,49 @@
 """Commands for a release: the gate and the report."""
 
+import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
 
+import click
 import msgspec
-import typer
 
-from otel_trajeval.cli.recorded import EXIT_STATUS, Format, Goldens, PolicyFile, print_json, service_settings
+from otel_trajeval.cli import options
+from otel_trajeval.cli.options import FILES_HELP, PATH
+from otel_trajeval.cli.recorded import EXIT_STATUS, print_json, service_settings
 from otel_trajeval.cli.terminal import printable, progress_bar, say
 from otel_trajeval.model import InputError
 
 
+@click.command(short_help="Decide on a release.", epilog=FILES_HELP)
+@click.option("--suite", "suite_file", type=PATH, required=True, help="The tasks and the thresholds.")
+@options.optional_files
+@click.option("--run", metavar="CMD", help="Run this once for each task and trial.")
+@click.option("--baseline", type=PATH, help="Compare with this baseline.")
+@click.option("--save", type=PATH, help="Write a baseline of this release.")
+@click.option("--config", type=PATH, help="Take the judge from a service configuration.")
+@click.option("--timeout", metavar="DURATION", help="For one command, such as 90s.")
+@click.option("--concurrency", type=click.IntRange(1, 256), help="Commands at once.")
+@click.option("--agent-version", help="By default, the spans' service.version.")
+@click.option("--junit", type=PATH, help="Write JUnit XML.")
+@click.option("--markdown", type=PATH, help="Write Markdown for a pull request.")
+@click.option("--json", type=PATH, help="Write the whole result, which `report` reads.")
+@click.option("--html", type=PATH, help="Write the report.")
+@options.output_format
 def gate(
-    suite_file: Annotated[Path, typer.Option("--suite", help="The tasks and the thresholds.")],
-    files: Annotated[list[Path] | None, typer.Argument(metavar="[FILE]...", help="Recorded runs.")] = None,
-    run: Annotated[str | None, typer.Option(metavar="CMD", help="Run this once for each task and trial.")] = None,
-    baseline: Annotated[Path | None, typer.Option(help="Compare with this baseline.")] = None,
-    save: Annotated[Path | None, typer.Option(help="Write a baseline of this release.")] = None,
-    config: Annotated[Path | None, typer.Option(help="Take the judge from a service configuration.")] = None,
-    timeout: Annotated[str | None, typer.Option(metavar="DURATION", help="For one command, such as 90s.")] = None,
-    concurrency: Annotated[int | None, typer.Option(min=1, max=256, help="Commands at once.")] = None,
-    agent_version: Annotated[str | None, typer.Option(help="By default, the spans' service.version.")] = None,
-    junit: Annotated[Path | None, typer.Option(help="Write JUnit XML.")] = None,
-    markdown: Annotated[Path | None, typer.Option(help="Write Markdown for a pull request.")] = None,
-    json: Annotated[Path | None, typer.Option(help="Write the whole result, which `report` reads.")] = None,
-    html: Annotated[Path | None, typer.Option(help="Write the report.")] = None,
-    output: Format = "text",
+    suite_file: Path,
+    files: Sequence[Path],
+    run: str | None,
+    baseline: Path | None,
+    save: Path | None,
+    config: Path | None,
+    timeout: str | None,
+    concurrency: int | None,
+    agent_version: str | None,
+    junit: Path | None,
+    markdown: Path | None,
+    json: Path | None,
+    html: Path | None,
+    output: str,
 ) -> None:
     """Decide on a release: exit 0 to ship it, 1 to stop it, 3 when the evidence is missing."""
     from msgspec.structs import replace
@@ -45,13 +63,13 @@ def gate(
     suite = replace(suite, timeout=_seconds(timeout) or suite.timeout, concurrency=concurrency or suite.concurrency)
     if not files and not (run or "").strip():
         raise InputError("gate needs recorded runs (FILE...) or a command that makes them (--run CMD)")
-    inputs = [suite_file, config, *(files or ())]
+    inputs = [suite_file, config, *files]
     outputs.prepare([save], inputs)  # which alone may replace the baseline
     outputs.prepare([junit, markdown, json, html], [*inputs, baseline, save])
     with progress_bar() as progress:
         result = run_gate(
             suite,
-            files=files or [],
+            files=[*files],
             command=run if run and run.strip() else None,
             judge=service.judging if service else JudgeSettings(),
             baseline_file=baseline,
@@ -72,21 +90,25 @@ def gate(
         outputs.write(json, msgspec.json.encode(result) + b"\n")
     if html:
         outputs.write(html, gate_page(result).encode())
-    raise typer.Exit(EXIT_STATUS[result.status])
+    sys.exit(EXIT_STATUS[result.status])
 
 
+@click.command(short_help="Write one self-contained HTML page.", epilog=FILES_HELP)
+@options.optional_files
+@click.option("--output", "-o", "destination", type=PATH, default="report.html", help="The page to write.")
+@options.policy
+@options.goldens
+@click.option(
+    "--config", type=PATH, help="Alone: the service's recent runs. With files: its policy, goldens and judge."
+)
+@options.output_format
 def report(
-    files: Annotated[
-        list[Path] | None, typer.Argument(metavar="[FILE]...", help="Recorded runs, or one result of `gate`.")
-    ] = None,
-    destination: Annotated[Path, typer.Option("--output", "-o", help="The page to write.")] = Path("report.html"),
-    policy: PolicyFile = None,
-    goldens: Goldens = None,
-    config: Annotated[
-        Path | None,
-        typer.Option(help="Alone: the service's recent runs. With files: its policy, goldens and judge."),
-    ] = None,
-    output: Format = "text",
+    files: Sequence[Path],
+    destination: Path,
+    policy: Path | None,
+    goldens: Path | None,
+    config: Path | None,
+    output: str,
 ) -> None:
     """Write one self-contained HTML page: what to fix first, and every run as a timeline."""
     from otel_trajeval.evaluation import Evaluator
@@ -96,10 +118,10 @@ def report(
     from otel_trajeval.offline.report.page import gate_page, runs_page
 
     service = service_settings(config) if config else None
-    result = sources.gate_result(files or [])
+    result = sources.gate_result([*files])
     if result and (policy or goldens or config):
         raise InputError("a gate result is already evaluated, so --policy, --goldens and --config do not apply")
-    outputs.prepare([destination], [policy, config, *(files or ())])
+    outputs.prepare([destination], [policy, config, *files])
     if result:
         page, count = gate_page(result), len(result.records)
     else:
@@ -108,7 +130,9 @@ def report(
         evaluator = Evaluator.load(policy, goldens)
         if files:
             with progress_bar() as progress:
-                source = sources.from_files(files, evaluator, service.judging if service else JudgeSettings(), progress)
+                source = sources.from_files(
+                    [*files], evaluator, service.judging if service else JudgeSettings(), progress
+                )
         elif service:
             source = sources.from_service(service.storage, evaluator)
         else:

@@ -1,24 +1,27 @@
 """Commands that run the service, or get ready to."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
-from otel_trajeval.cli import render
-from otel_trajeval.cli.recorded import Format, print_json, service_settings
+from otel_trajeval.cli import options, render
+from otel_trajeval.cli.options import PATH
+from otel_trajeval.cli.recorded import print_json, service_settings
 from otel_trajeval.cli.terminal import dim, printable, say
 from otel_trajeval.model import InputError
 
 if TYPE_CHECKING:
     from otel_trajeval.judges.estimate import Estimate
 
-ConfigFile = Annotated[Path, typer.Option("--config", help="The configuration, in the Collector's YAML.")]
+_config_file = click.option("--config", type=PATH, required=True, help="The configuration, in the Collector's YAML.")
 
 
-def serve(config: ConfigFile) -> None:
+@click.command(short_help="Receive OTLP, check every run, and judge a sample.")
+@_config_file
+def serve(config: Path) -> None:
     """Receive OTLP, check every run, judge a sample, and export the verdicts."""
     from otel_trajeval.service.config import load_config
     from otel_trajeval.service.server import serve as run
@@ -28,7 +31,9 @@ def serve(config: ConfigFile) -> None:
     run(loaded)
 
 
-def worker(config: ConfigFile) -> None:
+@click.command()
+@_config_file
+def worker(config: Path) -> None:
     """Judge the runs in the Kafka queue, and export the verdicts. Start as many as you need."""
     from otel_trajeval.service.config import load_config
     from otel_trajeval.service.judging import work
@@ -47,16 +52,14 @@ def _log_at(level: str) -> None:
     logging.getLogger("aiohttp.server").disabled = level != "DEBUG"
 
 
-def validate(
-    config: ConfigFile,
-    runs_per_day: Annotated[
-        int | None, typer.Option(min=0, help="Estimate the judge's daily cost at this traffic.")
-    ] = None,
-    like: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="Recorded runs of typical size, for that estimate.")
-    ] = None,
-    output: Format = "text",
-) -> None:
+@click.command(short_help="Check a configuration, and start nothing.")
+@_config_file
+@click.option("--runs-per-day", type=click.IntRange(0), help="Estimate the judge's daily cost at this traffic.")
+@click.option(
+    "--like", type=PATH, multiple=True, metavar="FILE", help="Recorded runs of typical size, for that estimate."
+)
+@options.output_format
+def validate(config: Path, runs_per_day: int | None, like: Sequence[Path], output: str) -> None:
     """Check the configuration, the policy and the goldens, and start nothing."""
     from otel_trajeval.queues.settings import require_clients
     from otel_trajeval.service.config import load_config
@@ -73,7 +76,7 @@ def validate(
         from otel_trajeval.offline.costing import estimate_cost
 
         sampled = runs_per_day * settings.sampling.percentage / 100
-        estimate = estimate_cost(settings.judging, loaded.evaluator, sampled, like or [], settings.storage)
+        estimate = estimate_cost(settings.judging, loaded.evaluator, sampled, [*like], settings.storage)
     if output == "json":
         facts = {"valid": True, "policy": policy, "goldens": goldens, "judge": judge}
         print_json(facts | {"daily": estimate} if estimate else facts)
@@ -97,11 +100,11 @@ def _estimate_lines(estimate: "Estimate", *, flagged: bool) -> Iterator[str]:
         yield f"The budget covers {estimate.budget_share:.1%} of that, so the sample will be thinned."
 
 
-def dead_letters(
-    config: ConfigFile,
-    replay: Annotated[bool, typer.Option("--replay", help="Move them back into the queue.")] = False,
-    output: Format = "text",
-) -> None:
+@click.command(short_help="List the runs that could not be judged, or retry them.")
+@_config_file
+@click.option("--replay", is_flag=True, help="Move them back into the queue.")
+@options.output_format
+def dead_letters(config: Path, replay: bool, output: str) -> None:
     """List the runs that could not be judged, or send them to the judge again."""
     from otel_trajeval.service import dead_letters as letters
 
@@ -120,6 +123,7 @@ def dead_letters(
         say("No dead letters.")
 
 
+@click.command(short_help="See the service check recorded real runs.")
 def demo() -> None:
     """Start the service, send it recorded real runs, and show their verdicts and metrics."""
     from otel_trajeval.demo.tour import run_demo

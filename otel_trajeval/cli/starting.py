@@ -2,13 +2,15 @@
 
 import shlex
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
-from otel_trajeval.cli.recorded import Files, Format, Goldens, PolicyFile, print_json
+from otel_trajeval.cli import options
+from otel_trajeval.cli.options import FILES_HELP, PATH
+from otel_trajeval.cli.recorded import print_json
 from otel_trajeval.cli.terminal import clipped, dim, printable, progress_bar, say
 
 if TYPE_CHECKING:
@@ -23,11 +25,11 @@ _HEADINGS = {
 }
 
 
-def init(
-    folder: Annotated[Path, typer.Argument(help="Where to write them.")] = Path(),
-    force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
-    output: Format = "text",
-) -> None:
+@click.command()
+@click.argument("folder", type=PATH, default=".")
+@click.option("--force", is_flag=True, help="Replace files that exist.")
+@options.output_format
+def init(folder: Path, force: bool, output: str) -> None:
     """Write a starter configuration and policy."""
     from otel_trajeval.demo.starter import write_starter
 
@@ -44,7 +46,12 @@ def init(
     say(f"  trajeval doctor {traces}\n  trajeval learn {traces} -o {policy} --force")
 
 
-def doctor(files: Files, policy: PolicyFile = None, goldens: Goldens = None, output: Format = "text") -> None:
+@click.command(short_help="Say what traces show, and which checks can run.", epilog=FILES_HELP)
+@options.files
+@options.policy
+@options.goldens
+@options.output_format
+def doctor(files: Sequence[Path], policy: Path | None, goldens: Path | None, output: str) -> None:
     """Say what these traces show, which checks can run on them, and how to switch on what is missing."""
     from otel_trajeval.offline.doctor.diagnosis import diagnose
 
@@ -64,7 +71,7 @@ def _lines(diagnosis: "Diagnosis") -> Iterator[str]:
         return ", ".join(FACTS[fact].title for fact in facts)
 
     runs = f"{diagnosis.runs:,} run{'s' * (diagnosis.runs != 1)}, {diagnosis.inconclusive:,} inconclusive"
-    yield f"{typer.style(clipped(diagnosis.service or 'unnamed service', 80), bold=True)}: {runs}"
+    yield f"{click.style(clipped(diagnosis.service or 'unnamed service', 80), bold=True)}: {runs}"
     yield f"  Dialect: {', '.join(diagnosis.dialects) or 'none; these are trajectories, not spans'}"
     if diagnosis.scopes:
         scopes = clipped(", ".join(diagnosis.scopes), 200)
@@ -80,7 +87,7 @@ def _lines(diagnosis: "Diagnosis") -> Iterator[str]:
                 ("no", "red") if not shown.runs else ("some", "yellow") if shown.runs < shown.of else ("yes", "green")
             )
             count = dim(f"{shown.runs:,} of {shown.of:,}")
-            yield f"  {typer.style(f'{word:4}', fg=colour)}  {FACTS[name].title:16} {count}"
+            yield f"  {click.style(f'{word:4}', fg=colour)}  {FACTS[name].title:16} {count}"
     if not diagnosis.facts["tool_calls"].of:
         yield "  No run called a tool. Record one that does, to see whether calls are shown."
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import typer
+import click
 
 from otel_trajeval.model.content import printable as printable
 
@@ -22,15 +22,15 @@ def clipped(text: str, width: int) -> str:
 
 def coloured(word: str) -> str:
     """A level or a status."""
-    return typer.style(word, fg=_COLOURS.get(word.lower(), "green"), bold=True)
+    return click.style(word, fg=_COLOURS.get(word.lower(), "green"), bold=True)
 
 
 def dim(text: str) -> str:
-    return typer.style(text, dim=True)
+    return click.style(text, dim=True)
 
 
 def say(text: str) -> None:
-    typer.echo(text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding), color=_colour_choice())
+    click.echo(text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding), color=_colour_choice())
 
 
 def _colour_choice() -> bool | None:

@@ -64,7 +64,7 @@ def _open(path: Path) -> IO[bytes]:
     """A pipe cannot be read twice, so it is read whole."""
     if str(path) == "-":
         return BytesIO(sys.stdin.buffer.read())
-    return path.open("rb") if path.is_file() else BytesIO(path.read_bytes())
+    return path.open("rb", buffering=1 << 20) if path.is_file() else BytesIO(path.read_bytes())
 
 
 def _peek(stream: IO[bytes], size: int) -> bytes:
@@ -85,8 +85,11 @@ def _read_stream(stream: IO[bytes], source: str, named: bool) -> Iterator[Export
         (".yaml", ".yml")
     )
     for document in _json_documents(stream, source) if is_json else parse_yaml(stream.read(), source):
-        for entry in document.entries():
-            yield from _interpret(entry, named)
+        if isinstance(document, Export):
+            yield document
+        else:
+            for entry in document.entries():
+                yield from _interpret(entry, named)
 
 
 def _is_protobuf(head: bytes) -> bool:
@@ -109,12 +112,15 @@ def _read_protobuf(stream: IO[bytes], source: str) -> Iterator[Export]:
         yield _export(f"{source}: message {number}", "traces", payload)
 
 
-def _json_documents(stream: IO[bytes], source: str) -> Iterator[Document]:
+def _json_documents(stream: IO[bytes], source: str) -> Iterator[Document | Export]:
     """One a line when the first line is whole JSON, else the file is one."""
     start = stream.tell()
     is_first = True
     for number, line in enumerate(stream, 1):
-        if line.strip():
+        if payload := otlp_json.usual_traces(line):
+            is_first = False
+            yield _export(f"{source}:{number}", "traces", payload)
+        elif line.strip():
             try:
                 data = otlp_json.parse_json(line)
             except msgspec.DecodeError as error:

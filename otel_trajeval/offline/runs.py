@@ -1,9 +1,10 @@
 """Assembles the runs in a set of files."""
 
-import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
+from tempfile import SpooledTemporaryFile, gettempdir
+from typing import IO
 
 import msgspec
 from xxhash import xxh3_128_hexdigest
@@ -16,6 +17,9 @@ from otel_trajeval.storage.ledger import SqliteLedger
 
 Checked = tuple[Trajectory, Verdict]
 Progress = Callable[[str, int, int | None], None]  # what is being counted, how many are done, and of how many
+# Offsets and sizes in the scratch file: of each trace by its id, and of each ready trajectory by a number.
+_Places = dict[bytes | int, list[tuple[int, int]]]
+_IN_MEMORY = 16 << 20
 
 
 def check_runs(paths: Iterable[Path], evaluator: Evaluator, progress: Progress | None = None) -> Iterator[Checked]:
@@ -34,17 +38,13 @@ def load_runs(
 ) -> Iterator[Trajectory]:
     """Runs in the order of their first spans. Every file is read first, since a trace may be spread over them."""
     paths, evaluator = list(paths), evaluator or Evaluator.load()
-    # A database with no name lives in memory while it is small, and in a deleted file after that.
-    with closing(sqlite3.connect("")) as scratch:
-        scratch.executescript("PRAGMA page_size=32768; PRAGMA cache_size=-65536; CREATE TABLE piece (data BLOB)")
+    with SpooledTemporaryFile(_IN_MEMORY) as scratch:
         traces = _gather(paths, scratch, progress)
         found = 0
-        for done, (trace_id, rows) in enumerate(traces.items()):
+        for done, (trace_id, places) in enumerate(traces.items()):
             if progress:
                 progress("traces", done, len(traces))
-            data = b"".join(
-                scratch.execute("SELECT data FROM piece WHERE rowid = ?", (row,)).fetchone()[0] for row in rows
-            )
+            data = b"".join([_read_at(scratch, *place) for place in places])
             if isinstance(trace_id, bytes):
                 run = evaluator.read(trace_id, decode_spans(data)).run
             else:
@@ -57,13 +57,18 @@ def load_runs(
         raise InputError(f"no run in {', '.join(map(str, paths[:3]))}{', …' * (len(paths) > 3)}: {cause}")
 
 
-def _gather(paths: list[Path], scratch: sqlite3.Connection, progress: Progress | None) -> dict[bytes | int, list[int]]:
-    """The rows of each trace by its id, and of each ready trajectory by a number."""
-    traces: dict[bytes | int, list[int]] = {}
+def _read_at(scratch: IO[bytes], offset: int, size: int) -> bytes:
+    scratch.seek(offset)
+    return scratch.read(size)
+
+
+def _gather(paths: list[Path], scratch: IO[bytes], progress: Progress | None) -> _Places:
+    traces: _Places = {}
     problems: list[str] = []
 
     def keep(key: bytes | int, data: bytes) -> None:
-        traces.setdefault(key, []).append(scratch.execute("INSERT INTO piece VALUES (?)", (data,)).lastrowid or 0)
+        traces.setdefault(key, []).append((scratch.tell(), len(data)))
+        scratch.write(data)
 
     for path, named in list_files(paths):
         try:
@@ -80,6 +85,8 @@ def _gather(paths: list[Path], scratch: sqlite3.Connection, progress: Progress |
                     keep(fragment.trace_id, fragment.data)
         except InputError as error:
             problems += error.problems
+        except OSError as error:
+            raise InputError(f"cannot spool spans in {gettempdir()}: {error.strerror}; set TMPDIR") from None
     if problems:
         raise InputError(*problems)
     return traces

@@ -1,12 +1,13 @@
 """Splits an export request by trace, leaving every span's bytes as they came."""
 
 from collections import Counter
-from typing import Any, Final, Literal
+from typing import Final, Literal
 
 from mypy_extensions import i64
 from xxhash import xxh3_64_digest
 
-from otel_trajeval.otlp import tags, views
+from otel_trajeval.otlp import tags
+from otel_trajeval.otlp.encoding import sized
 from otel_trajeval.otlp.span import KIND_SERVER, NO_SPAN, REMOTE_PARENT, REMOTENESS_KNOWN, LogRecord, scope_name
 from otel_trajeval.otlp.wire import Fields, pair_at
 
@@ -70,7 +71,7 @@ def _split_spans(request: bytes) -> Batch:
         end = fields.end
         if owners and not owner:
             for own_id, part in _by_trace(fields.content(), owners):
-                pieces.setdefault(own_id, []).extend((_head_of_resource(len(part)), part))
+                pieces.setdefault(own_id, []).append(part)
         if not tag:
             break
     for trace_id, fragment in fragments.items():
@@ -151,41 +152,53 @@ def _admit(span: Fields, fragments: dict[bytes, Fragment], batch: Batch) -> byte
     return fragment.trace_id
 
 
+def _parted(message: bytes, wanted: i64) -> tuple[list[bytes], bytes]:
+    """The contents of the fields with one tag, and the message without them."""
+    fields = Fields(message, 0, len(message))
+    found, others, position = [], [], fields.end
+    while tag := fields.advance():
+        if tag == wanted:
+            found.append(fields.content())
+        else:
+            others.append(message[position : fields.end])
+        position = fields.end
+    return found, b"".join(others)
+
+
+def _joined(others: bytes, tag: i64, contents: list[bytes]) -> bytes:
+    """Undoes `_parted`."""
+    return b"".join([others, *[sized(tag >> 3, content) for content in contents]])
+
+
 def _by_trace(resource: bytes, owners: list[bytes]) -> list[tuple[bytes, bytes]]:
-    """One resource's spans, as one such message for each trace. `owners` has their trace ids."""
-    whole = views.parse(views.RawResource, resource)
-    parts: dict[bytes, Any] = {}
+    """One resource's spans, as one request for each trace. `owners` has their trace ids."""
+    scopes, around = _parted(resource, tags.SCOPE_SPANS)
+    parts: dict[bytes, list[bytes]] = {}
     trace_ids = iter(owners)
-    # Slices, because iterating a repeated field ends in an exception, which is slow.
-    for scope in whole.scopes[:]:
+    for scope in scopes:
+        spans, heading = _parted(scope, tags.SPAN)
         records: dict[bytes, list[bytes]] = {}
-        for record in scope.records[:]:
-            records.setdefault(next(trace_ids), []).append(record)
+        for span in spans:
+            records.setdefault(next(trace_ids), []).append(span)
         records.pop(b"", None)
         for trace_id, own in records.items():
-            if trace_id not in parts:
-                parts[trace_id] = views.RawResource(
-                    resource=whole.resource or None, schema_url=whole.schema_url or None
-                )
-            parts[trace_id].scopes.add(scope=scope.scope or None, schema_url=scope.schema_url or None, records=own)
-    return [(trace_id, part.SerializeToString()) for trace_id, part in parts.items()]
+            parts.setdefault(trace_id, []).append(_joined(heading, tags.SPAN, own))
+    return [(trace_id, _as_request(around, own)) for trace_id, own in parts.items()]
 
 
-def _head_of_resource(length: int) -> bytes:
-    """Its tag and length in a request. Through protobuf, its spans would be copied twice more."""
-    head = [0x0A]
-    while length > 127:
-        head.append(length & 127 | 128)
-        length >>= 7
-    return bytes([*head, length])
+def _as_request(resource: bytes, scopes: list[bytes]) -> bytes:
+    return sized(tags.RESOURCE_SPANS >> 3, _joined(resource, tags.SCOPE_SPANS, scopes))
 
 
 def _split_logs(request: bytes) -> Batch:
+    """Logs are framed as spans are."""
     batch = Batch("logs")
     by_trace: dict[bytes, list[bytes]] = {}
-    for scope in [scope for resource in views.parse(views.Raw, request).resources for scope in resource.scopes]:
-        own = scope_name(Fields(scope.scope, 0, len(scope.scope))) == OWN_SCOPE
-        for raw in scope.records:
+    resources = _parted(request, tags.RESOURCE_SPANS)[0]
+    for scope in [scope for resource in resources for scope in _parted(resource, tags.SCOPE_SPANS)[0]]:
+        records, heading = _parted(scope, tags.SPAN)
+        own = OWN_SCOPE in [scope_name(Fields(one, 0, len(one))) for one in _parted(heading, tags.SCOPE)[0]]
+        for raw in records:
             record = LogRecord(raw)
             if own or record.trace_id.startswith(OWN_TRACE_PREFIX):
                 batch.dropped["own_telemetry"] += 1
@@ -195,27 +208,31 @@ def _split_logs(request: bytes) -> Batch:
                 batch.dropped["invalid_id"] += 1
             else:
                 by_trace.setdefault(record.trace_id, []).append(raw)
-    for trace_id, records in by_trace.items():
-        data = views.Raw(logs=records).SerializeToString()
-        batch.fragments.append(Fragment(trace_id, "logs", data, [xxh3_64_digest(raw) for raw in records], set()))
+    batch.fragments = [_of_logs(trace_id, records) for trace_id, records in by_trace.items()]
     return batch
+
+
+def _of_logs(trace_id: bytes, records: list[bytes]) -> Fragment:
+    data = _joined(b"", tags.FRAGMENT_LOG, records)
+    return Fragment(trace_id, "logs", data, [xxh3_64_digest(raw) for raw in records], set())
 
 
 def restore(trace_id: bytes, data: bytes) -> Fragment:
     """The fragment whose `data` this is."""
-    if records := views.parse(views.Raw, data).logs:
-        return Fragment(trace_id, "logs", data, [xxh3_64_digest(raw) for raw in records], set())
-    return _split_spans(data).fragments[0]
+    records = _parted(data, tags.FRAGMENT_LOG)[0]
+    return _of_logs(trace_id, records) if records else _split_spans(data).fragments[0]
 
 
 def spans_only(fragments: bytes) -> bytes:
     """A trace export request that holds each span of these fragments once."""
-    request = views.parse(views.Raw, fragments)
-    request.ClearField("logs")
     seen: set[bytes] = set()
-    for resource in request.resources:
-        for scope in resource.scopes:
-            fresh = [raw for raw in dict.fromkeys(scope.records) if raw not in seen]
+    requests = []
+    for resource in _parted(fragments, tags.RESOURCE_SPANS)[0]:
+        scopes, around = _parted(resource, tags.SCOPE_SPANS)
+        for place, scope in enumerate(scopes):
+            spans, heading = _parted(scope, tags.SPAN)
+            fresh = [span for span in dict.fromkeys(spans) if span not in seen]
             seen.update(fresh)
-            scope.records[:] = fresh
-    return request.SerializeToString()  # type: ignore[no-any-return]
+            scopes[place] = _joined(heading, tags.SPAN, fresh)
+        requests.append(_as_request(around, scopes))
+    return b"".join(requests)

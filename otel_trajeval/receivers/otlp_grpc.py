@@ -37,7 +37,7 @@ class GrpcReceiver:
         self._settings = settings
         self._intake = intake
         options = (("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", settings.max_recv_msg_size_mib << 20))
-        # No deserialiser: the bytes go to our own views.
+        # No deserialiser: the bytes are read where they lie.
         handlers = [
             grpc.method_handlers_generic_handler(
                 service, {"Export": grpc.unary_unary_rpc_method_handler(partial(self._export, signal))}

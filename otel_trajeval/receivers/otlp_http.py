@@ -111,7 +111,8 @@ class HttpReceiver:
                 raise _Rejected(415, "media_type", "Content-Encoding must be gzip, or absent")
             self._check_size(len(body))
             if content_type == _JSON:
-                body = otlp_json.to_protobuf(signal, otlp_json.parse_json(body or b"{}"))
+                usual = otlp_json.usual_traces(body) if signal == "traces" else None
+                body = usual or otlp_json.to_protobuf(signal, otlp_json.parse_json(body or b"{}"))
             return split(signal, body)
         except (OSError, EOFError, zlib.error) as error:
             raise _Rejected(400, "undecodable", f"not valid gzip: {error}") from None

@@ -1,3 +1,4 @@
+import atexit
 import ctypes
 import gc
 import platform
@@ -6,10 +7,15 @@ import sys
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
-def tune_interpreter() -> None:
-    # Evaluation makes many short-lived objects and no cycles, so frequent collections only cost.
-    gc.freeze()
+def collect_rarely() -> None:
+    """Imports and evaluation make many objects and few cycles, so frequent collections only cost."""
     gc.set_threshold(50_000, 20, 100)
+    atexit.register(gc.freeze)
+
+
+def tune_interpreter() -> None:
+    collect_rarely()
+    gc.freeze()
     # A request that waits for the evaluating thread's turn to end is acknowledged that much later.
     sys.setswitchinterval(0.002)
     if platform.libc_ver()[0] == "glibc":

@@ -1,5 +1,8 @@
 import json
 import socket
+import subprocess
+import sys
+from unittest import mock
 
 import pytest
 
@@ -78,3 +81,32 @@ def test_the_demo_shows_verdicts_and_scraped_metrics():
         assert "unauthorised_tool" in part
         assert "repeated_tool_call" in part
     assert "trajectory_safety_failures_total" in scraped
+
+
+def test_check_starts_without_the_slow_imports():
+    command = [sys.executable, "-X", "importtime", "-m", "otel_trajeval", "check", recording("vercel-ai-native/refund")]
+    imported = {
+        line.split()[-1] for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    }
+    assert "otel_trajeval.evaluation" in imported
+    assert not imported & {"yaml", "google.protobuf", "numpy", "asyncio", "grpc", "rich"}
+
+
+def test_an_interrupt_is_not_a_failed_check(monkeypatch):
+    monkeypatch.setattr("otel_trajeval.offline.runs.list_files", mock.Mock(side_effect=KeyboardInterrupt))
+    assert trajeval("check", "runs.json").status == 130
+
+
+@pytest.mark.parametrize(
+    ("arguments", "says"),
+    [
+        ("check", "Missing argument"),
+        ("check a.json --polcy p.yaml", "--policy"),
+        ("learn a.json --min-runs 0", "--min-runs"),
+        ("calibrate score s.csv --config c.yaml --min-kappa nan", "--min-kappa"),
+    ],
+)
+def test_bad_usage_is_named(arguments, says):
+    done = trajeval(*arguments.split())
+    assert done.status == 2
+    assert says in done.errors

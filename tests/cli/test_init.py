@@ -48,7 +48,7 @@ def test_version():
 
 @pytest.mark.parametrize(("typed", "offered"), [("doc", "doctor"), ("check --pol", "--policy")])
 def test_the_shell_completes_commands_and_options(monkeypatch, typed, offered):
-    monkeypatch.setenv("_TRAJEVAL_COMPLETE", "complete_bash")
+    monkeypatch.setenv("_TRAJEVAL_COMPLETE", "bash_complete")
     monkeypatch.setenv("COMP_WORDS", f"trajeval {typed}")
     monkeypatch.setenv("COMP_CWORD", str(len(typed.split())))
-    assert trajeval().output.split() == [offered]
+    assert trajeval().output.split() == [f"plain,{offered}"]

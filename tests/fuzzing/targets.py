@@ -11,10 +11,11 @@ from pathlib import Path
 import msgspec
 
 from otel_trajeval.model import InputError, Trajectory
-from otel_trajeval.otlp import Undecodable, decode_spans, jaeger, otlp_json, split
+from otel_trajeval.otlp import Undecodable, decode_spans, jaeger, otlp_json, restore, split
 from otel_trajeval.storage.journal import Journal, JournalSettings
 from tests.support.policies import evaluator_for
 from tests.support.recordings import CONVERSATIONS, DESK_POLICY, TRACES
+from tests.support.spans import agent, log_record, logs_request, request, tool
 
 _WORDS = """role user assistant tool system type content parts text tool_call tool_calls tool_result function name id
 arguments args kwargs input output messages error resume decisions lc agent llm invoke_agent execute_tool chat exception
@@ -78,7 +79,7 @@ def changed(value, choices):
 @cache
 def _recorded(path):
     requests = map(json.loads, gzip.decompress(path.read_bytes()).splitlines())
-    return json.dumps({"resourceSpans": [group for request in requests for group in request.get("resourceSpans", ())]})
+    return json.dumps({"resourceSpans": [group for each in requests for group in each.get("resourceSpans", ())]})
 
 
 @cache
@@ -90,10 +91,18 @@ def _evaluator():
 
 
 def _evaluated(document):
+    text = json.dumps(document).encode()
+    at_once = otlp_json.usual_traces(text)
+    payload = otlp_json.to_protobuf("traces", otlp_json.parse_json(text))
+    assert at_once in (None, payload)
+    return _results(split("traces", payload))
+
+
+def _results(batch):
     """What a worker would be sent for each run."""
     evaluator, results = _evaluator(), []
-    payload = otlp_json.to_protobuf("traces", otlp_json.parse_json(json.dumps(document).encode()))
-    for fragment in split("traces", payload).fragments:
+    for fragment in batch.fragments:
+        assert restore(fragment.trace_id, fragment.data).ids == fragment.ids
         if run := evaluator.read(fragment.trace_id, decode_spans(fragment.data)).run:
             verdict = evaluator.evaluate(run)
             assert [finding for finding in verdict.findings if finding.about == "raised"] == []
@@ -106,8 +115,8 @@ def _evaluated(document):
 def fuzz_dialects(data):
     """The request stays valid, and what its spans say changes."""
     choices = Choices(data)
-    request = json.loads(_recorded(choices.among(TRACES + CONVERSATIONS)))
-    spans = [span for group in request["resourceSpans"] for scope in group["scopeSpans"] for span in scope["spans"]]
+    document = json.loads(_recorded(choices.among(TRACES + CONVERSATIONS)))
+    spans = [span for group in document["resourceSpans"] for scope in group["scopeSpans"] for span in scope["spans"]]
     while choices:
         span, other, act = choices.among(spans), choices.among(spans), choices.among(range(16))
         pairs = choices.among([span] * 3 + span.get("events", [])).setdefault("attributes", [])
@@ -126,7 +135,7 @@ def fuzz_dialects(data):
             pair = choices.among([pair for pair in pairs if len(str(pair)) > 120] * 4 + pairs)
             value = changed(pair["value"].get("stringValue"), choices)
             pair["value"] = {"intValue": -1} if value == -1 else {"stringValue": str(value)}
-    return _evaluated(request)
+    return _evaluated(document)
 
 
 def _spoilt(document, data):
@@ -137,14 +146,42 @@ def _spoilt(document, data):
 
 
 def fuzz_otlp_json(data):
-    request = json.loads(_recorded(TRACES[-1 - sum(data[:1]) % 20]))
+    document = json.loads(_recorded(TRACES[-1 - sum(data[:1]) % 20]))
     with contextlib.suppress(Undecodable, msgspec.DecodeError):
-        return _evaluated(_spoilt(request, data[1:]))
+        return _evaluated(_spoilt(document, data[1:]))
 
 
 def fuzz_jaeger(data):
     with contextlib.suppress(Undecodable, msgspec.DecodeError):
         return _evaluated(jaeger.to_otlp_json(otlp_json.parse_json(json.dumps(_spoilt(JAEGER, data)).encode())))
+
+
+def _damaged(sound, choices):
+    damaged = bytearray(sound)
+    while choices and damaged:
+        place, new = choices.among(range(len(damaged))), bytes([choices.among(range(256))])
+        damaged[place : place + choices.among([0, 1, 1, 1, 8, 999])] = new * choices.among([0, 1, 1, 4])
+    return bytes(damaged)
+
+
+@cache
+def _on_the_wire():
+    """Small, so that most changes hit the framing."""
+    extra = {"n": -1, "x": 0.5, "deep": {"list": [True, "a"]}}
+    spans = agent(1, None, "desk"), tool(2, 1, "look", {"a": 1}, extra=extra, events=[("exception", extra)], error="no")
+    logs = logs_request(log_record(2, "gen_ai.choice", extra, extra))
+    return [("traces", request(*spans, tool(1, None, "other", trace=2))), ("logs", logs)]
+
+
+def fuzz_protobuf(data):
+    """What is accepted can be read."""
+    choices = Choices(data[: 1 + 5 * (1 + sum(data[:1]) % 3)])
+    signal, sound = choices.among(_on_the_wire())
+    try:
+        batch = split(signal, _damaged(sound, choices))
+    except Undecodable:
+        return None
+    return _results(batch)
 
 
 def fuzz_journal(data):
@@ -154,11 +191,7 @@ def fuzz_journal(data):
         with contextlib.closing(Journal(Path(folder), JournalSettings(fsync=False), 0, 0)) as journal:
             journal.append(written, 0)
         [path] = Path(folder).iterdir()
-        stored = bytearray(path.read_bytes())
-        while choices and stored:
-            place, new = choices.among(range(len(stored))), bytes([choices.among(range(256))])
-            stored[place : place + choices.among([0, 1, 1, 1, 8, 999])] = new * choices.among([0, 1, 1, 4])
-        path.write_bytes(stored)
+        path.write_bytes(_damaged(path.read_bytes(), choices))
         with contextlib.closing(Journal(Path(folder), JournalSettings(), 0, 0)) as journal:
             assert {(trace_id, fragment) for trace_id, _, fragment in journal.replay(lambda *_: True)} <= {*written}
 

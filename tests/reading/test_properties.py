@@ -7,7 +7,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from otel_trajeval.offline.files import read_file
 from otel_trajeval.offline.runs import check_runs
-from otel_trajeval.otlp import decode_spans, views
+from otel_trajeval.otlp import decode_spans
+from tests.support import views
 from tests.support.policies import evaluator_for
 from tests.support.recordings import DESK_POLICY, TRACES
 from tests.support.service import Rig

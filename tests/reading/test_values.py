@@ -46,10 +46,11 @@ def test_a_fragment_has_its_own_spans_under_their_resource_and_scopes(traces):
             if (kept := [span for span in some if span["trace_id"][0] in wanted])
         ]
         resource = {"resource": {"attributes": [{"key": "a"}]}, "schema_url": "r", "scope_spans": scopes}
-        return ExportTraceServiceRequest(resource_spans=[resource]).SerializeToString()
+        return ExportTraceServiceRequest(resource_spans=[resource])
 
-    fragments = split("traces", request(traces)).fragments
-    assert {one.trace_id[0]: one.data for one in fragments} == {trace: request([trace]) for trace in traces if trace}
+    fragments = split("traces", request(traces).SerializeToString()).fragments
+    found = {one.trace_id[0]: ExportTraceServiceRequest.FromString(one.data) for one in fragments}
+    assert found == {trace: request([trace]) for trace in traces if trace}
 
 
 def by_protobuf(value):

@@ -10,7 +10,7 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
 from otel_trajeval.offline.files import read_file
-from otel_trajeval.otlp import views
+from tests.support import views
 from tests.support.cli import trajeval
 from tests.support.recordings import TRACES, recording
 from tests.support.servers import ScriptedServer, completion

@@ -1,11 +1,6 @@
-"""OTLP's frames with every record left as bytes, to regroup the records unchanged. Logs are framed as spans are."""
-
-from typing import Any
+"""OTLP's frames with every record left as bytes, to regroup the records unchanged."""
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-from google.protobuf.message import DecodeError
-
-from otel_trajeval.otlp.wire import NOT_OTLP, Undecodable
 
 _Field = descriptor_pb2.FieldDescriptorProto
 
@@ -13,11 +8,11 @@ _Field = descriptor_pb2.FieldDescriptorProto
 _MESSAGES = {
     "RawScope": "scope 1 bytes, records 2 *bytes, schema_url 3 bytes",
     "RawResource": "resource 1 bytes, scopes 2 *RawScope, schema_url 3 bytes",
-    "Raw": "resources 1 *RawResource, logs 1000 *bytes",
+    "Raw": "resources 1 *RawResource",
 }
 
 
-def _build() -> dict[str, Any]:
+def _build():
     file = descriptor_pb2.FileDescriptorProto(name="view.proto", package="view", syntax="proto2")
     for name, fields in _MESSAGES.items():
         message = file.message_type.add(name=name)
@@ -28,15 +23,7 @@ def _build() -> dict[str, Any]:
                 field.type, field.type_name = _Field.TYPE_MESSAGE, f".view.{kind.lstrip('*')}"
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
-    return {name: message_factory.GetMessageClass(pool.FindMessageTypeByName(f"view.{name}")) for name in _MESSAGES}
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("view.Raw"))
 
 
-_classes = _build()
-Raw, RawResource = _classes["Raw"], _classes["RawResource"]
-
-
-def parse(view: Any, data: bytes) -> Any:
-    try:
-        return view.FromString(data)
-    except DecodeError:
-        raise Undecodable(NOT_OTLP) from None
+Raw = _build()

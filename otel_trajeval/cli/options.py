@@ -1,0 +1,16 @@
+"""The arguments and options that several commands take."""
+
+from pathlib import Path
+
+import click
+
+PATH = click.Path(path_type=Path, readable=False)  # a file's own reader says what is wrong with it
+FILES_HELP = "FILE is an OTLP, Tempo, Jaeger or trajectory file, a folder of them, or -."
+
+files = click.argument("files", nargs=-1, required=True, type=PATH, metavar="FILE...")
+optional_files = click.argument("files", nargs=-1, type=PATH, metavar="[FILE...]")
+policy = click.option("--policy", type=PATH, help="The policy file.")
+goldens = click.option("--goldens", type=PATH, help="The folder of goldens.")
+output_format = click.option(
+    "--format", "output", type=click.Choice(["text", "json"]), default="text", help="json prints one object a line."
+)
