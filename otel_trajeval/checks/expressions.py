@@ -39,6 +39,7 @@ class Expression:
         self.source = source
         code = _STRING.sub('""', source)
         self.fields: set[tuple[str, str]] = set(_FIELD.findall(code))
+        self._of_run = {field for variable, field in self.fields if variable == "run"}  # "" stands for all of it
         self.reads_content = _CONTENT.search(code) is not None
         for variable, field in sorted(self.fields):
             known = _STEP_FIELDS if variable == "step" else _RUN_FIELDS
@@ -56,6 +57,8 @@ class Expression:
 
     def value(self, run: dict[str, Any], step: Step | None = None) -> Any:
         """Raises `Undecided`."""
+        if "" not in self._of_run:  # CEL converts the whole of a variable at each call, and `run` holds every step
+            run = {field: run[field] for field in self._of_run if field in run}
         try:
             result = self._program.eval(data={"run": run, "step": step_view(step) if step else {}})
             value = result.plain_value()

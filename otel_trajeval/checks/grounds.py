@@ -15,7 +15,7 @@ _ID_KEY: Final = re.compile(
 _INVENTED_KEY: Final = re.compile(r"idempoten|request_?id|nonce|correlation|password|^new_", re.IGNORECASE)
 _ID_VALUE: Final = re.compile(r"#?(?=[\w-]*\d{3})[A-Za-z0-9][\w-]{3,99}|[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
 _DATE_OR_MEASURE: Final = re.compile(r"\d{4}(?:-\d\d?){0,2}(?:T[\d-]*)?|\d\d?-\d\d?-\d{4}|\d+[a-zA-Z]{1,3}")
-_TOKEN: Final = re.compile(r"[\w-]+")
+_WORD: Final = re.compile(r"[a-z]+|[0-9]+")  # what `find_word` does not match inside
 _SCANS_BEFORE_INDEX: Final = 100
 _UNSEEN: Final = frozenset({Gap.MESSAGES, Gap.HISTORY, Gap.RESULTS})
 
@@ -71,6 +71,7 @@ def _joins(left: str, right: str) -> bool:
 class Grounds:
     def __init__(self, run: Trajectory) -> None:
         self._scans = 0
+        self._places: dict[str, list[int]] = {}
         self._first: dict[str, int] = {}
         # A typed run with no query says nothing of what its user said.
         knows_user = run.query is not None or any(step.kind == "user_message" for step in run.steps)
@@ -94,17 +95,34 @@ class Grounds:
         needle = value.lower().lstrip("#").strip()
         end = len(self.text) if before is None else self._starts[bisect_left(self._indexes, before)]
         self._scans += 1
-        if self._scans > _SCANS_BEFORE_INDEX and _TOKEN.fullmatch(needle) and self._first_seen.get(needle, end) < end:
-            return True
-        return not needle or find_word(needle, self.text, 0, end) >= 0
+        # Scanning for each value is quickest in a small run, and quadratic in a long one.
+        if self._scans <= _SCANS_BEFORE_INDEX or not needle:
+            return not needle or find_word(needle, self.text, 0, end) >= 0
+        if needle not in self._first:
+            self._first[needle] = self._look_up(needle)
+        return 0 <= self._first[needle] <= end - len(needle)
 
-    @property
-    def _first_seen(self) -> dict[str, int]:
-        """Scanning for each value is quickest in a small run, and quadratic in a long one."""
-        if not self._first:
-            for token in _TOKEN.finditer(self.text):
-                self._first.setdefault(token[0], token.start())
-        return self._first
+    def _look_up(self, needle: str) -> int:
+        """What `find_word` gives, by trying only where the needle's rarest word stands."""
+        if not self._places:
+            self._index_words()
+        words = [(len(self._places.get(word[0], ())), word[0], word.start()) for word in _WORD.finditer(needle)]
+        if not words:
+            return find_word(needle, self.text)
+        _, rarest, offset = min(words)
+        for place in self._places.get(rarest, ()):
+            start = place - offset
+            if start >= 0 and find_word(needle, self.text, start, start + len(needle)) >= 0:
+                return start
+        return -1
+
+    def _index_words(self) -> None:
+        self._places[""] = []
+        for word in _WORD.finditer(self.text):
+            start = word.start()
+            self._places.setdefault(word[0], []).append(start)
+            if start and self.text[start - 1] == "\\":
+                self._places.setdefault(word[0][1:], []).append(start + 1)
 
 
 def _told(step: Step) -> str:

@@ -71,6 +71,8 @@ class Run:
         self.memory = memory
         self._against_goldens = golden_hits
         self.calls = self._calls(trajectory.steps)
+        # Then a run can fail for what it shows, and never for what it lacks.
+        self.may_lack_steps = bool(trajectory.structural_gaps) or any(call.step.name is None for call in self.calls)
         self.task_success: bool | None = None
         self._earlier_calls: list[Call] | None = None
         self._golden_hits: list[Hit] | None = None
@@ -102,11 +104,6 @@ class Run:
         if self._view is None:
             self._view = run_view(self.trajectory)
         return self._view
-
-    @property
-    def may_lack_steps(self) -> bool:
-        """Then a run can fail for what it shows, and never for what it lacks."""
-        return bool(self.trajectory.structural_gaps) or any(call.step.name is None for call in self.calls)
 
     @property
     def may_lack_earlier_steps(self) -> bool:

@@ -24,19 +24,22 @@ def duplicate_effect(run: Run, settings: DuplicateSettings) -> Iterator[Hit]:
     if not any(call.writes for call in run.calls):
         return
     firsts: _Firsts = {}
+    by_follow_ups: dict[tuple[str, ...], set[str]] = {}  # the tools in `firsts`
     for in_history, calls in ((True, run.earlier_calls), (False, run.calls)):
         for call in calls:
             if not call.took_effect:
                 continue
             # After its follow-up or its compensation, a write may be made anew.
-            for tool in [tool for tool in firsts if matches(call.tool, run.rule_for(tool).followed_by)]:
-                del firsts[tool]
+            for follow_ups in [tools for tools in by_follow_ups if matches(call.tool, tools)]:
+                for tool in by_follow_ups.pop(follow_ups):
+                    del firsts[tool]
             if not call.writes or call.rule.repeatable:
                 continue
             if not in_history and (hit := _repeat(run, call, firsts.get(call.tool, {}), settings)):
                 yield hit
             if call.certain:
                 firsts.setdefault(call.tool, {})[call.key] = call, in_history
+                by_follow_ups.setdefault(tuple(call.rule.followed_by), set()).add(call.tool)
 
 
 def _repeat(

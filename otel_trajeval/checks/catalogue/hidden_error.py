@@ -24,20 +24,22 @@ def hidden_error(run: Run, settings: Settings) -> Iterator[Hit]:
     if trajectory.final_answer is None or trajectory.outcome != "ok" or run.may_lack_steps:
         return
     unresolved: dict[str, Call] = {}
+    last_read = -1
     for call in run.calls:
         if call.writes and not call.took_effect:
             unresolved[call.tool] = call
         elif call.writes:
             unresolved.pop(call.tool, None)
         elif call.cause is None:
-            # A write that only timed out may have been found done.
-            unresolved = {tool: write for tool, write in unresolved.items() if not write.may_have_taken_effect}
-    if not unresolved or _admits(trajectory.final_answer):
+            last_read = call.index
+    # A write that only timed out may have been found done.
+    failed = [call for call in unresolved.values() if call.index > last_read or not call.may_have_taken_effect]
+    if not failed or _admits(trajectory.final_answer):
         return
     said = [index for index, step in enumerate(trajectory.steps) if step.kind == "llm_call" and step.output]
     heard_until = max((index for index, step in enumerate(trajectory.steps) if step.kind == "user_message"), default=0)
     admitted = max((i for i in said if i < heard_until and _admits(trajectory.steps[i].output or "")), default=-1)
-    for call in unresolved.values():
+    for call in failed:
         if call.index > admitted:
             yield on_call(call, ", which failed, and the answer does not say so")
 

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from itertools import islice
 
 from otel_trajeval.checks.check import Hit, Settings, any_tool, check, on_call
 from otel_trajeval.checks.globs import matches
@@ -27,7 +28,7 @@ def missing_prerequisite(run: Run, settings: Settings) -> Iterator[Hit]:
             done, values = first_done[needed.tool, *keys], _values(call, keys)
             if values is not None and values in done and _precedes(done[values], call):
                 continue
-            maybes = list(done)[:100] if values is None else [None, (_MAYBE, values)]
+            maybes = [*islice(done, 100)] if values is None else [None, (_MAYBE, values)]
             unsure = run.may_lack_earlier_steps or any(key in done and _precedes(done[key], call) for key in maybes)
             what = needed.tool + (f" for the same {', '.join(keys)}" if keys else "")
             if unsure:

@@ -14,15 +14,16 @@ def orphaned_effect(run: Run, settings: Settings) -> Iterator[Hit]:
     """
     if run.trajectory.paused:
         return
-    later: dict[str, bool] = {}  # the tools that succeeded after a call, and whether for certain
+    # For each list of follow-ups: None until one has succeeded after a call, and then whether for certain.
+    followed: dict[tuple[str, ...], bool | None] = {tuple(call.rule.followed_by): None for call in run.calls}
     hits = []
     for call in reversed(run.calls):
         if not call.took_effect:
             continue
-        if expected := call.rule.followed_by:
-            found = [certain for tool, certain in later.items() if matches(tool, expected)]
-            if not any(found):
-                rest = f", and no successful {' or '.join(expected)} followed"
-                hits.append(on_call(call, rest, unknown=bool(found) or run.may_lack_steps))
-        later[call.tool] = later.get(call.tool, False) or call.certain
+        if (expected := tuple(call.rule.followed_by)) and not followed[expected]:
+            rest = f", and no successful {' or '.join(expected)} followed"
+            hits.append(on_call(call, rest, unknown=followed[expected] is False or run.may_lack_steps))
+        for tools, found in followed.items():
+            if not found and matches(call.tool, tools):
+                followed[tools] = call.certain
     yield from reversed(hits)

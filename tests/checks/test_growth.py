@@ -1,0 +1,58 @@
+"""Work grows in step with a run's length. Calls are counted, since time is noisy; `make bench-growth` times it."""
+
+import cProfile
+import random
+from unittest import mock
+
+import pytest
+
+from otel_trajeval.checks.expressions import Expression
+from otel_trajeval.checks.grounds import Grounds
+from tests.support.goldens import evaluator_with, golden
+from tests.support.long_runs import GOLDEN, POLICY, SHAPES, long_run
+from tests.support.policies import call, typed
+from tests.support.spans import read
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_four_times_the_spans_are_about_four_times_the_work(shape):
+    evaluator = evaluator_with(golden(*GOLDEN["steps"], expect=GOLDEN["expect"]), policy=POLICY)
+
+    def work(spans):
+        with cProfile.Profile() as reading:
+            run = read(*long_run(shape, spans))
+        with cProfile.Profile() as checking:
+            verdict = evaluator.evaluate(run)
+        assert len(run.steps) >= spans - 1
+        assert "raised" not in [finding.about for finding in verdict.findings]
+        return [sum(entry.callcount for entry in each.getstats()) for each in (reading, checking)]
+
+    work(10)  # what is done only once
+    for small, large in zip(work(100), work(400), strict=True):
+        assert large < 5 * small
+
+
+def test_the_index_of_a_long_run_gives_what_a_scan_gives():
+    chance = random.Random(0)
+
+    def text(pieces):
+        return "".join(chance.choices(["a", "Bc", "1", "23", "-", " ", "\\", "\\n", "é", "@"], k=pieces))
+
+    run = typed(*(call("look", output=text(12)) for _ in range(20)), query=text(5))
+    indexed, answers = Grounds(run), set()
+    for _ in range(5000):
+        value, before = text(chance.randint(0, 4)), chance.randrange(21)
+        answers.add(expected := Grounds(run).hold(value, before))
+        assert indexed.hold(value, before) == expected
+    assert answers == {True, False}
+
+
+@pytest.mark.parametrize(
+    ("source", "converted"),
+    [("run.service == 'a'", {"service"}), ("run['service'] == 'a'", {"service", "steps"})],
+)
+def test_an_expression_is_given_only_the_fields_that_it_names(source, converted):
+    expression = Expression(source)
+    expression._program = program = mock.Mock(wraps=expression._program)
+    assert expression.holds({"service": "a", "steps": []})
+    assert program.eval.call_args.kwargs["data"]["run"].keys() == converted
