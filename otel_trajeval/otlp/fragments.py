@@ -9,7 +9,7 @@ from xxhash import xxh3_64_digest
 from otel_trajeval.otlp import tags
 from otel_trajeval.otlp.encoding import sized
 from otel_trajeval.otlp.span import KIND_SERVER, NO_SPAN, REMOTE_PARENT, REMOTENESS_KNOWN, LogRecord, scope_name
-from otel_trajeval.otlp.wire import Fields, pair_at
+from otel_trajeval.otlp.wire import Fields, Undecodable, pair_at
 
 Signal = Literal["traces", "logs"]
 
@@ -17,6 +17,9 @@ OWN_SCOPE: Final = "otel_trajeval"
 # Judge calls carry trace ids that start so, which marks the spans of any gateway that they pass through.
 OWN_TRACE_PREFIX: Final = b"trajev"
 _NO_TRACE: Final = bytes(16)
+# Each trace costs bookkeeping, and a copy of its resource and scopes, so a small request could take any memory.
+_MAX_TRACES: Final = 100_000
+_MAX_REPEATED: Final = 256 << 20
 
 
 class Fragment:
@@ -37,15 +40,29 @@ class Batch:
         self.signal = signal
         self.fragments: list[Fragment] = []
         self.dropped: Counter[str] = Counter()  # records, by reason
+        self._repeated = 0
 
     @property
     def rejected(self) -> int:
         return self.dropped["invalid_id"]
 
+    def allow_copies(self, heading: bytes, traces: int) -> None:
+        self._repeated += len(heading) * traces
+        if self._repeated > _MAX_REPEATED:
+            raise Undecodable(
+                f"its resources and scopes exceed {_MAX_REPEATED >> 20} MiB when each trace gets a copy; "
+                "send smaller batches"
+            )
+
 
 def split(signal: Signal, request: bytes) -> Batch:
     """Raises `Undecodable`."""
     return _split_spans(request) if signal == "traces" else _split_logs(request)
+
+
+def _allow_another(traces: int) -> None:
+    if traces >= _MAX_TRACES:
+        raise Undecodable(f"it holds more than {_MAX_TRACES:,} traces; send smaller batches")
 
 
 def _invalid(trace_id: bytes, span_id: bytes) -> bool:
@@ -70,7 +87,7 @@ def _split_spans(request: bytes) -> Batch:
             trace_id, start = owner, position
         end = fields.end
         if owners and not owner:
-            for own_id, part in _by_trace(fields.content(), owners):
+            for own_id, part in _by_trace(fields.content(), owners, batch):
                 pieces.setdefault(own_id, []).append(part)
         if not tag:
             break
@@ -144,6 +161,7 @@ def _admit(span: Fields, fragments: dict[bytes, Fragment], batch: Batch) -> byte
         if _invalid(trace_id, span_id) or trace_id.startswith(OWN_TRACE_PREFIX):
             batch.dropped["invalid_id" if _invalid(trace_id, span_id) else "own_telemetry"] += 1
             return b""
+        _allow_another(len(fragments))
         fragment = fragments[trace_id] = Fragment(trace_id, "traces", b"", [], set())
     fragment.ids.append(span_id)
     is_local = remoteness == REMOTENESS_KNOWN or (remoteness != REMOTE_PARENT and kind != KIND_SERVER)
@@ -170,7 +188,7 @@ def _joined(others: bytes, tag: i64, contents: list[bytes]) -> bytes:
     return b"".join([others, *[sized(tag >> 3, content) for content in contents]])
 
 
-def _by_trace(resource: bytes, owners: list[bytes]) -> list[tuple[bytes, bytes]]:
+def _by_trace(resource: bytes, owners: list[bytes], batch: Batch) -> list[tuple[bytes, bytes]]:
     """One resource's spans, as one request for each trace. `owners` has their trace ids."""
     scopes, around = _parted(resource, tags.SCOPE_SPANS)
     parts: dict[bytes, list[bytes]] = {}
@@ -181,8 +199,10 @@ def _by_trace(resource: bytes, owners: list[bytes]) -> list[tuple[bytes, bytes]]
         for span in spans:
             records.setdefault(next(trace_ids), []).append(span)
         records.pop(b"", None)
+        batch.allow_copies(heading, len(records))
         for trace_id, own in records.items():
             parts.setdefault(trace_id, []).append(_joined(heading, tags.SPAN, own))
+    batch.allow_copies(around, len(parts))
     return [(trace_id, _as_request(around, own)) for trace_id, own in parts.items()]
 
 
@@ -206,8 +226,11 @@ def _split_logs(request: bytes) -> Batch:
                 batch.dropped["not_genai"] += 1
             elif _invalid(record.trace_id, record.span_id):
                 batch.dropped["invalid_id"] += 1
+            elif record.trace_id in by_trace:
+                by_trace[record.trace_id].append(raw)
             else:
-                by_trace.setdefault(record.trace_id, []).append(raw)
+                _allow_another(len(by_trace))
+                by_trace[record.trace_id] = [raw]
     batch.fragments = [_of_logs(trace_id, records) for trace_id, records in by_trace.items()]
     return batch
 

@@ -68,6 +68,7 @@ class Processor:
         outcomes = [self._refusal(batch, now) for batch in batches]
         admitted = [batch for batch, refusal in zip(batches, outcomes, strict=True) if refusal is None]
         try:
+            self._journal.ensure_room()
             # A closing that is not yet stored would let a late span count its run again.
             if self.storage_error or any(f.trace_id in self._closed for batch in admitted for f in batch.fragments):
                 self._commit()
@@ -266,12 +267,12 @@ class Processor:
     def _tidy(self, now: float) -> None:
         self._tidied = now
         late_window = self._settings.assembly.late_window
-        until = self._journal.spent_until(late_window, now)
-        if until > self._journal.start:
+        for until in self._journal.spent(late_window, now):  # one at a time, so that the copies need little room
             self._move_open_runs(until, now)
             self._state.sync()
             self._journal.remove_until(until)
         self._state.forget(late_window, self._journal.start)
+        self._journal.ensure_room()
         if self.storage_error:
             # A replica that is not ready gets no requests, so none would show that it can write again.
             self._journal.probe()

@@ -5,8 +5,10 @@ segment's number in the high bits and the offset in the low 32, so positions onl
 for these bytes.
 """
 
+import errno
 import logging
 import os
+import shutil
 import struct
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -106,6 +108,12 @@ class Journal:
         head.size, head.used = size, now
         return refs
 
+    def ensure_room(self) -> None:
+        """Raises `OSError` before the disk is full, because closing runs and removing segments need some of it."""
+        reserve = 2 * self._segment_size
+        if self._settings.enabled and shutil.disk_usage(self._folder).free < reserve:
+            raise OSError(errno.ENOSPC, f"under {reserve / 2**20:g} MiB are free on its disk")
+
     def probe(self) -> None:
         """Raises `OSError` unless a request's worth can be written."""
         with TemporaryFile(dir=self._folder if self._settings.enabled else self._folder.parent) as file:
@@ -153,16 +161,17 @@ class Journal:
             if offset < segment.size:
                 log.warning("%s: ignored %d bytes of an unfinished write", path, segment.size - offset)
 
-    def spent_until(self, retention: float, now: float) -> int:
-        """The position before which segments should go, for their age or for room."""
+    def spent(self, retention: float, now: float) -> list[int]:
+        """Where each segment ends that should go, for its age or for room."""
         if self._head and now - self._head.created >= retention:
             self._head = None
-        until, size = self.start, self.size
+        ends, size = [], self.size
         for number, segment in self._segments.items():
             if segment is self._head or (size <= self._settings.limit and now - segment.used < retention):
                 break
-            until, size = number + 1 << _OFFSET_BITS, size - segment.size
-        return until
+            ends.append(number + 1 << _OFFSET_BITS)
+            size -= segment.size
+        return ends
 
     def remove_until(self, position: int) -> None:
         for number in [number for number in self._segments if number < position >> _OFFSET_BITS]:

@@ -1,6 +1,5 @@
 """Health, dead letters and back-pressure, which need no broker."""
 
-import json
 from contextlib import contextmanager
 
 import grpc
@@ -17,12 +16,8 @@ from tests.support.spans import trace_hex
 
 @contextmanager
 def one_process(folder, **options):
-    path = write_config(folder, policy=POLICY, assembly={"settle": "50ms"}, sampling={"percentage": 100}, **options)
-    config = json.loads(path.read_text())
-    config["extensions"] = {"health_check": {"endpoint": "127.0.0.1:0"}}
-    config["service"]["extensions"] = ["health_check"]
-    path.write_text(json.dumps(config))
-    with Member(path) as service:
+    options |= {"assembly": {"settle": "50ms"}, "sampling": {"percentage": 100}}
+    with Member(write_config(folder, policy=POLICY, health=True, **options)) as service:
         yield service
 
 

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+from contextlib import closing
 
 import grpc
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
@@ -23,7 +24,9 @@ from tests.support.recordings import DESK_POLICY
 EXPORT_TRACES = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 
 
-def write_config(folder, *, policy=DESK_POLICY, protocols=None, exporters=None, routes=None, limiter=None, **processor):
+def write_config(
+    folder, *, policy=DESK_POLICY, protocols=None, exporters=None, routes=None, limiter=None, health=False, **processor
+):
     """Free ports, with events going to events.jsonl and kept traces to kept.pb."""
     (folder / "policy.yaml").write_text(json.dumps(policy))
     protocols = {name: {"endpoint": "127.0.0.1:0", **(protocols or {}).get(name, {})} for name in ("grpc", "http")}
@@ -48,6 +51,9 @@ def write_config(folder, *, policy=DESK_POLICY, protocols=None, exporters=None, 
     if limiter:
         config["processors"]["memory_limiter"] = limiter
         config["service"]["pipelines"]["traces"]["processors"].insert(0, "memory_limiter")
+    if health:
+        config["extensions"] = {"health_check": {"endpoint": "127.0.0.1:0"}}
+        config["service"]["extensions"] = ["health_check"]
     path = folder / "config.yaml"
     path.write_text(json.dumps(config))
     return path
@@ -75,6 +81,11 @@ class Service(ServiceProcess):
         response.body = response.read()
         connection.close()
         return response
+
+    def health(self, path):
+        with closing(http.client.HTTPConnection(self.addresses["Health check"], timeout=30)) as connection:
+            connection.request("GET", path)
+            return connection.getresponse().status
 
     def events(self, name=None, trace=None):
         found = []
