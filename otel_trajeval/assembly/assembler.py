@@ -5,13 +5,14 @@ from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from otel_trajeval.assembly.closed import ClosedRun, Ref
+from otel_trajeval.assembly.ids import Ids, as_set, cost_of, packed
 from otel_trajeval.assembly.settings import AssemblySettings
 from otel_trajeval.otlp import Fragment
 
 Reason = Literal["settled", "idle", "max_age", "run_limit", "evicted", "shutdown"]
 
 # Measured costs of the bookkeeping below, in bytes.
-_RUN_COST, _ID_COST, _REF_COST = 1100, 110, 130
+_RUN_COST, _REF_COST = 700, 130
 # The last tenth is kept for spans that finish open runs.
 _FULL, _RELIEVED, _CROWDED = 0.9, 0.8, 0.5
 
@@ -22,8 +23,8 @@ class OpenRun:
         self.opened = opened
         self.earlier = earlier  # set when late spans reopened it
         self.refs: list[Ref] = []
-        self.seen: set[bytes] = set()
-        self.awaited: set[bytes] = set()
+        self.ids: Ids = b""
+        self.awaited: Ids = b""
         self.active = 0.0
         self.quiet_since = 0.0  # on the clock that stops while senders may be held up
         self.size = 0  # of its spans
@@ -32,7 +33,7 @@ class OpenRun:
 
     @property
     def memory(self) -> int:
-        return _RUN_COST + _ID_COST * (len(self.seen) + len(self.awaited)) + _REF_COST * len(self.refs)
+        return _RUN_COST + cost_of(self.ids) + cost_of(self.awaited) + _REF_COST * len(self.refs)
 
     @property
     def is_late(self) -> bool:
@@ -96,15 +97,17 @@ class Assembler:
         if run is None:
             run = self._runs[trace_id] = OpenRun(trace_id, now, earlier)
             if earlier is not None:
-                run.refs, run.seen, run.size = list(earlier.refs), earlier.seen, earlier.size
+                run.refs, run.ids, run.size = list(earlier.refs), earlier.ids, earlier.size
                 run.stored = sum(length for _, length in earlier.refs)
         else:
             self._account(run, -1)
-        known = len(run.seen)
-        run.seen.update(fragment.ids)
-        run.awaited.difference_update(fragment.ids)
-        run.awaited |= fragment.local_parents - run.seen
-        fresh = len(run.seen) - known
+        seen, awaited = as_set(run.ids), as_set(run.awaited)
+        known = len(seen)
+        seen.update(fragment.ids)
+        awaited.difference_update(fragment.ids)
+        awaited |= fragment.local_parents - seen
+        fresh = len(seen) - known
+        run.ids, run.awaited = packed(seen), packed(awaited)
         run.refs.append(ref)
         run.size += len(fragment.data)
         run.stored += ref[1]
@@ -115,7 +118,7 @@ class Assembler:
         self._waiting.pop(trace_id, None)
         self._settling[trace_id] = run
         self._settling.move_to_end(trace_id)
-        if len(run.seen) > self._settings.max_spans_per_run or run.size > self._settings.max_run_size:
+        if len(seen) > self._settings.max_spans_per_run or run.size > self._settings.max_run_size:
             self._oversized[trace_id] = run
         return fresh
 

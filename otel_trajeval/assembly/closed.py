@@ -14,7 +14,3 @@ class ClosedRun(Struct, gc=False):
     cut: bool = False
     reported: list[str] = []  # the identities of its findings
     size: int = 0
-
-    @property
-    def seen(self) -> set[bytes]:
-        return {self.ids[offset : offset + 8] for offset in range(0, len(self.ids), 8)}

@@ -45,7 +45,7 @@ class MemoryPressure:
 
     def __init__(self) -> None:
         self.since: float | None = None  # when the soft limit was passed
-        self.is_hard = False
+        self.refuses_all = False
 
 
 class MemoryLimiter:
@@ -72,7 +72,8 @@ class MemoryLimiter:
         if used >= self._soft and now - self._released_at >= pause:
             release_memory()
             self._released_at, used = now, self._used()
-        pressure.is_hard = used >= self._hard
+        # Halfway, so that what arrives before the next check still fits under the limit.
+        pressure.refuses_all = used >= (self._soft + self._hard) / 2
         if used < self._soft:
             pressure.since = None
         elif pressure.since is None:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from otel_trajeval.assembly import Assembler, ClosedRun, OpenRun, Reason
+from otel_trajeval.assembly.ids import as_bytes, as_set
 from otel_trajeval.model import Trajectory, Verdict
 from otel_trajeval.otlp import Batch, Fragment, decode_spans, restore
 from otel_trajeval.receivers.receiver import RETRY_AFTER_SECONDS, Refused
@@ -125,7 +126,7 @@ class Processor:
         if only_opens_runs and assembler.is_full:
             assembler.note_refusal(now)
             return Refused("full", "trajeval has too many open runs")
-        if self.memory.is_hard or (only_opens_runs and self.memory.since is not None):
+        if self.memory.refuses_all or (only_opens_runs and self.memory.since is not None):
             return Refused("memory", "trajeval is near its memory limit")
         return None
 
@@ -149,7 +150,7 @@ class Processor:
 
     def _is_news(self, fragment: Fragment, closed: dict[bytes, ClosedRun]) -> bool:
         known = self._assembler.get(fragment.trace_id) or closed.get(fragment.trace_id)
-        return known is None or not known.seen.issuperset(fragment.ids)
+        return known is None or not as_set(known.ids).issuperset(fragment.ids)
 
     def _count_received(self, batches: list[Batch], kept: int) -> None:
         if not batches:
@@ -252,7 +253,7 @@ class Processor:
         if closing.reason == "run_limit":
             record.refs, record.ids, record.size, record.cut = [], b"", 0, True
         else:
-            record.refs, record.ids, record.size = run.refs, b"".join(run.seen), run.size
+            record.refs, record.ids, record.size = run.refs, as_bytes(run.ids), run.size
         self._remember(run.trace_id, record)
 
     def _remember(self, trace_id: bytes, record: ClosedRun) -> None:

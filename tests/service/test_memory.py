@@ -47,16 +47,16 @@ def test_a_limit_under_the_resting_size_stops_the_start(tmp_path):
 
 def test_pressure_follows_the_size_of_the_process():
     resting, pressure = psutil.Process().memory_info().rss // MIB, MemoryPressure()
-    limiter = MemoryLimiter(MemoryLimiterSettings(limit_mib=resting + 400, spike_limit_mib=300), pressure)
+    limiter = MemoryLimiter(MemoryLimiterSettings(limit_mib=resting + 700, spike_limit_mib=600), pressure)
     ballast = [b"x" * (250 * MIB)]
     limiter.check(1)
-    assert (pressure.since, pressure.is_hard) == (1, False)
+    assert (pressure.since, pressure.refuses_all) == (1, False)
     ballast.append(b"x" * (300 * MIB))
     limiter.check(2)
-    assert (pressure.since, pressure.is_hard) == (1, True)
+    assert (pressure.since, pressure.refuses_all) == (1, True)
     ballast.clear()
     limiter.check(3)
-    assert (pressure.since, pressure.is_hard) == (None, False)
+    assert (pressure.since, pressure.refuses_all) == (None, False)
 
 
 def test_past_the_soft_limit_open_runs_still_finish(tmp_path):
@@ -72,7 +72,7 @@ def test_past_the_hard_limit_runs_close_although_refusals_go_on(tmp_path):
     rig = Rig(tmp_path)
     for part in (call(1), root(1), call(2)):
         rig.send(part)
-    rig.processor.memory.since, rig.processor.memory.is_hard = rig.now, True
+    rig.processor.memory.since, rig.processor.memory.refuses_all = rig.now, True
     for second in range(25):
         assert rig.send(root(2)).reason == "memory"
         rig.wait(1)
