@@ -53,7 +53,7 @@ class Assembler:
         self._quiet, self._counted_until = 0.0, now
         self._full_since: float | None = None
         self._relieving = False
-        self.stored = self.memory = self.spans = 0
+        self.stored = self.memory = self.spans = self._peak_memory = 0
 
     def __len__(self) -> int:
         return len(self._runs)
@@ -80,6 +80,11 @@ class Assembler:
     def is_crowded(self) -> bool:
         """Whether it is filling up with runs that need only time to close."""
         return self._load >= _CROWDED and len(self._settling) > len(self._waiting)
+
+    @property
+    def has_shrunk(self) -> bool:
+        """Python keeps the memory of closed runs for reuse, so new ones would not make the process larger."""
+        return self.memory <= self._peak_memory // 2
 
     def hold_clock(self, until: float) -> None:
         """Silence proves nothing while senders are refused or kept waiting."""
@@ -114,6 +119,7 @@ class Assembler:
         run.spans += fresh if fragment.signal == "traces" else 0
         run.active, run.quiet_since = now, self._quiet
         self._account(run, 1)
+        self._peak_memory = max(self._peak_memory, self.memory)
 
         self._waiting.pop(trace_id, None)
         self._settling[trace_id] = run

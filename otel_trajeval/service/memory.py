@@ -12,6 +12,7 @@ from otel_trajeval.documents import Duration
 from otel_trajeval.model import InputError
 from otel_trajeval.service.tuning import release_memory
 
+_RELAPSE = 60  # seconds within which another refusal belongs to the same shortage
 _CGROUP_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
 
@@ -41,11 +42,19 @@ class MemoryLimiterSettings(Struct, frozen=True):
 
 
 class MemoryPressure:
-    """Written by the limiter, and read by the processor."""
+    """What the limiter tells the processor."""
 
     def __init__(self) -> None:
-        self.since: float | None = None  # when the soft limit was passed
-        self.refuses_all = False
+        self.is_short = self.refuses_all = False
+        self._first_refusal = self._last_refusal = float("-inf")
+
+    def note_refusal(self, now: float) -> None:
+        if now - self._last_refusal > _RELAPSE:
+            self._first_refusal = now
+        self._last_refusal = now
+
+    def has_lasted(self, seconds: float, now: float) -> bool:
+        return now - self._last_refusal <= _RELAPSE and now - self._first_refusal >= seconds
 
 
 class MemoryLimiter:
@@ -74,10 +83,7 @@ class MemoryLimiter:
             self._released_at, used = now, self._used()
         # Halfway, so that what arrives before the next check still fits under the limit.
         pressure.refuses_all = used >= (self._soft + self._hard) / 2
-        if used < self._soft:
-            pressure.since = None
-        elif pressure.since is None:
-            pressure.since = now
+        pressure.is_short = used >= self._soft
 
     def _used(self) -> int:
         return self._process.memory_info().rss

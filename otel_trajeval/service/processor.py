@@ -78,8 +78,7 @@ class Processor:
             self._storage_failed(error)
             outcomes = [Refused("storage", "trajeval cannot write to its storage")] * len(batches)
         # Only closing runs frees memory, so a lasting shortage may not stop the clock for ever.
-        since = self.memory.since
-        if any(outcomes) and (since is None or now - since < self._settings.assembly.settle):
+        if any(outcomes) and not self.memory.has_lasted(self._settings.assembly.settle, now):
             self.hold_clock(now + 2 * RETRY_AFTER_SECONDS)
         return outcomes
 
@@ -126,7 +125,8 @@ class Processor:
         if only_opens_runs and assembler.is_full:
             assembler.note_refusal(now)
             return Refused("full", "trajeval has too many open runs")
-        if self.memory.refuses_all or (only_opens_runs and self.memory.since is not None):
+        if self.memory.refuses_all or (only_opens_runs and self.memory.is_short and not assembler.has_shrunk):
+            self.memory.note_refusal(now)
             return Refused("memory", "trajeval is near its memory limit")
         return None
 

@@ -50,31 +50,51 @@ def test_pressure_follows_the_size_of_the_process():
     limiter = MemoryLimiter(MemoryLimiterSettings(limit_mib=resting + 700, spike_limit_mib=600), pressure)
     ballast = [b"x" * (250 * MIB)]
     limiter.check(1)
-    assert (pressure.since, pressure.refuses_all) == (1, False)
+    assert (pressure.is_short, pressure.refuses_all) == (True, False)
     ballast.append(b"x" * (300 * MIB))
     limiter.check(2)
-    assert (pressure.since, pressure.refuses_all) == (1, True)
+    assert (pressure.is_short, pressure.refuses_all) == (True, True)
     ballast.clear()
     limiter.check(3)
-    assert (pressure.since, pressure.refuses_all) == (None, False)
+    assert (pressure.is_short, pressure.refuses_all) == (False, False)
 
 
 def test_past_the_soft_limit_open_runs_still_finish(tmp_path):
     rig = Rig(tmp_path)
     rig.send(call(1))
-    rig.processor.memory.since = rig.now
+    rig.processor.memory.is_short = True
     assert (rig.send(call(2)).reason, rig.send(root(1))) == ("memory", None)
     rig.wait(13)
     assert rig.verdicts() == [(1, "pass")]
 
 
-def test_past_the_hard_limit_runs_close_although_refusals_go_on(tmp_path):
+def test_near_the_hard_limit_runs_close_although_refusals_go_on(tmp_path):
     rig = Rig(tmp_path)
     for part in (call(1), root(1), call(2)):
         rig.send(part)
-    rig.processor.memory.since, rig.processor.memory.refuses_all = rig.now, True
+    rig.processor.memory.refuses_all = True
     for second in range(25):
         assert rig.send(root(2)).reason == "memory"
         rig.wait(1)
         assert second > 15 or rig.verdicts() == []
     assert rig.verdicts() == [(1, "pass")]
+
+
+def test_runs_close_while_the_size_hovers_at_the_limit(tmp_path):
+    rig = Rig(tmp_path)
+    rig.send(call(1) + root(1))
+    for second in range(25):
+        rig.processor.memory.refuses_all = second % 2 == 0
+        rig.send(call(100 + second))
+        rig.wait(1)
+    assert rig.verdicts() == [(1, "pass")]
+
+
+def test_memory_that_closed_runs_left_resident_is_used_again(tmp_path):
+    rig = Rig(tmp_path)
+    for trace in range(1, 10):
+        rig.send(call(trace) + root(trace))
+    rig.processor.memory.is_short = True
+    rig.wait(10)
+    refusals = [rig.send(call(trace) + root(trace)) for trace in range(11, 20)]
+    assert [refusal and refusal.reason for refusal in refusals] == [None] * 5 + ["memory"] * 4
