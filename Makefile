@@ -78,11 +78,12 @@ format: $(INSTALLED)
 	$(BIN)/ruff format .
 
 bench: $(WHEEL)
-	$(WITH_WHEEL) $(BIN)/python -m benchmarks.load $(OPTIONS)
+	$(WITH_WHEEL) $(BIN)/python -m benchmarks.load
+	$(WITH_WHEEL) $(BIN)/python -m benchmarks.files
 
 # bench-workers runs benchmarks/workers.py, and so on.
 bench-%: $(WHEEL)
-	$(WITH_WHEEL) $(BIN)/python -m benchmarks.$*
+	$(WITH_WHEEL) $(BIN)/python -m benchmarks.$* $(OPTIONS)
 
 docs: $(INSTALLED)
 	for page in checks_page dashboards metrics_page policy_schema settings_page; do $(BIN)/python -m tools.$$page || exit; done

@@ -16,7 +16,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 PACKAGE = "otel_trajeval"
 HOT = """
     otlp/encoding otlp/fragments otlp/span otlp/tags otlp/values otlp/wire model/content
-    assembly/assembler assembly/ids
+    assembly/assembler assembly/ids evaluation service/conclusions
     checks/credentials checks/delegation checks/grounds checks/profile checks/redaction checks/repeats checks/run
     dialects/agents dialects/calls dialects/content dialects/conversation dialects/definitions dialects/ending
     dialects/evidence dialects/failures dialects/handoffs dialects/messages dialects/model_calls dialects/nodes
@@ -53,7 +53,8 @@ def compile_in_place():
     flags = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent"]
     modules = mypycify([*flags, *paths], opt_level="2", debug_level="0", group_name=f"{PACKAGE}.compiled")
     for module in modules:
-        module.extra_compile_args = [*module.extra_compile_args, "-fvisibility=hidden"]  # or no call is inlined
+        # Without these no call is inlined, and each call into Python takes an extra jump.
+        module.extra_compile_args = [*module.extra_compile_args, "-fvisibility=hidden", "-fno-plt"]
     setup(ext_modules=modules, packages=[], script_args=["--quiet", "build_ext", "--inplace"])
 
 

@@ -1,6 +1,7 @@
 """trajeval and the Collector behind one face: an address, a process, and how many traces each has finished."""
 
 import json
+import subprocess
 import tempfile
 import urllib.request
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from pathlib import Path
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.commands import mib_of
 from otel_trajeval.demo.process import ServiceProcess
 from tests.services import programs, tools
 
@@ -29,26 +31,29 @@ class Contender:
         return sum(sum(each.cpu_times()[:4]) for each in (self.process, *self.process.children(recursive=True)))
 
     def mib(self, which="VmRSS"):
-        """`VmHWM` is the peak."""
-        return int(Path(f"/proc/{self.process.pid}/status").read_text().split(f"{which}:")[1].split()[0]) / 1024
+        return mib_of(self.process.pid, which)
 
-    def total(self, prefix):
+    def disk_mib(self):
+        return int(subprocess.run(["du", "-sk", self.folder], capture_output=True).stdout.split()[0]) / 1024
+
+    def total(self, prefix, **labels):
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(self.metrics_url) as reply:
             families = text_string_to_metric_families(reply.read().decode())
-        return sum(sample.value for family in families for sample in family.samples if sample.name.startswith(prefix))
+        samples = (sample for family in families for sample in family.samples if sample.name.startswith(prefix))
+        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
     def finished(self):
         return self.total(self.finished_metric)
 
 
 @contextmanager
-def trajeval(hold, policy=None, limiter=None, **assembly):
+def trajeval(hold, policy=None, limiter=None, **settings):
     """The defaults, journal and fsync included, but for how many seconds a run is held."""
     # One recorded run lost its root, and is closed by idle_timeout.
-    assembly = {"settle": f"{hold}s", "idle_timeout": f"{hold + 1}s", **assembly}
+    assembly = {"settle": f"{hold}s", "idle_timeout": f"{hold + 1}s"}
     processors = {
         **({"memory_limiter": limiter} if limiter else {}),
-        "trajeval": {"policy": policy, "assembly": assembly},
+        "trajeval": {"policy": policy, "assembly": assembly, **settings},
     }
     config = {
         "receivers": {"otlp": {"protocols": {"grpc": {"endpoint": "127.0.0.1:0"}}}},

@@ -1,5 +1,6 @@
 """Sends requests over gRPC."""
 
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -7,6 +8,8 @@ from contextlib import contextmanager
 import grpc
 
 from tests.support.service import EXPORT_TRACES
+
+SENDERS = 256
 
 
 @contextmanager
@@ -33,7 +36,7 @@ def send(address, payloads):
 
 
 def send_paced(address, payloads, interval):
-    """On a timetable that no slow answer delays. Returns each request's status, and the seconds that it took."""
+    """On a timetable, unless `SENDERS` are waiting. Returns each request's status, and the seconds that it took."""
 
     def send_one(payload):
         began = time.perf_counter()
@@ -41,12 +44,15 @@ def send_paced(address, payloads, interval):
             export(payload, timeout=60)
         except grpc.RpcError as error:
             return error.code(), time.perf_counter() - began
+        finally:
+            idle.release()
         return grpc.StatusCode.OK, time.perf_counter() - began
 
-    with exporter(address) as export, ThreadPoolExecutor(64) as senders:
-        began, sent = time.perf_counter(), []
+    with exporter(address) as export, ThreadPoolExecutor(SENDERS) as senders:
+        began, sent, idle = time.perf_counter(), [], threading.Semaphore(SENDERS)
         for index, payload in enumerate(payloads):
             time.sleep(max(0, began + index * interval - time.perf_counter()))
+            idle.acquire()
             sent.append(senders.submit(send_one, payload))
         return [each.result() for each in sent]
 
@@ -60,3 +66,15 @@ def wait_until_finished(contender, runs):
         if contender.cpu() - before < 0.05 and contender.finished() >= runs:
             return
     raise SystemExit(f"{contender.finished():.0f} runs were finished, not {runs}")
+
+
+def wait_until_at_rest(service):
+    """For traffic that stopped at no run's end. Fails unless every span that was taken was evaluated."""
+    deadline = time.monotonic() + 120
+    while service.total("trajeval_traces_open") and time.monotonic() < deadline:
+        time.sleep(1)
+    received, evaluated = (service.total(f"trajeval_spans_{part}_total") for part in ("received", "evaluated"))
+    ignored = service.total("trajeval_spans_dropped_total", reason="no_run")
+    print(f"{received:,.0f} spans were taken, {evaluated:,.0f} evaluated, and {ignored:,.0f} belonged to no run")
+    if received != evaluated + ignored:
+        raise SystemExit("spans were lost")

@@ -1,17 +1,22 @@
 """The recorded runs, repeated with fresh ids and packed as a Collector's batches are."""
 
+import gzip
+import itertools
 import random
-from pathlib import Path
+import re
+from functools import cache
 
 from otel_trajeval.offline.files import read_file
+from tests.support.recordings import TRACES
 
-RECORDINGS = Path(__file__).parent.parent / "tests" / "recordings" / "traces"
+SPANS_A_REQUEST = 512
 
 
+@cache
 def recorded_runs():
     """Each run as the requests that its exporter sent, each with its span count, and the trace ids in them."""
     runs = []
-    for path in sorted(RECORDINGS.glob("*/*.otlp.jsonl.gz")):
+    for path in TRACES:
         exports = list(read_file(path))
         trace_ids = {fragment.trace_id for export in exports for fragment in export.batch.fragments}
         sized = [(export.payload, sum(len(f.ids) for f in export.batch.fragments)) for export in exports]
@@ -19,19 +24,37 @@ def recorded_runs():
     return runs
 
 
-def requests(rounds, spans_per_request=512, seed=1):
+def requests(rounds, seed=1):
     """Returns the requests, and how many runs and spans they hold."""
-    generator, runs = random.Random(seed), recorded_runs()
-    packed, pending, pending_spans, spans = [], [], 0, 0
-    for exports, trace_ids in runs * rounds:
+    runs = recorded_runs() * rounds
+    return [*packed(runs, seed)], len(runs), sum(count for exports, _ in runs for _, count in exports)
+
+
+def packed(runs, seed=1):
+    generator, pending, pending_spans = random.Random(seed), [], 0
+    for exports, trace_ids in runs:
         fresh = {old: generator.randbytes(16) for old in sorted(trace_ids)}
         for payload, count in exports:
             for old, new in fresh.items():
                 payload = payload.replace(old, new)
             pending.append(payload)
             pending_spans += count
-            spans += count
-            if pending_spans >= spans_per_request:
-                packed.append(b"".join(pending))
+            if pending_spans >= SPANS_A_REQUEST:
+                yield b"".join(pending)
                 pending, pending_spans = [], 0
-    return [*packed, b"".join(pending)], len(runs) * rounds, spans
+    yield b"".join(pending)
+
+
+def json_lines(recordings, seed=1):
+    """Without end: each recording in turn, as the Collector's file exporter writes it."""
+    generator, texts = random.Random(seed), [gzip.decompress(path.read_bytes()) for path in recordings]
+    for text, trace_ids in itertools.cycle((t, sorted({*re.findall(rb'"traceId": ?"(\w+)"', t)})) for t in texts):
+        for old in trace_ids:
+            text = text.replace(old, generator.randbytes(16).hex().encode())
+        yield text
+
+
+def write(path, texts, runs=1):
+    with path.open("wb") as file:
+        file.writelines(itertools.islice(texts, runs))
+    return path

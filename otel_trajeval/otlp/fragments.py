@@ -128,7 +128,8 @@ def _ensure_framed(fields: Fields, attribute: i64 = 0) -> None:
 
 def _ensure_pair(field: Fields) -> None:
     data = field.data
-    _, _, start, end = pair_at(data, field.start, field.end)
+    places = pair_at(data, field.start, field.end)  # compiled, each `_` of an unpacking would be an allocation
+    start, end = places[2], places[3]
     is_short_text = 2 <= end - start < 130 and data[start] == tags.TEXT and data[start + 1] == end - start - 2
     if not is_short_text:
         _ensure_framed(Fields(data, start, end))
