@@ -61,6 +61,8 @@ def _flags(field: int, flags: int | None) -> bytes:
 def _choice(field: int, choice: int | str | None, names: list[str]) -> bytes:
     if not isinstance(choice, str):
         return _number(field, choice)
+    if choice.isdecimal():
+        return _number(field, int(choice))
     if choice not in names:
         raise ValueError(f"{choice[:40]!r} is none of {', '.join(names)}")
     return _number(field, names.index(choice))

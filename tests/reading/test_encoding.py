@@ -59,6 +59,11 @@ def test_in_one_pass():
     assert otlp_json.usual_traces(json.dumps(MessageToDict(request)).encode()) == request.SerializeToString()
 
 
+def test_a_kind_may_be_a_number_in_quotes():
+    quoted, bare = (otlp_json.to_protobuf("traces", document(span(1, None, "a", kind=kind))) for kind in ("3", 3))
+    assert quoted == bare
+
+
 @pytest.mark.parametrize(
     ("fields", "says"),
     [
