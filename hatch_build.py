@@ -16,7 +16,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 PACKAGE = "otel_trajeval"
 HOT = """
     otlp/encoding otlp/fragments otlp/span otlp/tags otlp/values otlp/wire model/content
-    assembly/assembler assembly/ids evaluation
+    assembly/assembler assembly/ids
     checks/credentials checks/delegation checks/grounds checks/profile checks/redaction checks/repeats checks/run
     dialects/agents dialects/calls dialects/content dialects/conversation dialects/definitions dialects/ending
     dialects/evidence dialects/failures dialects/handoffs dialects/messages dialects/model_calls dialects/nodes

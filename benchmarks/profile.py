@@ -15,7 +15,7 @@ COSTS = {
     "Passing the interpreter between threads": r"\b(take|drop)_gil\b",
     "Redaction": "CPyDef_redaction___",
     "Reading spans as a run": "CPyDef_reader___read_run",
-    "Checks": "CPyDef_evaluation___Evaluator___evaluate",
+    "Checks": "CPyDef_profile___Profile___apply",
     "Splitting requests by trace": "CPyDef_fragments___split",
     "Finding each span's fields": "CPyDef_span___decode_spans",
     "Tracking open runs": "CPyDef_assembler___",
