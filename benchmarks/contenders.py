@@ -47,10 +47,12 @@ class Contender:
 
 
 @contextmanager
-def trajeval(hold, policy=None, limiter=None, **settings):
+def trajeval(hold, policy=None, limiter=None, max_open_runs=None, **settings):
     """The defaults, journal and fsync included, but for how many seconds a run is held."""
     # One recorded run lost its root, and is closed by idle_timeout.
     assembly = {"settle": f"{hold}s", "idle_timeout": f"{hold + 1}s"}
+    if max_open_runs:
+        assembly["max_open_runs"] = max_open_runs
     processors = {
         **({"memory_limiter": limiter} if limiter else {}),
         "trajeval": {"policy": policy, "assembly": assembly, **settings},

@@ -85,9 +85,10 @@ def measure(prepare, size):
 def main():
     for name, (prepare, size) in SIZES.items():
         print(f"{name:46} {measure(prepare, size)} | {measure(prepare, 10 * size)}", flush=True)
-    for rounds in (100, 1000):
+    for rounds in (125, 1250):
         payloads, runs, _ = requests(rounds)
-        print(f"{runs:,} runs open: {memory_of(trajeval(1200), payloads, runs, 'trajeval_traces_open'):.0f} MiB")
+        mib = memory_of(trajeval(1200, max_open_runs=10**6), payloads, runs, "trajeval_traces_open")
+        print(f"{runs:,} runs open: {mib:.0f} MiB")
 
 
 if __name__ == "__main__":

@@ -20,14 +20,15 @@ def exporter(address):
 
 
 def send(address, payloads):
-    """As fast as two senders can, each again until it is taken."""
+    """As fast as two senders can, each again until it is taken, for two minutes."""
 
     def send_one(payload):
+        deadline = time.monotonic() + 120
         while True:
             try:
                 return export(payload, timeout=60)
             except grpc.RpcError as error:
-                if error.code() != grpc.StatusCode.UNAVAILABLE:
+                if error.code() != grpc.StatusCode.UNAVAILABLE or time.monotonic() > deadline:
                     raise
                 time.sleep(0.5)
 
