@@ -17,7 +17,8 @@ ENVIRONMENT = {"OTEL_SDK_DISABLED": "true", "LITELLM_LOCAL_MODEL_COST_MAP": "Tru
 def install():
     if not (_HOME / "done").exists():
         subprocess.run([sys.executable, "-m", "venv", "--clear", _HOME], check=True)
-        subprocess.run([_HOME / "bin/pip", "install", "--quiet", f"agentevals-cli=={VERSION}"], check=True)
+        pip = [_HOME / "bin/python", "-I", "-m", "pip"]  # -I, or it sees our wheel and reports conflicts with it
+        subprocess.run([*pip, "install", "--quiet", f"agentevals-cli=={VERSION}"], check=True)
         (_HOME / "done").touch()
 
 
