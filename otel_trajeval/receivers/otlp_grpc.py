@@ -21,6 +21,9 @@ _SERVICES: dict[Signal, str] = {
 }
 # A request is read only when a thread takes it up, so this also bounds the bytes in flight.
 _THREADS = 32
+# Probing widens the flow-control window until every waiting request is buffered whole. Without it each holds 64 KiB,
+# and frames stay at a costly 16 KiB unless they are set.
+_FLOW_CONTROL = (("grpc.http2.bdp_probe", 0), ("grpc.http2.max_frame_size", 4 << 20))
 
 
 class GrpcSettings(ServerSettings, frozen=True):
@@ -36,7 +39,8 @@ class GrpcReceiver:
     def __init__(self, settings: GrpcSettings, intake: Intake) -> None:
         self._settings = settings
         self._intake = intake
-        options = (("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", settings.max_recv_msg_size_mib << 20))
+        largest = settings.max_recv_msg_size_mib << 20
+        options = (("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", largest), *_FLOW_CONTROL)
         # No deserialiser: the bytes are read where they lie.
         handlers = [
             grpc.method_handlers_generic_handler(
