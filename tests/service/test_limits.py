@@ -98,9 +98,14 @@ def test_nesting_in_an_attribute_and_in_its_text(service):
 
 
 def test_spans_in_a_run(service):
+    def send_steps(first, count):
+        for start in range(first, first + count, 5000):
+            service.grpc(request(*(span(number, 1, "step") for number in range(start, start + 5000))))
+
+    # The root is the span past the limit, so the run cannot settle early, and only the cut keeps it from passing.
+    send_steps(2, 20_000)
     service.grpc(request(agent(1, None, "orders_agent")))
-    for start in range(2, 100_000, 5000):
-        service.grpc(request(*(span(number, 1, "step") for number in range(start, start + 5000))))
+    send_steps(20_002, 80_000)
     assert service.status_of(trace_hex(1)) == "inconclusive"
     service.wait_for(lambda: service.total("trajeval_traces_closed_total", reason="run_limit"), "the cut's count")
 
