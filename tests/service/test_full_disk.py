@@ -63,7 +63,9 @@ def test_a_disk_that_another_program_fills_loses_nothing(tmp_path, disk):
         filler = Path(f"/proc/{service.process.pid}/root{disk}/filler")
         with contextlib.suppress(OSError):
             filler.write_bytes(bytes(25 << 20))
-        service.wait_total("trajectory_runs_total", 3)  # and their verdicts cannot be stored
+        # Its verdict cannot be stored, and runs that are not yet closed wait for room.
+        service.wait_for(lambda: service.total("trajectory_runs_total"), "a run to be checked")
+        service.wait_for(lambda: service.health("/readyz/intake") == 503, "readiness to fail")
         assert_refuses_retryably(service)
         filler.unlink()
         assert_recovers_and_checks_each_once(service, [1, 2, 3])

@@ -98,14 +98,12 @@ def test_nesting_in_an_attribute_and_in_its_text(service):
 
 
 def test_spans_in_a_run(service):
-    def send_steps(first, count):
-        for start in range(first, first + count, 5000):
-            service.grpc(request(*(span(number, 1, "step") for number in range(start, start + 5000))))
-
+    steps = [span(number, 1, "step") for number in range(2, 100_002)]
+    batches = [request(*steps[start : start + 5000]) for start in range(0, len(steps), 5000)]
     # The root is the span past the limit, so the run cannot settle early, and only the cut keeps it from passing.
-    send_steps(2, 20_000)
-    service.grpc(request(agent(1, None, "orders_agent")))
-    send_steps(20_002, 80_000)
+    batches.insert(4, request(agent(1, None, "orders_agent")))
+    for batch in batches:
+        service.grpc(batch)
     assert service.status_of(trace_hex(1)) == "inconclusive"
     service.wait_for(lambda: service.total("trajeval_traces_closed_total", reason="run_limit"), "the cut's count")
 
@@ -116,7 +114,9 @@ def test_label_values(service):
         return request(*spans, service=f"service-{number}")
 
     service.grpc(b"".join(map(run, range(1, 5001))))
-    service.wait_total("trajectory_runs_total", 5000)
+    # Polling this many series would spend the service's capped CPU.
+    events = service.folder / "events.jsonl"
+    service.wait_for(lambda: events.read_bytes().count(b'"trajectory.checks"') == 5000, "every verdict", timeout=90)
     samples = [sample for family in text_string_to_metric_families(service.scrape()) for sample in family.samples]
     for label, limit in {"service_name": 200, "tool": 1000}.items():
         values = {sample.labels.get(label) for sample in samples if sample.name == "trajectory_findings_total"}
