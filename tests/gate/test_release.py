@@ -42,6 +42,7 @@ def test_a_worse_planner_is_stopped_and_the_unchanged_one_ships(project):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(300)
 def test_an_unchanged_noisy_agent_is_blocked_in_at_most_5_percent_of_1000_gates():
     assert blocked_share(tasks=100, trials=3, drop=0, gates=1000) <= 0.05
     assert blocked_share(tasks=100, trials=3, drop=0.1, gates=100) >= 0.8

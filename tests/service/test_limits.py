@@ -53,7 +53,8 @@ def test_a_request_that_is_too_large(service):
 def test_a_request_that_inflates_to_a_gibibyte(service):
     response = service.post(gzip.compress(bytes(16 * MIB)) * 64, Content_Encoding="gzip")
     assert (response.status, b"max_request_body_size" in response.body) == (413, True)
-    refusal = refusal_of(service, bytes(1024 * MIB), compression=grpc.Compression.Gzip)
+    # The deadline includes the sender's compressing.
+    refusal = refusal_of(service, bytes(1024 * MIB), compression=grpc.Compression.Gzip, timeout=100)
     assert refusal.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
 
 

@@ -69,9 +69,9 @@ class Service(ServiceProcess):
         self.folder = folder
         super().__init__(write_config(folder, **options))
 
-    def grpc(self, payload, method=EXPORT_TRACES, compression=None):
+    def grpc(self, payload, method=EXPORT_TRACES, compression=None, timeout=30):
         with grpc.insecure_channel(self.addresses["OTLP gRPC"]) as channel:
-            return channel.unary_unary(method)(payload, timeout=30, compression=compression)
+            return channel.unary_unary(method)(payload, timeout=timeout, compression=compression)
 
     def post(self, body, content_type="application/x-protobuf", path="/v1/traces", **headers):
         connection = http.client.HTTPConnection(self.addresses["OTLP HTTP"], timeout=30)
