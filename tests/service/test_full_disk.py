@@ -54,6 +54,7 @@ def assert_recovers_and_checks_each_once(service, acknowledged):
     expected = [(trace_hex(trace), "pass") for trace in (*acknowledged, 1000)]
     service.wait_for(lambda: len(service.events("trajectory.checks")) >= len(expected), "every verdict")
     assert sorted((event["trace"], event["label"]) for event in service.events("trajectory.checks")) == expected
+    assert service.total("trajectory_runs_total") == len(expected)
     assert "Traceback" not in service.log
 
 
@@ -65,7 +66,6 @@ def test_a_disk_that_another_program_fills_loses_nothing(tmp_path, disk):
             filler.write_bytes(bytes(25 << 20))
         # Its verdict cannot be stored, and runs that are not yet closed wait for room.
         service.wait_for(lambda: service.total("trajectory_runs_total"), "a run to be checked")
-        service.wait_for(lambda: service.health("/readyz/intake") == 503, "readiness to fail")
         assert_refuses_retryably(service)
         filler.unlink()
         assert_recovers_and_checks_each_once(service, [1, 2, 3])

@@ -116,8 +116,8 @@ def test_label_values(service):
 
     service.grpc(b"".join(map(run, range(1, 5001))))
     # Polling this many series would spend the service's capped CPU.
-    events = service.folder / "events.jsonl"
-    service.wait_for(lambda: events.read_bytes().count(b'"trajectory.checks"') == 5000, "every verdict", timeout=90)
+    service.wait_for(lambda: len(service.events("trajectory.checks")) == 5000, "every verdict", timeout=90)
+    assert service.total("trajectory_runs_total") == 5000
     samples = [sample for family in text_string_to_metric_families(service.scrape()) for sample in family.samples]
     for label, limit in {"service_name": 200, "tool": 1000}.items():
         values = {sample.labels.get(label) for sample in samples if sample.name == "trajectory_findings_total"}
