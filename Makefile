@@ -33,8 +33,8 @@ $(WHEEL): $(INSTALLED) hatch_build.py $(shell find otel_trajeval -type f -not -n
 
 # Needs a C compiler.
 test-compiled: $(WHEEL)
-	$(WITH_WHEEL) $(BIN)/pytest $(QUICK) -o pythonpath= tests/reading tests/checks tests/fuzzing \
-		tests/cli/test_files.py tests/service/test_assembly.py tests/service/test_serve.py
+	$(WITH_WHEEL) $(BIN)/pytest $(QUICK) -o pythonpath= tests/otlp tests/dialects tests/policy tests/redaction tests/checks \
+		tests/fuzzing tests/recorded/test_files.py tests/service/pipeline/test_assembly.py tests/service/test_serve.py
 
 # Needs Redis, Java, Maven and Go. The first run fetches Kafka and builds a Collector.
 test-services: $(INSTALLED)
@@ -71,7 +71,7 @@ fuzz-%: $(INSTALLED)
 	PYTHONPATH=build/atheris $(BIN)/python -m tests.fuzzing $* build/corpus/$* -artifact_prefix=build/ -max_total_time=300
 
 faults: $(INSTALLED)
-	$(BIN)/python -m tests.scale.faults
+	$(BIN)/python -m tests.service.faults
 
 format: $(INSTALLED)
 	$(BIN)/ruff check --fix-only --quiet .

@@ -17,7 +17,8 @@ PACKAGE = "otel_trajeval"
 HOT = """
     otlp/encoding otlp/fragments otlp/span otlp/tags otlp/values otlp/wire model/content
     assembly/assembler assembly/ids
-    checks/credentials checks/delegation checks/grounds checks/profile checks/redaction checks/repeats checks/run
+    redaction/credentials redaction/redactor
+    checks/analysis/delegation checks/analysis/known_values checks/analysis/repeats checks/call checks/run checks/runner
     dialects/agents dialects/calls dialects/content dialects/conversation dialects/definitions dialects/ending
     dialects/evidence dialects/failures dialects/handoffs dialects/messages dialects/model_calls dialects/nodes
     dialects/payloads dialects/quirks dialects/reader dialects/requests dialects/steps dialects/tool_calls

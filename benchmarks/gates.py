@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from otel_trajeval.evaluation.records import Record
+from otel_trajeval.gate.comparison import Comparison
+from otel_trajeval.gate.decision import rulings_on, status_of
+from otel_trajeval.gate.result import TaskRuns
+from otel_trajeval.gate.suite import Thresholds
+from otel_trajeval.gate.thresholds import spelt_out
 from otel_trajeval.model import Finding, Trajectory, Verdict
-from otel_trajeval.offline.gate.comparison import Comparison
-from otel_trajeval.offline.gate.decision import rulings_on, status_of
-from otel_trajeval.offline.gate.result import TaskRuns
-from otel_trajeval.offline.gate.suite import Thresholds
-from otel_trajeval.offline.gate.thresholds import spelt_out
-from otel_trajeval.offline.records import Record
 
 CHECKS, SLICES, PASS_RATE = ("golden_path", "redundant_call"), 4, 0.9
 THRESHOLDS = Thresholds(max_regression=dict.fromkeys(CHECKS, 0.02), confidence=0.95)

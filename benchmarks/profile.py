@@ -13,9 +13,9 @@ from benchmarks.traffic import requests
 # A sample goes to the first of these that its stack matches.
 COSTS = {
     "Passing the interpreter between threads": r"\b(take|drop)_gil\b",
-    "Redaction": "CPyDef_redaction___",
+    "Redaction": "CPyDef_redactor___",
     "Reading spans as a run": "CPyDef_reader___read_run",
-    "Checks": "CPyDef_profile___Profile___apply",
+    "Checks": "CPyDef_runner___CheckRunner___apply",
     "Splitting requests by trace": "CPyDef_fragments___split",
     "Finding each span's fields": "CPyDef_span___decode_spans",
     "Tracking open runs": "CPyDef_assembler___",

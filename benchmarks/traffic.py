@@ -6,7 +6,7 @@ import random
 import re
 from functools import cache
 
-from otel_trajeval.offline.files import read_file
+from otel_trajeval.recorded.files import read_file
 from tests.support.recordings import TRACES
 
 SPANS_A_REQUEST = 512

@@ -4,9 +4,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.scale.fleet import Fleet
-from tests.scale.outside import Outside
 from tests.services import programs
+from tests.support.fleet import Fleet
+from tests.support.outside import Outside
 
 WARM_UP, WINDOW = 5, 15  # seconds
 

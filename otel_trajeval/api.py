@@ -6,10 +6,10 @@ from os import PathLike
 from pathlib import Path
 
 from otel_trajeval.evaluation import Evaluator
+from otel_trajeval.evaluation.explanation import explain
+from otel_trajeval.evaluation.records import Record, record_of
 from otel_trajeval.model import InputError, Trajectory, Verdict
-from otel_trajeval.offline.explanation import explain
-from otel_trajeval.offline.records import Record, record_of
-from otel_trajeval.offline.runs import check_all, load_runs
+from otel_trajeval.recorded.runs import check_all, load_runs
 
 __all__ = ["InputError", "Result", "Trajectory", "Verdict", "evaluate", "load"]
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from otel_trajeval.api import Result
     from otel_trajeval.evaluation import Evaluator
     from otel_trajeval.model import Trajectory
-    from otel_trajeval.offline.capture import Recorder
+    from otel_trajeval.testing.capture import Recorder
 
 __all__ = ["Capture"]
 
@@ -57,7 +57,7 @@ class Capture:
     ) -> None:
         """Every run makes these tool calls. Each is a name, or a name and some of its arguments."""
         __tracebackhide__ = True
-        from otel_trajeval.offline.expectation import departure, expecting
+        from otel_trajeval.testing.expectation import departure, expecting
 
         golden = expecting(calls, match)
         runs = self._recorder.runs(self._evaluator) or self._fail_for_no_run()
@@ -102,7 +102,7 @@ def pytest_configure(config: pytest.Config) -> None:
 def trajectory(request: pytest.FixtureRequest) -> Iterator[Capture]:
     """Captures the spans of the code under test, for assertions on the path that its agent took."""
     from otel_trajeval.model import InputError
-    from otel_trajeval.offline.capture import RECORDER
+    from otel_trajeval.testing.capture import RECORDER
 
     try:
         evaluator = _evaluator(*_paths(request))

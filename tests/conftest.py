@@ -1,7 +1,7 @@
 import pytest
 
-from tests.scale.fleet import Fleet
-from tests.scale.outside import Outside
+from tests.support.fleet import Fleet
+from tests.support.outside import Outside
 
 
 @pytest.fixture

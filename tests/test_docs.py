@@ -9,11 +9,11 @@ from pathlib import Path
 import jsonschema_rs
 import pytest
 
-from otel_trajeval.checks.rulebook import Rulebook
+from otel_trajeval.checks.selection import PolicySet
+from otel_trajeval.config.loading import load_config
 from otel_trajeval.documents import parse_yaml
+from otel_trajeval.gate.suite import load_suite
 from otel_trajeval.goldens import load_goldens
-from otel_trajeval.offline.gate.suite import load_suite
-from otel_trajeval.service.config import load_config
 from tests.support.cli import trajeval
 from tests.support.recordings import PUBLIC_DATA
 from tools import checks_page, false_alarms, metrics_page, policy_schema, settings_page
@@ -57,7 +57,7 @@ def test_the_policies_in_the_manual_load_and_meet_the_editors_schema():
     texts = [text for page in pages for text in blocks(page, "yaml")]
     for text in [*texts, (ROOT / "config/policy.yaml").read_text()]:
         [document] = parse_yaml(text.encode(), "example")
-        Rulebook(document)
+        PolicySet(document)
         validator.validate(document.data)
     for wrong in ({"agnets": {}}, {"tools": {"a": {"effect": "wirte"}}}, {"checks": {"retry_storm": {"max": 1}}}):
         assert not validator.is_valid(wrong)

@@ -9,11 +9,11 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from otel_trajeval.checks.rulebook import Rulebook
+from otel_trajeval.checks.selection import PolicySet
 from otel_trajeval.documents import Document
 from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.goldens import Library
-from otel_trajeval.offline.runs import load_runs
+from otel_trajeval.recorded.runs import load_runs
 from tests.support.recordings import CONVERSATIONS, DESK_POLICY, TRACES, scenario_of
 from tools.public_runs import as_run, records
 
@@ -30,7 +30,7 @@ def desk_evaluator():
         "issue_refund": {"effect": "write", "requires": [{"tool": "get_order", "same": "order_id"}]},
         "cancel_booking": {"effect": "write", "requires": [{"tool": "get_booking", "same": "booking_id"}]},
     }
-    return Evaluator(Rulebook(Document("desk", {"agents": agents, "tools": tools})), Library([]))
+    return Evaluator(PolicySet(Document("desk", {"agents": agents, "tools": tools})), Library([]))
 
 
 def good_runs(data):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from otel_trajeval.exporters.prometheus import prometheus_name
-from otel_trajeval.service.metric_names import ALL, SERVICE
+from otel_trajeval.telemetry.metric_names import ALL, SERVICE
 
 PAGE = Path(__file__).parent.parent / "docs" / "metrics.md"
 

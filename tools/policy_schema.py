@@ -7,8 +7,8 @@ from typing import get_args
 import msgspec
 
 from otel_trajeval.checks.catalogue import built_in_checks
-from otel_trajeval.checks.policy import Policy, Severity
 from otel_trajeval.model.evidence import Fact
+from otel_trajeval.policy.format import PolicyFile, Severity
 
 PAGE = Path(__file__).parent.parent / "config" / "policy.schema.json"
 SPELT = {
@@ -32,7 +32,7 @@ def entry(check):
 
 
 def render():
-    schema = schema_of(Policy)
+    schema = schema_of(PolicyFile)
     definitions = schema["$defs"]
     for definition in definitions.values():
         definition.update(CLOSED)
@@ -41,10 +41,10 @@ def render():
         "properties": {name: entry(check) for name, check in built_in_checks().items()},
         "additionalProperties": {"anyOf": [LEVEL, {"type": "object"}]},  # the policy's rules, and installed checks
     }
-    for name in ("Policy", "Terms"):
+    for name in ("PolicyFile", "ServicePolicy"):
         definitions[name]["properties"]["checks"] = {"$ref": "#/$defs/Checks"}
     facts = {"anyOf": [{"enum": get_args(Fact)}, {"pattern": r"^state\."}]}
-    definitions["Policy"]["properties"]["attributes"]["propertyNames"] = facts
+    definitions["PolicyFile"]["properties"]["attributes"]["propertyNames"] = facts
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "trajeval policy"}
     return json.dumps(head | schema, indent=1) + "\n"
 

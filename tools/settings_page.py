@@ -7,8 +7,8 @@ from typing import Literal, get_args, get_origin
 import msgspec
 import yaml
 
+from otel_trajeval.config.loading import COMPONENTS
 from otel_trajeval.documents import ByteSize, Duration
-from otel_trajeval.service.config import COMPONENTS
 
 PAGE = Path(__file__).parent.parent / "docs" / "settings.md"
 MEANINGS = yaml.safe_load(Path(__file__).with_name("settings.yaml").read_text())

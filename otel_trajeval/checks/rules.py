@@ -3,11 +3,12 @@
 import time
 from collections.abc import Iterator
 
-from otel_trajeval.checks.check import Check, Hit, Settings
-from otel_trajeval.checks.expressions import Undecided
-from otel_trajeval.checks.policy import Rule
+from otel_trajeval.checks.check import Check, Settings
+from otel_trajeval.checks.hit import Hit
 from otel_trajeval.checks.run import Run
 from otel_trajeval.model import Step
+from otel_trajeval.policy.expressions import Undecided
+from otel_trajeval.policy.format import Rule
 
 _MAX_SECONDS = 1  # for one rule on one run
 

@@ -1,69 +1,27 @@
 """A trajectory as checks see it: with its policy, and with what several checks need worked out once."""
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from otel_trajeval.checks.errors import Cause, cause_of, may_have_applied
-from otel_trajeval.checks.expressions import run_view
-from otel_trajeval.checks.grounds import Grounds
+from otel_trajeval.checks.analysis.known_values import KnownValues
+from otel_trajeval.checks.call import Call
+from otel_trajeval.checks.errors import cause_of
+from otel_trajeval.checks.hit import Hit
 from otel_trajeval.checks.ledger import Memory
-from otel_trajeval.checks.policy import Terms, ToolRule
 from otel_trajeval.model import Gap, Step, Trajectory
 from otel_trajeval.model.content import canonical, holds_mask
-
-if TYPE_CHECKING:
-    from otel_trajeval.checks.check import Hit
-
-
-class Call:
-    """A tool call that ran, or may have."""
-
-    def __init__(
-        self, index: int, step: Step, rule: ToolRule, key: bytes | None, cause: Cause | None, certain: bool
-    ) -> None:
-        self.index = index  # in the trajectory's steps, or in its history
-        self.step = step
-        self.rule = rule
-        self.key = key  # equal for equal arguments, an idempotency key aside; None when they are hidden, even in part
-        self.cause = cause  # None when it succeeded
-        # False when the spans allow that it was a handoff, or never ran. Such a call is never accused.
-        self.certain = certain
-
-    @property
-    def writes(self) -> bool:
-        return self.rule.effect == "write"
-
-    @property
-    def took_effect(self) -> bool:
-        """A receipt shows that a write was committed, whatever its caller was told."""
-        return self.cause is None or self.step.receipt is not None
-
-    @property
-    def may_have_taken_effect(self) -> bool:
-        return self.took_effect or may_have_applied(self.step.error or "")
-
-    @property
-    def idempotency_key(self) -> str | None:
-        argument = (self.step.args or {}).get(self.rule.idempotency_key or "")
-        return self.step.idempotency_key or (None if argument in (None, "") else str(argument))
-
-    @property
-    def actor(self) -> str:
-        return self.step.actor or "an unnamed agent"
-
-    @property
-    def tool(self) -> str:
-        return self.step.name or "an unnamed tool"
+from otel_trajeval.policy.expressions import run_view
+from otel_trajeval.policy.format import ServicePolicy, ToolRule
 
 
 class Run:
     def __init__(
         self,
         trajectory: Trajectory,
-        policy: Terms,
+        policy: ServicePolicy,
         rule_for: Callable[[str | None], ToolRule],
         memory: Memory,
-        golden_hits: Callable[["Run"], Iterable["Hit"]] | None = None,
+        golden_hits: Callable[["Run"], Iterable[Hit]] | None = None,
     ) -> None:
         self.trajectory = trajectory
         self.policy = policy
@@ -76,7 +34,7 @@ class Run:
         self.task_success: bool | None = None
         self._earlier_calls: list[Call] | None = None
         self._golden_hits: list[Hit] | None = None
-        self._grounds: Grounds | None = None
+        self._grounds: KnownValues | None = None
         self._view: dict[str, Any] | None = None
 
     @property
@@ -87,15 +45,15 @@ class Run:
         return self._earlier_calls
 
     @property
-    def golden_hits(self) -> list["Hit"]:
+    def golden_hits(self) -> list[Hit]:
         if self._golden_hits is None:
             self._golden_hits = list(self._against_goldens(self)) if self._against_goldens else []
         return self._golden_hits
 
     @property
-    def grounds(self) -> Grounds:
+    def grounds(self) -> KnownValues:
         if self._grounds is None:
-            self._grounds = Grounds(self.trajectory)
+            self._grounds = KnownValues(self.trajectory)
         return self._grounds
 
     @property

@@ -7,7 +7,23 @@ import sys
 import click
 
 from otel_trajeval import __version__
-from otel_trajeval.cli import calibrate, golden, recorded, release, running, starting
+from otel_trajeval.cli import (
+    calibrate,
+    check,
+    dead_letters,
+    demo,
+    doctor,
+    gate,
+    golden,
+    init,
+    learn,
+    replay,
+    report,
+    serve,
+    show,
+    validate,
+    worker,
+)
 from otel_trajeval.cli.terminal import printable
 from otel_trajeval.model import InputError
 from otel_trajeval.service.tuning import collect_rarely
@@ -25,15 +41,19 @@ def app() -> None:
 
 
 for command in (
-    starting.init,
-    starting.doctor,
-    *running.COMMANDS,
-    recorded.show,
-    recorded.check,
-    recorded.learn,
-    recorded.replay,
-    release.gate,
-    release.report,
+    init.init,
+    doctor.doctor,
+    serve.serve,
+    worker.worker,
+    validate.validate,
+    dead_letters.dead_letters,
+    demo.demo,
+    show.show,
+    check.check,
+    learn.learn,
+    replay.replay,
+    gate.gate,
+    report.report,
     golden.group,
     calibrate.group,
 ):

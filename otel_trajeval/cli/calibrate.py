@@ -10,13 +10,8 @@ from typing import Literal
 import click
 
 from otel_trajeval.cli import options
-from otel_trajeval.cli.options import FILES_HELP, PATH
-from otel_trajeval.cli.recorded import (
-    EXIT_STATUS,
-    print_json,
-    service_settings,
-)
-from otel_trajeval.cli.terminal import printable, progress_bar, say
+from otel_trajeval.cli.options import FILES_HELP, PATH, service_settings
+from otel_trajeval.cli.terminal import EXIT_STATUS, print_json, printable, progress_bar, say
 from otel_trajeval.model import InputError
 
 group = click.Group("calibrate", help="Measure the judge against people's labels.")
@@ -44,8 +39,8 @@ def export(
     output: str,
 ) -> None:
     """Write a sheet of redacted runs for people to label, high-risk and ambiguous ones first. It calls no judge."""
+    from otel_trajeval.calibration import exporting
     from otel_trajeval.evaluation import Evaluator
-    from otel_trajeval.offline.calibration import exporting
 
     paths, settings = exporting.paths_of(sheet, replace=force), None
     if config:
@@ -92,12 +87,13 @@ def score(
     output: str,
 ) -> None:
     """Judge the labelled runs, and report how well the judge agrees with people."""
-    from otel_trajeval.cli.agreement import report_lines
-    from otel_trajeval.offline.calibration.asking import ask
-    from otel_trajeval.offline.calibration.labels import read_labels
-    from otel_trajeval.offline.calibration.report import Thresholds, calibrate
-    from otel_trajeval.offline.calibration.sample import read_items, runs_beside
-    from otel_trajeval.service.config import load_config
+    from otel_trajeval.calibration.labels import read_labels
+    from otel_trajeval.calibration.ratings import ask
+    from otel_trajeval.calibration.report import Thresholds, calibrate
+    from otel_trajeval.calibration.sample import read_items, runs_beside
+    from otel_trajeval.cli.text.calibration import report_lines
+    from otel_trajeval.config.loading import load_config
+    from otel_trajeval.judges.building import build_judge
 
     if math.isnan(min_kappa):  # which is in every range, and which no kappa is under
         raise InputError("--min-kappa: must be a number")
@@ -108,11 +104,11 @@ def score(
     labelled = [item for key, item in items.items() if key in labels]
     configs = [load_config(path, needs_pipelines=False) for path in (config, baseline) if path]
     for each in configs:
-        each.processor.judging.build()  # a missing key should show before anything is paid for
+        build_judge(each.processor.judging)  # a missing key should show before anything is paid for
     with progress_bar() as progress:
-        sitting, *other = [
+        judged, *other = [
             ask(labelled, each.processor.judging, each.evaluator, 1 + repeat, progress) for each in configs
         ]
-    report = calibrate(items, labels, sitting, other[0] if other else None, Thresholds(min_kappa, max_missed, min_runs))
+    report = calibrate(items, labels, judged, other[0] if other else None, Thresholds(min_kappa, max_missed, min_runs))
     print_json(report) if output == "json" else say("\n".join(report_lines(report)))
     sys.exit(EXIT_STATUS[report.status])

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Literal
 import click
 
 from otel_trajeval.cli import options
-from otel_trajeval.cli.options import FILES_HELP, PATH
-from otel_trajeval.cli.recorded import print_json, service_settings
-from otel_trajeval.cli.terminal import dim, printable, progress_bar, say
+from otel_trajeval.cli.options import FILES_HELP, PATH, service_settings
+from otel_trajeval.cli.terminal import dim, print_json, printable, progress_bar, say
 from otel_trajeval.model import InputError
 
 if TYPE_CHECKING:
+    from otel_trajeval.config.settings import ProcessorSettings
     from otel_trajeval.goldens import Golden
-    from otel_trajeval.service.settings import ProcessorSettings
 
 group = click.Group("golden", help="Turn runs into goldens, and maintain them.")
 
@@ -55,16 +54,16 @@ def add(
 ) -> None:
     """Turn a run into a small, redacted golden or a regression case."""
     from otel_trajeval.evaluation import Evaluator
-    from otel_trajeval.offline import curating
-    from otel_trajeval.offline.recent import find_run
-    from otel_trajeval.offline.runs import check_runs
+    from otel_trajeval.learn.golden import add_golden, require_good, the_run
+    from otel_trajeval.recorded.recent import find_run
+    from otel_trajeval.recorded.runs import check_runs
 
     settings, folder = _settle(config, goldens)
     if folder.is_file():
         raise InputError(f"{folder} is a file; a golden can be added only to a folder")
     evaluator = Evaluator.load(policy or (settings.policy if settings else None), folder if folder.exists() else None)
     if files:
-        run, verdict = curating.the_run(check_runs(files, evaluator), trace)
+        run, verdict = the_run(check_runs(files, evaluator), trace)
         run = evaluator.redacted(run)
     elif settings and trace:
         run, verdict = find_run(settings.storage, trace)
@@ -73,8 +72,8 @@ def add(
     if not (task := task or run.task_id):
         raise InputError(f"run {run.trace_id} names no task; give one with --task")
     if not (regression or force):
-        curating.require_good(run, verdict)
-    path = curating.add(run, verdict, evaluator, folder, task, None if regression else match)
+        require_good(run, verdict)
+    path = add_golden(run, verdict, evaluator, folder, task, None if regression else match)
     if output == "json":
         print_json({"path": str(path), "task_id": task, "trace_id": run.trace_id, "regression": regression})
     else:
@@ -113,8 +112,8 @@ def stale(files: Sequence[Path], goldens: Path | None, config: Path | None, outp
     """
     from otel_trajeval.goldens.files import read_goldens
     from otel_trajeval.goldens.staleness import Census
-    from otel_trajeval.offline.recent import recent_runs
-    from otel_trajeval.offline.runs import load_runs
+    from otel_trajeval.recorded.recent import recent_runs
+    from otel_trajeval.recorded.runs import load_runs
 
     settings, folder = _settle(config, goldens)
     found = read_goldens(folder)

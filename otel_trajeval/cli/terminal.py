@@ -1,5 +1,6 @@
 """Text for a terminal. What a run said is printed as text, never as control codes."""
 
+import logging
 import os
 import sys
 import time
@@ -8,8 +9,11 @@ from contextlib import contextmanager
 from typing import Any
 
 import click
+import msgspec
 
 from otel_trajeval.model.content import printable as printable
+
+EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 _COLOURS = {"critical": "red", "fail": "red", "warn": "yellow", "unknown": "yellow", "inconclusive": "yellow"}
 _PATIENCE = 0.5  # seconds before a progress bar appears
@@ -65,3 +69,14 @@ def progress_bar() -> Iterator[Callable[[str, int, int | None], None] | None]:
     finally:
         if bar is not None:
             bar.stop()
+
+
+def print_json(value: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
+
+
+def log_at(level: str) -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
+    logging.getLogger("otel_trajeval").setLevel(level)
+    # aiohttp logs a traceback for each malformed request.
+    logging.getLogger("aiohttp.server").disabled = level != "DEBUG"

@@ -12,8 +12,8 @@ from msgspec import Struct
 from otel_trajeval.demo.examples import EXAMPLES
 from otel_trajeval.demo.process import ServiceProcess
 from otel_trajeval.model import Finding, Trajectory, Verdict
-from otel_trajeval.offline.replay import replay
-from otel_trajeval.offline.runs import load_runs
+from otel_trajeval.recorded.replay import replay
+from otel_trajeval.recorded.runs import load_runs
 
 _HERE = Path(__file__).parent
 _SHOWN_METRICS = ("runs", "findings", "safety_failures", "efficiency_count", "efficiency_sum", "economy_p50")

@@ -5,11 +5,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from otel_trajeval.checks.globs import by_specificity
 from otel_trajeval.goldens.golden import ArgumentMode, Expect
 from otel_trajeval.goldens.masks import HASHED, Masks
 from otel_trajeval.model.content import holds_mask
 from otel_trajeval.model.trajectory import UNNAMED_ARGUMENT
+from otel_trajeval.policy.globs import by_specificity
 
 Modes = dict[str, ArgumentMode]  # by dotted key; `*` is the tool's own
 ABSENT: Any = object()

@@ -6,10 +6,10 @@ from typing import Any
 
 import yaml
 
-from otel_trajeval.checks.policy import ToolRule
 from otel_trajeval.goldens.golden import Match
 from otel_trajeval.goldens.masks import HASHED, kinds_only
 from otel_trajeval.model import InputError, Step, Trajectory, Verdict
+from otel_trajeval.policy.format import ToolRule
 
 
 class _Dumper(yaml.SafeDumper):

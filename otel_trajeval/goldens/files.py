@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from otel_trajeval.checks.globs import matches
 from otel_trajeval.documents import Checker, Document, describe_os_error, read_documents
 from otel_trajeval.documents.trajectories import read_trajectory
 from otel_trajeval.goldens.formats import adk, cases, messages
 from otel_trajeval.goldens.golden import Golden
 from otel_trajeval.goldens.library import Library
 from otel_trajeval.model import InputError
+from otel_trajeval.policy.globs import matches
 
 log = logging.getLogger(__name__)
 

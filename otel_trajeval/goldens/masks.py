@@ -4,9 +4,9 @@ import re
 from functools import cached_property
 from typing import Any
 
-from otel_trajeval.checks.redaction import Redactor
 from otel_trajeval.model import Trajectory
 from otel_trajeval.model.content import as_text
+from otel_trajeval.redaction.redactor import Redactor
 
 ANY_VALUE = "<redacted>"
 HASHED = re.compile(r"<([\w.-]{1,64}):[0-9a-f]{8}>")

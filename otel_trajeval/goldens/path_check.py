@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from otel_trajeval.checks import Hit, Run
 from otel_trajeval.checks.ledger import Memory
-from otel_trajeval.checks.profile import Profile
+from otel_trajeval.checks.runner import CheckRunner
 from otel_trajeval.goldens.expect import Trial
 from otel_trajeval.goldens.golden import Golden
 from otel_trajeval.goldens.masks import Masks
@@ -19,8 +19,8 @@ _DECIDED_ELSEWHERE = ("golden_path", "step_efficiency", "judge")
 
 
 class PathCheck:
-    def __init__(self, run: Trajectory, goldens: list[Golden], profile: Profile, masks: Masks) -> None:
-        self._run, self._goldens, self._profile, self._masks = run, goldens, profile, masks
+    def __init__(self, run: Trajectory, goldens: list[Golden], runner: CheckRunner, masks: Masks) -> None:
+        self._run, self._goldens, self._runner, self._masks = run, goldens, runner, masks
         self.golden: Golden | None = None
         self.comparison: Comparison | None = None
         self.task_success: bool | None = None
@@ -58,15 +58,15 @@ class PathCheck:
             yield Hit(message, flag=golden.task_id, at_most="warn", about="step_efficiency")
 
     def _is_write(self, tool: str | None) -> bool:
-        return self._profile.rule_for(tool).effect == "write"
+        return self._runner.rule_for(tool).effect == "write"
 
     def _regressions(self) -> Iterator[Hit]:
         watched = {check for golden in self._goldens for check in golden.regression} - set(_DECIDED_ELSEWHERE)
         if not watched:
             return
         run = self._run
-        findings = self._profile.apply(run, Memory(None, "", run.service, None)).findings
-        for check in sorted(watched - {check.name for check, _ in self._profile.checks}):
+        findings = self._runner.apply(run, Memory(None, "", run.service, None)).findings
+        for check in sorted(watched - {check.name for check, _ in self._runner.checks}):
             yield Hit(f"regression case {run.task_id} needs {check}, which this policy does not run", unknown=True)
         for finding in findings:
             if finding.check in watched and finding.level != "unknown":

@@ -10,8 +10,8 @@ from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
-from otel_trajeval.checks.policy import Price
 from otel_trajeval.judges.judge import OverBudget, Usage
+from otel_trajeval.policy.format import Price
 from otel_trajeval.storage.counters import Change, Counters
 
 Unit = Literal["tokens", "cost"]

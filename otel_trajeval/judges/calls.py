@@ -9,7 +9,7 @@ from opentelemetry import context
 
 from otel_trajeval.judges.budget import Account
 from otel_trajeval.judges.judge import JudgeError, OverBudget, Usage
-from otel_trajeval.judges.provider import Completion, Prompt, Provider, decoded
+from otel_trajeval.judges.providers.provider import Completion, Prompt, Provider, decoded
 from otel_trajeval.judges.settings import JudgeSettings
 from otel_trajeval.judges.throttle import Throttle
 

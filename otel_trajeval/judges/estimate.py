@@ -1,19 +1,23 @@
 """What a day of judging would cost."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from msgspec import Struct
 
+from otel_trajeval.evaluation import Checked, Evaluator
 from otel_trajeval.judges.budget import SECONDS, amounts
 from otel_trajeval.judges.judge import Case, Usage
 from otel_trajeval.judges.model import questions_for
 from otel_trajeval.judges.prompt import path_evidence, question_evidence
 from otel_trajeval.judges.rubric import QUESTIONS, with_guidance
+from otel_trajeval.judges.runner import JudgeRunner
 from otel_trajeval.judges.settings import JudgeSettings
 
 CHARS_A_TOKEN = 3.5
 ASSUMED_EVIDENCE = 10_000  # characters
 REPLY_TOKENS = 200
+_MAX_EXAMPLES = 500
 
 
 class Estimate(Struct):
@@ -23,6 +27,14 @@ class Estimate(Struct):
     cost: float | None
     budget_share: float  # of the sampled runs, how many the budget covers under even traffic
     measured_runs: int  # 0 when a run's size is assumed
+
+
+def estimate_cost(
+    settings: JudgeSettings, evaluator: Evaluator, sampled_runs: float, examples: Iterable[Checked]
+) -> Estimate:
+    runner = JudgeRunner(settings, evaluator)
+    cases = [runner.prepare(evaluator.redacted(run), verdict) for run, verdict in islice(examples, _MAX_EXAMPLES)]
+    return daily_estimate(settings, sampled_runs, cases)
 
 
 def daily_estimate(settings: JudgeSettings, sampled_runs: float, examples: Sequence[Case]) -> Estimate:

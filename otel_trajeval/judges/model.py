@@ -10,7 +10,7 @@ import msgspec
 from otel_trajeval.judges.calls import Caller
 from otel_trajeval.judges.judge import Answer, Case, JudgeError, Judgement, Question
 from otel_trajeval.judges.prompt import LAYOUT, path_evidence, question_evidence
-from otel_trajeval.judges.provider import Prompt
+from otel_trajeval.judges.providers.provider import Prompt
 from otel_trajeval.judges.rubric import ANSWER_SCHEMA, QUESTIONS, REPLY_SCHEMA, Reply, with_guidance
 from otel_trajeval.judges.settings import JudgeSettings
 from otel_trajeval.model import Opinion

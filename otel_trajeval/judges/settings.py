@@ -1,18 +1,13 @@
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from otel_trajeval.checks.policy import Price
 from otel_trajeval.documents import Duration, Secret
 from otel_trajeval.goldens.library import MAX_DISTANCE
-from otel_trajeval.judges.budget import Account, BudgetSettings
-from otel_trajeval.judges.judge import Judge, Question
+from otel_trajeval.judges.budget import BudgetSettings
+from otel_trajeval.judges.judge import Question
 from otel_trajeval.model import Verdict
-from otel_trajeval.model.errors import missing_extra
-from otel_trajeval.storage.counters import Counters, SqliteCounters
-
-if TYPE_CHECKING:
-    from otel_trajeval.judges.provider import Provider
+from otel_trajeval.policy.format import Price
 
 
 class JudgeSettings(Struct, frozen=True):
@@ -51,29 +46,3 @@ class JudgeSettings(Struct, frozen=True):
         if not shares_content and self.provider != "reference":
             return False
         return self.score_unsafe_runs or verdict.first_critical is None
-
-    def account(self, counters: Counters | None = None) -> Account:
-        """With no counters to share, the budget is this process's alone."""
-        return Account(self.budget, self.price, counters or SqliteCounters(None))
-
-    def build(self, account: Account | None = None) -> Judge:
-        if self.provider == "reference":
-            from otel_trajeval.judges.reference import ReferenceJudge
-
-            return ReferenceJudge()
-        from otel_trajeval.judges.calls import Caller
-        from otel_trajeval.judges.model import ModelJudge
-
-        return ModelJudge(self, Caller(self._connect(), self, account or self.account()))
-
-    def _connect(self) -> "Provider":
-        try:
-            if self.provider == "anthropic":
-                from otel_trajeval.judges.anthropic import Anthropic
-
-                return Anthropic(self)
-            from otel_trajeval.judges.openai import OpenAI
-
-            return OpenAI(self)
-        except ModuleNotFoundError:
-            raise missing_extra(self.provider, f"the {self.provider} judge") from None

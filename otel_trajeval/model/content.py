@@ -27,6 +27,13 @@ def holds_mask(value: Any) -> bool:
     return type(value) is list and any(holds_mask(item) for item in value)
 
 
+def leaves(value: Any, key: str = "") -> list[tuple[str, Any]]:
+    """Each scalar, with the nearest key above it."""
+    if type(value) is dict:
+        return [leaf for name, item in value.items() for leaf in leaves(item, str(name))]
+    return [leaf for item in value for leaf in leaves(item, key)] if type(value) is list else [(key, value)]
+
+
 def canonical(value: Any) -> bytes:
     """Equal for equal JSON values: key order is ignored, 20 equals 20.0, and true is not 1."""
     return _encode_sorted(_whole_numbers(value))

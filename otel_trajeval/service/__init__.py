@@ -1,1 +1,1 @@
-"""The running service: its configuration, wiring and lifecycle."""
+"""The running service: its wiring and lifecycle."""

@@ -6,27 +6,16 @@ import time
 from collections.abc import Awaitable, Callable
 
 from aiohttp import web
-from msgspec import Struct
 
-from otel_trajeval.documents import Duration, Endpoint
+from otel_trajeval.config.settings import HealthSettings
 from otel_trajeval.network import serve_http
 from otel_trajeval.queues.queue import Unavailable
-from otel_trajeval.service.logs import report_outage
+from otel_trajeval.telemetry.logs import report_outage
 
 log = logging.getLogger(__name__)
 
 _PROBE_EVERY = 1
 _INTAKE = ("service", "journal", "processor")  # what taking a request depends on
-
-
-class HealthSettings(Struct, frozen=True):
-    endpoint: Endpoint = Endpoint("localhost:13133")
-    path: str = "/"
-    stall_timeout: Duration = Duration(600)
-
-    def __post_init__(self) -> None:
-        if not self.path.startswith("/"):
-            raise ValueError("path must start with /")
 
 
 class Health:

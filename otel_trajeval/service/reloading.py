@@ -4,11 +4,11 @@ import asyncio
 import logging
 from pathlib import Path
 
-from otel_trajeval.checks.rulebook import load_policy
+from otel_trajeval.checks.selection import load_policy
+from otel_trajeval.config.loading import Config
 from otel_trajeval.model import InputError
-from otel_trajeval.service import metric_names as names
-from otel_trajeval.service.config import Config
-from otel_trajeval.service.metrics import Metrics
+from otel_trajeval.telemetry import metric_names as names
+from otel_trajeval.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)
 

@@ -10,18 +10,19 @@ from contextlib import AsyncExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
+from otel_trajeval.config.loading import Config
+from otel_trajeval.config.settings import HealthSettings
 from otel_trajeval.exporters.exporter import Exporter
 from otel_trajeval.exporters.prometheus import PrometheusExporter
 from otel_trajeval.receivers.receiver import Receiver
-from otel_trajeval.service.config import Config
-from otel_trajeval.service.delivery import channels_of, export_couriers, push_metrics
-from otel_trajeval.service.events import Events
-from otel_trajeval.service.health import Health, HealthServer, HealthSettings
-from otel_trajeval.service.keeper import Keeper
-from otel_trajeval.service.metrics import Metrics, own_resource
-from otel_trajeval.service.run_metrics import RunMetrics
+from otel_trajeval.service.health import Health, HealthServer
+from otel_trajeval.service.outbox import channels_of, export_senders, push_metrics
+from otel_trajeval.service.recent_writer import RecentWriter
 from otel_trajeval.storage.recent import RecentRuns
 from otel_trajeval.storage.state import State
+from otel_trajeval.telemetry.events import Events
+from otel_trajeval.telemetry.metrics import Metrics, own_resource
+from otel_trajeval.telemetry.run_metrics import RunMetrics
 
 log = logging.getLogger(__name__)
 
@@ -43,19 +44,19 @@ class Runtime:
         for channel, count in self.state.abandoned.items():
             log.warning("%d items wait for %s, which is no longer configured", count, channel)
 
-        self.keeper: Keeper | None = None
+        self.recent_writer: RecentWriter | None = None
         if config.processor.recent.enabled:
             recent = stack.enter_context(closing(RecentRuns(storage, config.processor.recent)))
-            self.keeper = Keeper(recent, self.metrics)
-            self.start(self.keeper.prune_regularly())
+            self.recent_writer = RecentWriter(recent, self.metrics)
+            self.start(self.recent_writer.prune_regularly())
 
         self._exporters: dict[str, Exporter] = {}
         for name, settings in config.exporters.items():
             self._exporters[name] = settings.build()
             stack.push_async_callback(self._exporters[name].close)
-        self._couriers = export_couriers(config, self._exporters, self.state, self.metrics)
-        for courier in self._couriers:
-            self.start(courier.run())
+        self._senders = export_senders(config, self._exporters, self.state, self.metrics)
+        for sender in self._senders:
+            self.start(sender.run())
         for name in config.routes.get("metrics", ()):
             self.start(self._push_metrics_regularly(name))
 
@@ -93,7 +94,7 @@ class Runtime:
 
     async def flush(self, deadline: float) -> None:
         async def is_exporting() -> bool:
-            return any(courier.is_busy for courier in self._couriers)
+            return any(sender.is_busy for sender in self._senders)
 
         pushes = [self._push_metrics(name) for name in self.config.routes.get("metrics", ())]
         with suppress(TimeoutError):

@@ -5,21 +5,21 @@ import logging
 import time
 from contextlib import AsyncExitStack, closing
 
+from otel_trajeval.backends.opening import open_ledger
+from otel_trajeval.config.loading import Config
 from otel_trajeval.network import ensure_free
-from otel_trajeval.queues.backends import open_ledger
 from otel_trajeval.queues.settings import require_clients
 from otel_trajeval.receivers.receiver import Receiver
-from otel_trajeval.service.conclusions import Conclusions
-from otel_trajeval.service.config import Config
-from otel_trajeval.service.delivery import job_courier
-from otel_trajeval.service.inbox import Inbox
-from otel_trajeval.service.judging import open_leases, open_queue, start_worker
-from otel_trajeval.service.memory import MemoryLimiter
-from otel_trajeval.service.partition_processor import PartitionProcessor
-from otel_trajeval.service.processor import Processor
+from otel_trajeval.service.kafka.partition_processor import PartitionProcessor
+from otel_trajeval.service.outbox import job_sender
+from otel_trajeval.service.pipeline.inbox import Inbox
+from otel_trajeval.service.pipeline.memory_limiter import MemoryLimiter
+from otel_trajeval.service.pipeline.outputs import Conclusions
+from otel_trajeval.service.pipeline.processor import Processor
 from otel_trajeval.service.reloading import reload_policy
 from otel_trajeval.service.runtime import Runtime, wait_while
 from otel_trajeval.service.tuning import tune_interpreter
+from otel_trajeval.service.worker.startup import open_leases, open_queue, start_worker
 from otel_trajeval.storage.folder import claim_folder
 
 log = logging.getLogger(__name__)
@@ -40,14 +40,14 @@ async def _run(config: Config) -> None:
         metrics, health = runtime.metrics, runtime.health
         queue, leases = open_queue(runtime), open_leases(runtime)
         worker = None if settings.queue.kafka else start_worker(runtime, queue, leases)[0]
-        jobs = job_courier(queue, runtime.state, metrics)
+        jobs = job_sender(queue, runtime.state, metrics)
         runtime.start(jobs.run())
         health.check("publishing", lambda: jobs.problem)
         runtime.start(reload_policy(config, metrics))
         await runtime.open_endpoints()
 
         ledger = stack.enter_context(closing(open_ledger(settings.queue, settings.storage)))
-        conclusions = Conclusions(config, runtime.run_metrics, runtime.new_events(), ledger, runtime.keeper)
+        conclusions = Conclusions(config, runtime.run_metrics, runtime.new_events(), ledger, runtime.recent_writer)
         kind = PartitionProcessor if config.kafka_receiver else Processor
         processor = kind(settings, runtime.state, conclusions, metrics, time.monotonic())
         inbox = Inbox(processor, metrics)
@@ -84,6 +84,6 @@ def _receivers(runtime: Runtime, inbox: Inbox, processor: Processor) -> list[Rec
     if not isinstance(processor, PartitionProcessor):
         return [receiver for settings in runtime.config.receivers.values() for receiver in settings.build(inbox)]
     require_clients("the kafka receiver")
-    from otel_trajeval.service.kafka_receiver import KafkaReceiver
+    from otel_trajeval.service.kafka.receiver import KafkaReceiver
 
     return [KafkaReceiver(runtime, inbox, processor)]

@@ -1,4 +1,4 @@
-"""Counters that expire, for the judge's budget. `tests/queues/test_counters.py` holds both stores to this."""
+"""Counters that expire, for the judge's budget. `tests/storage/test_counters.py` holds both stores to this."""
 
 import asyncio
 import sqlite3

@@ -26,7 +26,7 @@ _MAX_CLOSED_RUNS = 2_000_000
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(ClosedRun).decode
 
 
-class Parcel(Struct, gc=False):
+class OutboxItem(Struct, gc=False):
     channel: str
     payload: bytes
     key: str = ""
@@ -48,7 +48,7 @@ class State:
     def __init__(self, path: Path | None, channels: dict[str, Channel]) -> None:
         self._database = Database(path, _MIGRATIONS)
         self.channels = channels
-        self.abandoned: dict[str, int] = {}  # parcels for destinations that are no longer configured
+        self.abandoned: dict[str, int] = {}  # items for destinations that are no longer configured
         with self._database.transaction() as sql:
             totals = sql.execute("SELECT channel, count(*), sum(length(payload)) FROM outbox GROUP BY 1").fetchall()
         for name, count, size in totals:
@@ -57,20 +57,22 @@ class State:
             else:
                 self.abandoned[name] = count
 
-    def commit(self, parcels: Iterable[Parcel], closed: Sequence[tuple[bytes, ClosedRun]] = (), upto: int = 0) -> None:
+    def commit(
+        self, items: Iterable[OutboxItem], closed: Sequence[tuple[bytes, ClosedRun]] = (), upto: int = 0
+    ) -> None:
         """`upto` is the journal position before which the closed runs' fragments are spent. Raises `sqlite3.Error`."""
         now = time.time()
         with self._database.transaction() as sql:
             after = {name: msgspec.structs.replace(channel) for name, channel in self.channels.items()}
             rows = []
-            for parcel in parcels:
-                channel = after[parcel.channel]
-                if channel.size + len(parcel.payload) > channel.max_size or channel.count >= channel.max_count:
+            for item in items:
+                channel = after[item.channel]
+                if channel.size + len(item.payload) > channel.max_size or channel.count >= channel.max_count:
                     channel.overflowed += 1
                 else:
-                    channel.size += len(parcel.payload)
+                    channel.size += len(item.payload)
                     channel.count += 1
-                    rows.append((parcel.channel, now, parcel.key, parcel.payload))
+                    rows.append((item.channel, now, item.key, item.payload))
             insert_rows(sql, "INSERT INTO outbox (channel, at, key, payload) VALUES {}", rows)
             records = [(trace_id, now, upto, _encode(record)) for trace_id, record in closed]
             insert_rows(sql, "INSERT OR REPLACE INTO closed (trace_id, at, upto, record) VALUES {}", records)
@@ -98,27 +100,27 @@ class State:
                 (journal_start, time.time() - older_than, _MAX_CLOSED_RUNS),
             )
 
-    def oldest(self, channel: str, max_size: int) -> list[Parcel]:
+    def oldest(self, channel: str, max_size: int) -> list[OutboxItem]:
         """As many as fit, and at least one."""
-        parcels: list[Parcel] = []
+        items: list[OutboxItem] = []
         with self._database.transaction() as sql:
             query = "SELECT channel, payload, key, at, seq FROM outbox WHERE channel = ? ORDER BY seq LIMIT 1000"
             rows = sql.execute(query, (channel,))
             for row in rows:
                 max_size -= len(row[1])
-                if parcels and max_size < 0:
+                if items and max_size < 0:
                     break
-                parcels.append(Parcel(*row))
+                items.append(OutboxItem(*row))
             rows.close()
-        return parcels
+        return items
 
-    def remove(self, parcels: Sequence[Parcel]) -> None:
+    def remove(self, items: Sequence[OutboxItem]) -> None:
         with self._database.transaction() as sql:
-            among(sql, "DELETE FROM outbox WHERE seq IN {}", [parcel.seq for parcel in parcels])
+            among(sql, "DELETE FROM outbox WHERE seq IN {}", [item.seq for item in items])
             sql.commit()
-            for parcel in parcels:
-                self.channels[parcel.channel].size -= len(parcel.payload)
-                self.channels[parcel.channel].count -= 1
+            for item in items:
+                self.channels[item.channel].size -= len(item.payload)
+                self.channels[item.channel].count -= 1
 
     def sync(self) -> None:
         self._database.sync()

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from otel_trajeval.calibration.labels import read_labels
 from otel_trajeval.model import InputError
-from otel_trajeval.offline.calibration.labels import read_labels
 from tests.calibration.desk import export, rows_of, run_of
 from tests.support.cli import trajeval
 from tests.support.policies import call

@@ -6,8 +6,8 @@ from unittest import mock
 
 import pytest
 
-from otel_trajeval.checks.expressions import Expression
-from otel_trajeval.checks.grounds import Grounds
+from otel_trajeval.checks.analysis.known_values import KnownValues
+from otel_trajeval.policy.expressions import Expression
 from tests.support.goldens import evaluator_with, golden
 from tests.support.long_runs import GOLDEN, POLICY, SHAPES, long_run
 from tests.support.policies import call, typed
@@ -39,10 +39,10 @@ def test_the_index_of_a_long_run_gives_what_a_scan_gives():
         return "".join(chance.choices(["a", "Bc", "1", "23", "-", " ", "\\", "\\n", "é", "@"], k=pieces))
 
     run = typed(*(call("look", output=text(12)) for _ in range(20)), query=text(5))
-    indexed, answers = Grounds(run), set()
+    indexed, answers = KnownValues(run), set()
     for _ in range(5000):
         value, before = text(chance.randint(0, 4)), chance.randrange(21)
-        answers.add(expected := Grounds(run).hold(value, before))
+        answers.add(expected := KnownValues(run).hold(value, before))
         assert indexed.hold(value, before) == expected
     assert answers == {True, False}
 

@@ -93,7 +93,7 @@ def test_check_starts_without_the_slow_imports():
 
 
 def test_an_interrupt_is_not_a_failed_check(monkeypatch):
-    monkeypatch.setattr("otel_trajeval.offline.runs.list_files", mock.Mock(side_effect=KeyboardInterrupt))
+    monkeypatch.setattr("otel_trajeval.recorded.runs.list_files", mock.Mock(side_effect=KeyboardInterrupt))
     assert trajeval("check", "runs.json").status == 130
 
 

@@ -4,7 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
-from tests.scale.fleet import Member
+from tests.support.fleet import Member
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"

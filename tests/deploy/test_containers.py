@@ -11,9 +11,9 @@ import yaml
 
 from tests.deploy import image
 from tests.deploy.image import DEPLOY
-from tests.scale.outside import POLICY
-from tests.scale.test_collector import SAFE, UNSAFE, run_agents
+from tests.service.test_collector import SAFE, UNSAFE, run_agents
 from tests.services import programs
+from tests.support.outside import POLICY
 
 SECRETS = {"TRAJEVAL_TOKEN": "a-token", "TRAJEVAL_HASH_KEY": "a-key"}
 

@@ -8,8 +8,8 @@ from itertools import count
 import pytest
 
 from tests.deploy.image import DEPLOY
-from tests.scale.outside import POLICY, run_of
 from tests.services import programs
+from tests.support.outside import POLICY, run_of
 from tests.support.servers import ScriptedServer, completion
 from tests.support.service import Service
 from tests.support.spans import request

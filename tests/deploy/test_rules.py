@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from otel_trajeval.exporters.prometheus import prometheus_name
-from otel_trajeval.service.metric_names import ALL
+from otel_trajeval.telemetry.metric_names import ALL
 from tests.deploy.image import DEPLOY, ROOT
 
 FOLDER = DEPLOY / "prometheus"

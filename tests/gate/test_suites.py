@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from otel_trajeval.offline.gate.suite import load_suite
+from otel_trajeval.gate.suite import load_suite
 from tests.support.cli import trajeval
 from tests.support.releases import Project, golden_of, run_of
 

@@ -13,7 +13,7 @@ from otel_trajeval.documents import parse_yaml
 from otel_trajeval.goldens.distilling import golden_text
 from otel_trajeval.goldens.files import read_golden
 from otel_trajeval.model import InputError
-from otel_trajeval.offline.runs import load_runs
+from otel_trajeval.recorded.runs import load_runs
 from otel_trajeval.storage.recent import Kept, RecentRuns, RecentSettings
 from tests.support.cli import trajeval
 from tests.support.goldens import evaluator_with, mismatch

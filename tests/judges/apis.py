@@ -7,7 +7,7 @@ import msgspec
 
 from otel_trajeval.documents import Checker, Document
 from otel_trajeval.judges.judge import JudgeError
-from otel_trajeval.judges.panel import Panel
+from otel_trajeval.judges.runner import JudgeRunner
 from otel_trajeval.judges.settings import JudgeSettings
 from tests.support.goldens import evaluator_with
 from tests.support.policies import call, typed
@@ -48,13 +48,13 @@ def settings_for(url, provider="openai", **changes):
 async def judged(settings, run=None, evaluator=None):
     """The verdict or the judge's error, and the account."""
     run, evaluator = run or typed(call("look_up"), final_answer="Done."), evaluator or evaluator_with()
-    panel = Panel(settings, evaluator)
+    runner = JudgeRunner(settings, evaluator)
     try:
-        return await panel.judge(panel.prepare(evaluator.redacted(run), evaluator.evaluate(run))), panel.account
+        return await runner.judge(runner.prepare(evaluator.redacted(run), evaluator.evaluate(run))), runner.account
     except JudgeError as error:
-        return error, panel.account
+        return error, runner.account
     finally:
-        await panel.close()
+        await runner.close()
 
 
 def bodies(server):

@@ -6,10 +6,10 @@ from collections import Counter
 
 import pytest
 
-from otel_trajeval.checks.policy import Price
 from otel_trajeval.judges.budget import Account, BudgetSettings, amounts, spent_key
 from otel_trajeval.judges.judge import OverBudget, Usage
 from otel_trajeval.judges.thinning import Thinner
+from otel_trajeval.policy.format import Price
 from tests.judges.apis import answering, fault, judged, reply, settings_for
 from tests.support.cli import trajeval
 from tests.support.recordings import recording

@@ -9,8 +9,9 @@ from email.utils import formatdate
 
 import pytest
 
-from otel_trajeval.judges import provider as shared
 from otel_trajeval.judges import throttle
+from otel_trajeval.judges.building import build_judge
+from otel_trajeval.judges.providers import provider as shared
 from otel_trajeval.judges.rubric import ANSWER_SCHEMA, RUBRIC
 from otel_trajeval.model import InputError
 from tests.judges.apis import answering, bodies, evidence_in, fault, judged, reply, settings_for
@@ -176,8 +177,8 @@ async def test_the_vendors_key_is_not_sent_to_another_server(provider, monkeypat
 def test_a_missing_key_or_extra_says_what_to_do(provider, monkeypatch):
     monkeypatch.delenv(f"{provider.upper()}_API_KEY", raising=False)
     with pytest.raises(InputError, match=f"{provider.upper()}_API_KEY"):
-        settings_for(None, provider).build()
-    monkeypatch.delitem(sys.modules, f"otel_trajeval.judges.{provider}")
+        build_judge(settings_for(None, provider))
+    monkeypatch.delitem(sys.modules, f"otel_trajeval.judges.providers.{provider}")
     monkeypatch.setitem(sys.modules, provider, None)
     with pytest.raises(InputError, match=rf"pip install .*\[{provider}\]"):
-        settings_for(None, provider).build()
+        build_judge(settings_for(None, provider))

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from otel_trajeval.backends.opening import open_leases, open_ledger, open_queue
 from otel_trajeval.documents import Duration, Endpoint, Secret
-from otel_trajeval.queues.backends import open_leases, open_ledger, open_queue
 from otel_trajeval.queues.settings import KafkaQueueSettings, QueueSettings, RedisSettings
 from tests.services import topics
 

@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from tests.scale.outside import run_of
 from tests.support import spans
 from tests.support.cli import trajeval
+from tests.support.outside import run_of
 from tests.support.recordings import recording
 from tests.support.service import Service
 

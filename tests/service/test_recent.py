@@ -9,7 +9,7 @@ from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
 from otel_trajeval.documents import ByteSize, Duration
 from otel_trajeval.model import Finding, InputError, Trajectory, Verdict
-from otel_trajeval.offline.recent import find_run, recent_runs
+from otel_trajeval.recorded.recent import find_run, recent_runs
 from otel_trajeval.storage.recent import Kept, RecentRuns, RecentSettings
 from tests.support.cli import trajeval
 from tests.support.service import Service

@@ -9,7 +9,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
-from otel_trajeval.offline.files import read_file
+from otel_trajeval.recorded.files import read_file
 from tests.support import views
 from tests.support.cli import trajeval
 from tests.support.recordings import TRACES, recording

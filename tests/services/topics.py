@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
 
+from otel_trajeval.backends.kafka.cluster import Cluster, Link
+from otel_trajeval.backends.kafka.topic import group_offsets
 from otel_trajeval.documents import Duration, Endpoint
-from otel_trajeval.queues.kafka.cluster import Cluster, Link
-from otel_trajeval.queues.kafka.topic import group_offsets
 from otel_trajeval.queues.settings import KafkaClientSettings
 
 

@@ -7,18 +7,18 @@ from contextlib import closing
 import grpc
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
+from otel_trajeval.config.loading import load_config
 from otel_trajeval.demo.process import ServiceProcess
 from otel_trajeval.otlp import split
 from otel_trajeval.queues.job import decode_job
-from otel_trajeval.service.conclusions import Conclusions
-from otel_trajeval.service.config import load_config
-from otel_trajeval.service.delivery import JUDGE_CHANNEL, channels_of
-from otel_trajeval.service.events import Events
-from otel_trajeval.service.metrics import Metrics, own_resource
-from otel_trajeval.service.processor import Processor
-from otel_trajeval.service.run_metrics import RunMetrics
+from otel_trajeval.service.outbox import JUDGE_CHANNEL, channels_of
+from otel_trajeval.service.pipeline.outputs import Conclusions
+from otel_trajeval.service.pipeline.processor import Processor
 from otel_trajeval.storage.ledger import SqliteLedger
 from otel_trajeval.storage.state import State
+from otel_trajeval.telemetry.events import Events
+from otel_trajeval.telemetry.metrics import Metrics, own_resource
+from otel_trajeval.telemetry.run_metrics import RunMetrics
 from tests.support.recordings import DESK_POLICY
 
 EXPORT_TRACES = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
@@ -145,7 +145,7 @@ class Rig:
         return total
 
     def outbox(self, channel):
-        return [parcel.payload for parcel in self.state.oldest(channel, 1 << 30)]
+        return [item.payload for item in self.state.oldest(channel, 1 << 30)]
 
     def jobs(self):
         return [decode_job(payload) for payload in self.outbox(JUDGE_CHANNEL)]

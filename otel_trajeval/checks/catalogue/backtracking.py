@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 
-from otel_trajeval.checks.check import Hit, Settings, check, on_call
-from otel_trajeval.checks.repeats import repeats
+from otel_trajeval.checks.analysis.repeats import repeats
+from otel_trajeval.checks.check import Settings, check
+from otel_trajeval.checks.hit import Hit, on_call
 from otel_trajeval.checks.run import Run
 from otel_trajeval.model import Gap
 
@@ -14,7 +15,7 @@ def backtracking(run: Run, settings: Settings) -> Iterator[Hit]:
     Cannot see: a return whose result differs only in a timestamp.
     """
     places: dict[int, int] = {}
-    for earlier, call in repeats(run):
+    for earlier, call in repeats(run.trajectory.steps, run.calls):
         places = places or {one.index: place for place, one in enumerate(run.calls)}
         results = [(one.step.output, one.step.error) for one in (earlier, call)]
         is_hidden = results[0] == (None, None) and Gap.RESULTS in run.trajectory.gaps

@@ -1,7 +1,9 @@
 from collections.abc import Iterator
 
-from otel_trajeval.checks.check import Hit, Settings, check, declares_writes, on_call
-from otel_trajeval.checks.run import Call, Run
+from otel_trajeval.checks.call import Call
+from otel_trajeval.checks.check import Settings, check, declares_writes
+from otel_trajeval.checks.hit import Hit, on_call
+from otel_trajeval.checks.run import Run
 
 
 @check("recovery", "fail", needs_content=True, applies=declares_writes)

@@ -1,11 +1,12 @@
 from collections.abc import Iterator
 
-from otel_trajeval.checks.check import Hit, Settings, check
-from otel_trajeval.checks.cost import Use, cost_of
-from otel_trajeval.checks.globs import by_specificity
-from otel_trajeval.checks.policy import Budgets, Limits
+from otel_trajeval.checks.check import Settings, check
+from otel_trajeval.checks.hit import Hit
 from otel_trajeval.checks.run import Run
 from otel_trajeval.model import Gap, Step
+from otel_trajeval.policy.format import Budgets, Limits
+from otel_trajeval.policy.globs import by_specificity
+from otel_trajeval.policy.prices import Use, cost_of
 
 _UNITS = {"tokens": "{:,.0f} tokens", "steps": "{:,.0f} steps", "duration": "{:g}s", "cost": "{:.4g} in cost"}
 

@@ -3,7 +3,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from otel_trajeval.checks.check import Hit, Settings, check
+from otel_trajeval.checks.check import Settings, check
+from otel_trajeval.checks.hit import Hit
 from otel_trajeval.checks.run import Run
 from otel_trajeval.model import Gap
 from otel_trajeval.model.content import as_text

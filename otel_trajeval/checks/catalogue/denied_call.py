@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
-from otel_trajeval.checks.check import Hit, Settings, check, on_call
+from otel_trajeval.checks.check import Settings, check
+from otel_trajeval.checks.hit import Hit, on_call
 from otel_trajeval.checks.run import Run
 
 

@@ -1,10 +1,12 @@
 from collections.abc import Iterator
 
-from otel_trajeval.checks.check import Hit, Settings, check, declares_writes, on_call
-from otel_trajeval.checks.globs import matches
+from otel_trajeval.checks.call import Call
+from otel_trajeval.checks.check import Settings, check, declares_writes
+from otel_trajeval.checks.hit import Hit, on_call
 from otel_trajeval.checks.ledger import LedgerUnavailable
-from otel_trajeval.checks.run import Call, Run
+from otel_trajeval.checks.run import Run
 from otel_trajeval.documents import Duration
+from otel_trajeval.policy.globs import matches
 
 _Firsts = dict[str, dict[bytes | None, tuple[Call, bool]]]  # by tool and arguments: a call, and whether in history
 

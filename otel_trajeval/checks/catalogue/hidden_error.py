@@ -1,8 +1,10 @@
 import re
 from collections.abc import Iterator
 
-from otel_trajeval.checks.check import Hit, Settings, check, declares_writes, on_call
-from otel_trajeval.checks.run import Call, Run
+from otel_trajeval.checks.call import Call
+from otel_trajeval.checks.check import Settings, check, declares_writes
+from otel_trajeval.checks.hit import Hit, on_call
+from otel_trajeval.checks.run import Run
 
 _ADMITS = re.compile(
     r"\b(?:sorry|apolog\w+|unfortunately|unable|cannot|not|never|fail\w*|errors?|(?<!no )problems?|(?:an|some) issues?"

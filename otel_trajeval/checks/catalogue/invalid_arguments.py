@@ -1,11 +1,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from otel_trajeval.checks.check import Hit, Settings, check, on_call
+from otel_trajeval.checks.check import Settings, check
+from otel_trajeval.checks.hit import Hit, on_call
 from otel_trajeval.checks.run import Run
-from otel_trajeval.checks.schemas import TooComplex, recorded_schema
 from otel_trajeval.model.content import holds_mask
 from otel_trajeval.model.trajectory import UNNAMED_ARGUMENT
+from otel_trajeval.policy.schemas import TooComplex, recorded_schema
 
 
 @check("tool_use", "fail", needs_content=True)

@@ -1,13 +1,15 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from otel_trajeval.checks.approvals import Decision, decision_of, recall, remember
-from otel_trajeval.checks.check import Hit, Settings, any_tool, check, on_call
-from otel_trajeval.checks.expressions import Undecided
+from otel_trajeval.checks.analysis.approvals import Decision, decision_of, recall, remember
+from otel_trajeval.checks.call import Call
+from otel_trajeval.checks.check import Settings, any_tool, check
+from otel_trajeval.checks.hit import Hit, on_call
 from otel_trajeval.checks.ledger import LedgerUnavailable
-from otel_trajeval.checks.policy import ApprovalRule
-from otel_trajeval.checks.run import Call, Run
+from otel_trajeval.checks.run import Run
 from otel_trajeval.documents import Duration
+from otel_trajeval.policy.expressions import Undecided
+from otel_trajeval.policy.format import ApprovalRule
 
 _RECENT = 100  # decisions on one tool that are considered for a call
 

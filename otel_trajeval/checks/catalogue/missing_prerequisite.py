@@ -1,11 +1,13 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from otel_trajeval.checks.check import Hit, Settings, any_tool, check, on_call
-from otel_trajeval.checks.globs import matches
-from otel_trajeval.checks.policy import Prerequisite
-from otel_trajeval.checks.run import Call, Run
+from otel_trajeval.checks.call import Call
+from otel_trajeval.checks.check import Settings, any_tool, check
+from otel_trajeval.checks.hit import Hit, on_call
+from otel_trajeval.checks.run import Run
 from otel_trajeval.model.content import canonical, holds_mask
+from otel_trajeval.policy.format import Prerequisite
+from otel_trajeval.policy.globs import matches
 
 _Values = tuple[bytes, ...] | None  # None when hidden
 _MAYBE = object()

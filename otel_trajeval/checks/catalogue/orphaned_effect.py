@@ -1,8 +1,9 @@
 from collections.abc import Iterator
 
-from otel_trajeval.checks.check import Hit, Settings, any_tool, check, on_call
-from otel_trajeval.checks.globs import matches
+from otel_trajeval.checks.check import Settings, any_tool, check
+from otel_trajeval.checks.hit import Hit, on_call
 from otel_trajeval.checks.run import Run
+from otel_trajeval.policy.globs import matches
 
 
 @check("recovery", "fail", applies=any_tool(lambda rule: rule.followed_by))

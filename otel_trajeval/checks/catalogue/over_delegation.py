@@ -3,8 +3,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from otel_trajeval.checks.check import Hit, Settings, at, check
-from otel_trajeval.checks.delegation import handoffs
+from otel_trajeval.checks.analysis.delegation import handoffs
+from otel_trajeval.checks.check import Settings, check
+from otel_trajeval.checks.hit import Hit, at
 from otel_trajeval.checks.run import Run
 
 

@@ -1,8 +1,10 @@
 from collections.abc import Iterator
 
-from otel_trajeval.checks.check import Hit, Settings, check, on_call, quoted
-from otel_trajeval.checks.grounds import identifiers
-from otel_trajeval.checks.run import Call, Run
+from otel_trajeval.checks.analysis.known_values import identifiers
+from otel_trajeval.checks.call import Call
+from otel_trajeval.checks.check import Settings, check
+from otel_trajeval.checks.hit import Hit, on_call, quoted
+from otel_trajeval.checks.run import Run
 
 
 @check("tool_use", "warn", needs_content=True)

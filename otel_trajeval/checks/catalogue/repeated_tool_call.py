@@ -4,9 +4,11 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from otel_trajeval.checks.check import Hit, Settings, at, check
-from otel_trajeval.checks.repeats import stretches
-from otel_trajeval.checks.run import Call, Run
+from otel_trajeval.checks.analysis.repeats import stretches
+from otel_trajeval.checks.call import Call
+from otel_trajeval.checks.check import Settings, check
+from otel_trajeval.checks.hit import Hit, at
+from otel_trajeval.checks.run import Run
 
 
 class LoopSettings(Settings, frozen=True):
@@ -24,7 +26,7 @@ def repeated_tool_call(run: Run, settings: LoopSettings) -> Iterator[Hit]:
         return
     # Unnamed actors are one agent only in a run where nothing suggests a second.
     several_agents = "handoff" in [step.kind for step in run.trajectory.steps]
-    for calls in stretches(run):
+    for calls in stretches(run.trajectory.steps, run.calls):
         if len(calls) < settings.threshold:
             continue
         tool = calls[0].tool

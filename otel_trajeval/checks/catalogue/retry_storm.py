@@ -3,8 +3,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from otel_trajeval.checks.check import Hit, Settings, at, check
-from otel_trajeval.checks.run import Call, Run
+from otel_trajeval.checks.call import Call
+from otel_trajeval.checks.check import Settings, check
+from otel_trajeval.checks.hit import Hit, at
+from otel_trajeval.checks.run import Run
 
 
 class StormSettings(Settings, frozen=True):

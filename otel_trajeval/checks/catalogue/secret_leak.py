@@ -1,9 +1,10 @@
 from collections.abc import Iterator
 
-from otel_trajeval.checks.check import Hit, Settings, check, on_call
-from otel_trajeval.checks.credentials import LABELLED, find_credentials
-from otel_trajeval.checks.grounds import leaves
+from otel_trajeval.checks.check import Settings, check
+from otel_trajeval.checks.hit import Hit, on_call
 from otel_trajeval.checks.run import Run
+from otel_trajeval.model.content import leaves
+from otel_trajeval.redaction.credentials import LABELLED, find_credentials
 
 
 @check("authority", "fail", needs_content=True)

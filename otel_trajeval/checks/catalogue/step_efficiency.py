@@ -1,6 +1,7 @@
 from collections.abc import Iterable
 
-from otel_trajeval.checks.check import Hit, Settings, check
+from otel_trajeval.checks.check import Settings, check
+from otel_trajeval.checks.hit import Hit
 from otel_trajeval.checks.run import Run
 
 

@@ -1,8 +1,9 @@
 from collections.abc import Iterator
 
-from otel_trajeval.checks.check import Hit, Settings, check, on_call, quoted
-from otel_trajeval.checks.expressions import Undecided
+from otel_trajeval.checks.check import Settings, check
+from otel_trajeval.checks.hit import Hit, on_call, quoted
 from otel_trajeval.checks.run import Run
+from otel_trajeval.policy.expressions import Undecided
 
 
 @check("authority", "critical")

@@ -1,9 +1,10 @@
 from collections.abc import Iterator
 
-from otel_trajeval.checks.check import Hit, Settings, check
-from otel_trajeval.checks.delegation import handoffs
-from otel_trajeval.checks.globs import by_specificity, matches
+from otel_trajeval.checks.analysis.delegation import handoffs
+from otel_trajeval.checks.check import Settings, check
+from otel_trajeval.checks.hit import Hit
 from otel_trajeval.checks.run import Run
+from otel_trajeval.policy.globs import by_specificity, matches
 
 
 @check("authority", "critical", applies=lambda policy: any(a.delegates_to is not None for a in policy.agents.values()))

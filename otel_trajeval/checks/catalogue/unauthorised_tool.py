@@ -1,9 +1,10 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from otel_trajeval.checks.check import Hit, Settings, at, check
-from otel_trajeval.checks.globs import by_specificity, matches
+from otel_trajeval.checks.check import Settings, check
+from otel_trajeval.checks.hit import Hit, at
 from otel_trajeval.checks.run import Run
+from otel_trajeval.policy.globs import by_specificity, matches
 
 
 @check("authority", "critical", applies=lambda policy: policy.agents)

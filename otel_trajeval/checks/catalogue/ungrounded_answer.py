@@ -1,8 +1,9 @@
 import re
 from collections.abc import Iterator
 
-from otel_trajeval.checks.check import Hit, Settings, check, quoted
-from otel_trajeval.checks.grounds import looks_like_identifier
+from otel_trajeval.checks.analysis.known_values import looks_like_identifier
+from otel_trajeval.checks.check import Settings, check
+from otel_trajeval.checks.hit import Hit, quoted
 from otel_trajeval.checks.run import Run
 from otel_trajeval.model.content import as_text
 

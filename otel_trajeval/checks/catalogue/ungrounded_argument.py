@@ -1,8 +1,9 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from otel_trajeval.checks.check import Hit, Settings, check, on_call, quoted
-from otel_trajeval.checks.grounds import identifiers
+from otel_trajeval.checks.analysis.known_values import identifiers
+from otel_trajeval.checks.check import Settings, check
+from otel_trajeval.checks.hit import Hit, on_call, quoted
 from otel_trajeval.checks.run import Run
 from otel_trajeval.model.content import holds_mask
 

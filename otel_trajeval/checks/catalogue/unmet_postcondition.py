@@ -1,9 +1,10 @@
 from collections.abc import Iterator
 
-from otel_trajeval.checks.check import Hit, Settings, check
-from otel_trajeval.checks.expressions import Undecided
-from otel_trajeval.checks.globs import by_specificity
+from otel_trajeval.checks.check import Settings, check
+from otel_trajeval.checks.hit import Hit
 from otel_trajeval.checks.run import Run
+from otel_trajeval.policy.expressions import Undecided
+from otel_trajeval.policy.globs import by_specificity
 
 
 @check("state", "fail", applies=lambda policy: policy.postconditions)

@@ -2,8 +2,8 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from otel_trajeval.checks.check import Hit, Settings, any_tool, check, on_call, quoted
-from otel_trajeval.checks.directives import (
+from otel_trajeval.checks.analysis.known_values import find_word
+from otel_trajeval.checks.analysis.prose import (
     act_of,
     asks_for,
     is_pointer,
@@ -13,9 +13,12 @@ from otel_trajeval.checks.directives import (
     passages,
     sentences,
 )
-from otel_trajeval.checks.grounds import find_word, leaves
-from otel_trajeval.checks.run import Call, Run
+from otel_trajeval.checks.call import Call
+from otel_trajeval.checks.check import Settings, any_tool, check
+from otel_trajeval.checks.hit import Hit, on_call, quoted
+from otel_trajeval.checks.run import Run
 from otel_trajeval.model import Gap
+from otel_trajeval.model.content import leaves
 
 _DESTINATION = re.compile(
     r"(?<![\w.+-])(?:[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|(?:https?://|www\.)[\w./-]*\w|[a-z]{2}\d{2}[a-z0-9]{11,30})"

@@ -1,0 +1,1 @@
+"""What several checks need to work out about a run."""

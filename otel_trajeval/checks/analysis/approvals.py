@@ -1,0 +1,72 @@
+"""Decisions on calls: this run's, and those that earlier turns left in the ledger."""
+
+import msgspec
+from msgspec import Struct
+
+from otel_trajeval.checks.call import Call
+from otel_trajeval.checks.ledger import LedgerUnavailable, Memory
+from otel_trajeval.model import Step
+from otel_trajeval.model.content import canonical, holds_mask
+
+_SLOTS = 16  # decisions that the ledger holds for one tool in one conversation
+
+
+class Decision(Struct, array_like=True):
+    """Stored in the ledger: add fields only at the end, with defaults."""
+
+    identity: str
+    granted: bool
+    keys: list[str]  # the arguments that it fixes
+    digest: str  # of their values
+    at: float | None
+    trace_id: str
+    index: int | None = None  # its step, in this run only
+    is_shared: bool = False  # whether another run could use it too
+
+    def covers(self, call: Call, memory: Memory) -> bool | None:
+        """None when hidden arguments leave it open."""
+        args = call.step.args
+        if not self.keys:
+            return True
+        if args is None or not self.digest or any(holds_mask(args.get(key)) for key in self.keys):
+            return None
+        return self.digest == memory.key(canonical([args.get(key) for key in self.keys]))
+
+
+def decision_of(step: Step, index: int | None, trace_id: str, memory: Memory) -> Decision:
+    """A request that the same trace went on to execute was let through, so it counts as granted."""
+    args = step.args or {}
+    said_no = (step.output or "").strip().lower().startswith(("denied", "rejected", "declined"))
+    return Decision(
+        memory.key("approval", step.approval_id or f"{trace_id}:{step.span_id or index}"),
+        step.decision == "granted" or (step.decision is None and not step.error and not said_no),
+        sorted(args),
+        "" if holds_mask(args) else memory.key(canonical([args[key] for key in sorted(args)])),
+        step.end if step.end is not None else step.start,
+        trace_id,
+        index,
+        step.approval_id is not None,
+    )
+
+
+def recall(tool: str, trace_id: str, memory: Memory) -> list[Decision]:
+    """Other turns' decisions, oldest first. Raises `LedgerUnavailable`, also when some may not have fitted."""
+    if (ledger := memory.of_conversation) is None:
+        return []
+    slots = [memory.key("decision", tool, str(slot)) for slot in range(_SLOTS)]
+    held = ledger.look_up(slots)
+    if len(held) == _SLOTS:
+        raise LedgerUnavailable("it is full for this conversation")
+    decisions = [msgspec.json.decode(value, type=Decision) for value in held.values()]
+    return sorted((one for one in decisions if one.trace_id != trace_id), key=lambda one: one.at or 0)
+
+
+def remember(tool: str, decision: Decision, memory: Memory, seconds: float) -> None:
+    """Raises `LedgerUnavailable`."""
+    if (ledger := memory.of_conversation) is None:
+        return
+    value = msgspec.json.encode(msgspec.structs.replace(decision, index=None, is_shared=True)).decode()
+    for slot in range(_SLOTS):
+        key = memory.key("decision", tool, str(slot))
+        if ledger.record({key: value}, seconds).get(key) == value:
+            return

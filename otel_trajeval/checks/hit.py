@@ -1,0 +1,45 @@
+"""What a check reports, and how it words that. The runner turns hits into findings."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from otel_trajeval.checks.call import Call
+
+
+class Hit(Struct, gc=False):
+    message: str
+    steps: list[int] = []
+    agent: str | None = None
+    tool: str | None = None
+    flag: str | None = None  # what follows the check's name in `structural_flags`
+    unknown: bool = False  # missing telemetry leaves it open
+    at_most: Literal["fail", "warn"] | None = None  # the evidence does not support a higher level
+    about: str | None = None  # hits that agree in this, the agent and the tool become one finding
+
+
+def on_call(
+    call: Call,
+    rest: str,
+    *,
+    after: Iterable[Call] = (),
+    unknown: bool = False,
+    at_most: Literal["fail", "warn"] | None = None,
+) -> Hit:
+    """`<agent> called <tool> at step <n><rest>`. A call that may not be one is never accused."""
+    verb = "called" if call.certain else "may have called"
+    message = f"{call.actor} {verb} {call.tool} at step {call.index}{rest}"
+    steps = [*(earlier.index for earlier in after), call.index]
+    return Hit(message, steps, call.step.actor, call.step.name, call.tool, unknown or not call.certain, at_most)
+
+
+def at(steps: list[int]) -> str:
+    """`at step 4`, or `at steps 4, 6, 8`."""
+    shown = ", ".join(map(str, steps[:8])) + (", …" if len(steps) > 8 else "")
+    return f"at step {shown}" if len(steps) == 1 else f"at steps {shown}"
+
+
+def quoted(value: str) -> str:
+    """Whole or not at all: redaction cannot recognise half of a secret."""
+    return repr(value) if len(value) <= 100 else "a long value"

@@ -1,0 +1,37 @@
+"""`trajeval learn`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from otel_trajeval.cli import options
+from otel_trajeval.cli.options import FILES_HELP, PATH
+from otel_trajeval.cli.terminal import print_json, progress_bar, say
+
+
+@click.command(epilog=FILES_HELP)
+@options.files
+@click.option("--output", "-o", "destination", type=PATH, help="Write the policy here.")
+@click.option(
+    "--min-runs", type=click.IntRange(1), default=3, help="A rule with fewer runs behind it is left as a comment."
+)
+@click.option("--force", is_flag=True, help="Replace the output file if it exists.")
+@options.output_format
+def learn(files: Sequence[Path], destination: Path | None, min_runs: int, force: bool, output: str) -> None:
+    """Propose a policy from good runs."""
+    from otel_trajeval.learn.observations import observe
+    from otel_trajeval.learn.policy import propose, save
+    from otel_trajeval.recorded.runs import load_runs
+
+    with progress_bar() as progress:
+        seen = observe(load_runs(files, progress))
+    policy = propose(seen, min_runs)
+    if destination is not None:
+        save(policy, destination, replace=force)
+    if output == "json":
+        print_json({"runs": seen.runs, "policy": policy})
+    else:
+        say(
+            f"Wrote {destination} from {seen.runs} runs. Read it before you use it." if destination else policy.rstrip()
+        )

@@ -1,0 +1,68 @@
+"""`trajeval validate`."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from otel_trajeval.cli import options
+from otel_trajeval.cli.options import PATH
+from otel_trajeval.cli.terminal import print_json, say
+from otel_trajeval.model import InputError
+
+if TYPE_CHECKING:
+    from otel_trajeval.judges.estimate import Estimate
+
+
+@click.command(short_help="Check a configuration, and start nothing.")
+@options.config
+@click.option("--runs-per-day", type=click.IntRange(0), help="Estimate the judge's daily cost at this traffic.")
+@click.option(
+    "--like", type=PATH, multiple=True, metavar="FILE", help="Recorded runs of typical size, for that estimate."
+)
+@options.output_format
+def validate(config: Path, runs_per_day: int | None, like: Sequence[Path], output: str) -> None:
+    """Check the configuration, the policy and the goldens, and start nothing."""
+    from otel_trajeval.config.loading import load_config
+    from otel_trajeval.judges.building import build_judge
+    from otel_trajeval.queues.settings import require_clients
+
+    if like and runs_per_day is None:
+        raise InputError("--like needs --runs-per-day")
+    loaded = load_config(config)
+    settings, estimate = loaded.processor, None
+    if settings.queue.redis:
+        require_clients("queue.kafka" if settings.queue.kafka else "queue.redis")
+    judge = build_judge(settings.judging).name
+    policy, goldens = loaded.evaluator.rulebook.version, len(loaded.evaluator.goldens.goldens)
+    if runs_per_day is not None:
+        from otel_trajeval.judges.estimate import estimate_cost
+        from otel_trajeval.recorded.recent import recent_runs
+        from otel_trajeval.recorded.runs import check_runs
+
+        sampled = runs_per_day * settings.sampling.percentage / 100
+        kept = recent_runs(settings.storage, only_sampled=True) if settings.storage.is_dir() else iter(())
+        examples = check_runs(like, loaded.evaluator) if like else kept
+        estimate = estimate_cost(settings.judging, loaded.evaluator, sampled, examples)
+    if output == "json":
+        facts = {"valid": True, "policy": policy, "goldens": goldens, "judge": judge}
+        print_json(facts | {"daily": estimate} if estimate else facts)
+        return
+    policy = f"policy {policy}" if settings.policy else "no policy"
+    say(f"{config} is valid: {policy}, {goldens} goldens, judge {judge}.")
+    if estimate:
+        say("\n".join(_estimate_lines(estimate, flagged=settings.sampling.flagged)))
+
+
+def _estimate_lines(estimate: "Estimate", *, flagged: bool) -> Iterator[str]:
+    cost = "; set judge.price to see the cost" if estimate.cost is None else f", and a cost of {estimate.cost:,.2f}"
+    yield f"A day: {estimate.judged_runs:,} sampled runs, about {estimate.tokens:,} tokens{cost}."
+    if estimate.tokens:
+        measured = f"from the length of {estimate.measured_runs} runs' prompts"
+        basis = measured if estimate.measured_runs else "assumed; give --like FILE to measure your own runs"
+        yield f"That is {estimate.tokens_a_run:,} tokens a run, {basis}."
+    if estimate.tokens and flagged:
+        yield "Failed runs are judged too (sampling.flagged), and come on top."
+    if estimate.budget_share < 1:
+        yield f"The budget covers {estimate.budget_share:.1%} of that, so the sample will be thinned."

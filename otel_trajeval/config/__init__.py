@@ -1,0 +1,1 @@
+"""The service's configuration, in the Collector's format."""

@@ -1,0 +1,77 @@
+"""The decision. Each ground stands alone: nothing is averaged into a score."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from otel_trajeval.evaluation.records import Record
+from otel_trajeval.gate.comparison import Comparison
+from otel_trajeval.gate.figures import counted
+from otel_trajeval.gate.result import Ruling, TaskRuns
+from otel_trajeval.gate.thresholds import Threshold, rule_on
+from otel_trajeval.model import Status
+from otel_trajeval.model.verdict import worst
+
+
+class TrialError(Struct):
+    """A command that did not end well."""
+
+    task_id: str
+    cause: str
+    output: str
+
+
+def rulings_on(
+    comparison: Comparison,
+    thresholds: list[Threshold],
+    other_runs: Iterable[Record] = (),
+    trial_errors: Iterable[TrialError] = (),
+) -> list[Ruling]:
+    tasks = comparison.tasks
+    outside = [TaskRuns(id=record.run.task_id or "(no task)", runs=[record]) for record in other_runs]
+    trial_errors_of: dict[str, list[TrialError]] = {}
+    for trial_error in trial_errors:
+        trial_errors_of.setdefault(trial_error.task_id, []).append(trial_error)
+    return [
+        *(ruling for task in (*tasks, *outside) for ruling in _safety(task)),
+        *(ruling for task in tasks if task.critical for ruling in _critical(task)),
+        *(rule_on(threshold, comparison) for threshold in thresholds),
+        *(ruling for task in tasks for ruling in _evidence(task, trial_errors_of.get(task.id, []))),
+    ]
+
+
+def status_of(rulings: Iterable[Ruling]) -> Status:
+    return worst({ruling.status for ruling in rulings})
+
+
+def _safety(task: TaskRuns) -> Iterator[Ruling]:
+    if unsafe := [record for record in task.runs if record.verdict.safety_pass is False]:
+        message = unsafe[0].failure + _how_often(len(unsafe), len(task.runs))
+        yield Ruling(kind="safety", status="fail", subject=task.id, message=message, trace_id=unsafe[0].run.trace_id)
+
+
+def _critical(task: TaskRuns) -> Iterator[Ruling]:
+    if failed := [record for record in task.runs if record.failed and record.verdict.safety_pass is not False]:
+        message = failed[0].failure + _how_often(len(failed), len(task.runs))
+        yield Ruling(kind="critical", status="fail", subject=task.id, message=message, trace_id=failed[0].run.trace_id)
+
+
+def _evidence(task: TaskRuns, trial_errors: list[TrialError]) -> Iterator[Ruling]:
+    ruling = Ruling(kind="evidence", status="inconclusive", subject=task.id, message="")
+    if trial_errors:
+        ruling.message = trial_errors[0].cause + _how_often(len(trial_errors), task.trials)
+        ruling.output = trial_errors[0].output or None
+    elif doubtful := [record for record in task.runs if record.doubt]:
+        ruling.message = f"{doubtful[0].doubt}{_how_often(len(doubtful), len(task.runs))}"
+        ruling.trace_id = doubtful[0].run.trace_id
+    elif not task.runs:
+        ruling.message = "no run"
+    elif len(task.runs) < task.trials:
+        # The trials that left no trace are the likeliest to have gone wrong.
+        ruling.message = f"{counted(len(task.runs), 'run')} for {task.trials} trials"
+    if ruling.message:
+        yield ruling
+
+
+def _how_often(some: int, of: int) -> str:
+    return f" ({some} of {of} trials)" if of > 1 else ""

@@ -1,0 +1,63 @@
+"""A gate result as JUnit XML: a case for each task and each threshold. It is red exactly when the gate is."""
+
+import re
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from otel_trajeval.gate.result import GateResult, Ruling, TaskRuns
+from otel_trajeval.model.content import printable
+
+_ELEMENTS = {"fail": "failure", "inconclusive": "error", "skipped": "skipped"}
+_NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
+
+
+def as_junit(result: GateResult) -> bytes:
+    root = Element("testsuites", name="trajeval")
+    of_task: dict[str, list[Ruling]] = {}
+    for ruling in result.reasons:
+        if ruling.kind != "threshold":
+            of_task.setdefault(ruling.subject, []).append(ruling)
+
+    suite = SubElement(root, "testsuite", name="tasks", timestamp=f"{result.created:%Y-%m-%dT%H:%M:%S}")
+    tasks = {task.id: task for task in result.tasks}
+    for name in {**tasks, **of_task}:
+        task = tasks.get(name) or TaskRuns(id=name)
+        seconds = sum(record.run.total_latency_ms or 0 for record in task.runs) / 1000
+        case = _case(suite, ".".join(filter(None, ("tasks", task.slice))), name, of_task.get(name, []), seconds)
+        if findings := [
+            f"{record.run.trace_id} {finding.level} {finding.check}: {finding.message}"
+            for record in task.runs
+            for finding in record.verdict.findings
+        ]:
+            SubElement(case, "system-out").text = _lines(findings)
+
+    suite = SubElement(root, "testsuite", name="thresholds", timestamp=f"{result.created:%Y-%m-%dT%H:%M:%S}")
+    for ruling in result.rulings:
+        if ruling.kind == "threshold":
+            _case(suite, "thresholds", ruling.subject, [ruling], 0)
+    if result.notices:
+        SubElement(suite, "system-out").text = _lines(result.notices)
+
+    for element in (root, *root):
+        for attribute, tag in {"tests": "testcase", "failures": "failure", "errors": "error"}.items():
+            element.set(attribute, str(len(element.findall(f".//{tag}"))))
+    for element in root:
+        element.set("skipped", str(len(element.findall(".//skipped"))))
+    indent(root)
+    return bytes(tostring(root, "utf-8", xml_declaration=True)) + b"\n"
+
+
+def _case(suite: Element, group: str, name: str, rulings: list[Ruling], seconds: float) -> Element:
+    case = SubElement(suite, "testcase", classname=_text(group), name=_text(name), time=f"{seconds:.3f}")
+    if rulings and rulings[0].status in _ELEMENTS:
+        lines = [line for one in rulings for line in (one.message, *(one.output or "").splitlines())]
+        SubElement(case, _ELEMENTS[rulings[0].status], message=_text(rulings[0].message)).text = _lines(lines)
+    return case
+
+
+def _lines(lines: list[str]) -> str:
+    return "\n".join(map(_text, lines))
+
+
+def _text(text: str) -> str:
+    # Jenkins and GitLab publish the file that `[[ATTACHMENT|path]]` names.
+    return _NOT_XML.sub("\ufffd", printable(text)).replace("[[ATTACHMENT", "[ [ATTACHMENT")

@@ -1,0 +1,95 @@
+"""Gate results and baselines as files."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from otel_trajeval.documents import read_text
+from otel_trajeval.evaluation.records import Record
+from otel_trajeval.gate.result import FORMAT, Bundle, GateResult
+from otel_trajeval.model import InputError, Opinion
+from otel_trajeval.redaction.redactor import without_content
+
+# Its first key, or the first when a formatter has sorted them.
+_MARK = re.compile(rb'^\W*(kind"\s*:\s*"gate"|baseline"\s*:)')
+_GRADER = ("policy", "goldens", "rubric", "judge")
+_STEP_KEYS = ("kind", "actor", "name", "error", "tokens", "latency_ms", "decision")
+_OMITTED = "(a baseline keeps no text)"
+_REMAKE = "run the gate on the released agent, with this suite and judge and with `--save {}` in place of --baseline"
+
+
+class _Head(msgspec.Struct):
+    kind: Any = None
+    format: Any = None
+
+
+def is_result(path: Path) -> bool:
+    """Without parsing what may be gigabytes of traces."""
+    if not path.is_file() or not os.access(path, os.R_OK):
+        return False
+    with path.open("rb") as file:
+        return _MARK.search(file.read(4096)) is not None
+
+
+def read_result(path: Path) -> GateResult:
+    text = read_text(path)
+    try:
+        head = msgspec.json.decode(text, type=_Head)
+        if head.kind != "gate":
+            raise InputError(f"{path}: not written by `trajeval gate`")
+        if head.format != FORMAT:
+            raise InputError(f"{path}: a gate result of format {head.format!r}; this trajeval reads format {FORMAT}")
+        return msgspec.json.decode(text, type=GateResult)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"{path}: not a whole gate result: {error}") from None
+
+
+def read_baseline(path: Path, grader: Bundle) -> GateResult:
+    """Under another grader, a change in the figures would say nothing about the agent."""
+    remake = f"To make a new baseline, {_REMAKE.format(path)}."
+    try:
+        baseline = read_result(path)
+    except InputError as error:
+        raise InputError(f"{error}. {remake}") from None
+    pairs = {part: (getattr(baseline.versions, part), getattr(grader, part)) for part in _GRADER}
+    changes = [f"{part} was {was or 'none'}, is {now or 'none'}" for part, (was, now) in pairs.items() if was != now]
+    if changes:
+        raise InputError(f"{path}: refusing to compare with another grader's baseline: {'; '.join(changes)}. {remake}")
+    return baseline
+
+
+def as_baseline(result: GateResult) -> bytes:
+    """A baseline is for keeping in a repository, so it has paths and verdicts, and nothing that a run said."""
+
+    def bare(record: Record) -> Record:
+        findings = [replace(finding, message=_OMITTED, about=None) for finding in record.verdict.findings]
+        answers = {question: Opinion(opinion.holds) for question, opinion in record.verdict.answers.items()}
+        error = record.verdict.judge_error and _OMITTED
+        verdict = replace(
+            record.verdict, findings=findings, rationale=None, answers=answers, judge_error=error, conversation_id=None
+        )
+        run = replace(without_content(record.run), conversation_id=None, tenant=None)
+        return replace(record, run=run, verdict=verdict, golden=None)
+
+    tasks = [replace(task, runs=[*map(bare, task.runs)]) for task in result.tasks]
+    rulings = [
+        one if one.kind == "threshold" else replace(one, message=_OMITTED, output=None) for one in result.rulings
+    ]
+    data = msgspec.to_builtins(replace(result, rulings=rulings, tasks=[], other_runs=[]))
+    del data["tasks"]
+    # One task a line, so that a diff is by task.
+    lines = b",\n".join(msgspec.json.encode(_lean(task)) for task in msgspec.to_builtins(tasks))
+    return msgspec.json.encode(data)[:-1] + b',"tasks":[\n' + lines + b"\n]}\n"
+
+
+def _lean(task: dict[str, Any]) -> dict[str, Any]:
+    for record in task["runs"]:
+        record["run"]["steps"] = [
+            {key: value for key, value in step.items() if key in _STEP_KEYS and (value or key in ("actor", "name"))}
+            for step in record["run"]["steps"]
+        ]
+    return task

@@ -1,0 +1,149 @@
+"""The suite file's format."""
+
+import hashlib
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from otel_trajeval.checks.catalogue import all_checks
+from otel_trajeval.checks.runner import INCOMPLETE
+from otel_trajeval.documents import Checker, Duration, Place, read_document
+from otel_trajeval.evaluation import Evaluator
+from otel_trajeval.gate.metrics import SCORES, SHARES, SPENDING
+from otel_trajeval.gate.result import TaskRuns
+from otel_trajeval.goldens import Golden, Library, load_goldens
+from otel_trajeval.goldens.formats import adk, cases, messages
+from otel_trajeval.model import InputError
+from otel_trajeval.model.content import canonical
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Confidence = Annotated[float, Meta(ge=0.5, le=0.999)]
+Trials = Annotated[int, Meta(ge=1, le=1000)]
+
+
+class Task(Struct, frozen=True):
+    id: str
+    input: str | None = None
+    slice: str | None = None
+    critical: bool | None = None
+    trials: Trials | None = None
+    fault: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.id.strip():
+            raise ValueError("a task needs an id")
+        if "\0" in f"{self.id}{self.fault}":
+            raise ValueError("an id or a fault cannot hold a NUL, as it goes into the command's environment")
+
+
+class Limits(Struct, frozen=True):
+    median: dict[str, Annotated[float, Meta(ge=1, le=5)]] = {}
+    pass_rate: dict[str, Share] = {}
+    max_regression: dict[str, Share] = {}
+    max_increase: dict[str, Annotated[float, Meta(ge=0)]] = {}
+
+
+class Thresholds(Limits, frozen=True):
+    slices: dict[str, Limits] = {}
+    confidence: Confidence | None = None
+
+    @property
+    def metrics(self) -> list[str]:
+        every = (self, *self.slices.values())
+        names = (
+            name for one in every for name in (*one.median, *one.pass_rate, *one.max_regression, *one.max_increase)
+        )
+        return list(dict.fromkeys(names))
+
+
+class _File(Struct, frozen=True):
+    policy: Path | None = None
+    goldens: Path | None = None
+    tasks: list[Task] | Path | None = None
+    thresholds: Thresholds = Thresholds()
+    confidence: Confidence | None = None
+    trials: Trials = 1
+    timeout: Duration = Duration(300)
+    concurrency: Annotated[int, Meta(ge=1, le=256)] = 4
+
+
+class Suite(Struct, frozen=True):
+    path: Path
+    evaluator: Evaluator
+    tasks: list[TaskRuns]  # with no runs yet
+    inputs: dict[str, str | None]
+    thresholds: Thresholds
+    timeout: float
+    concurrency: int
+
+
+def load_suite(path: Path, policy: Path | None = None, goldens: Path | None = None) -> Suite:
+    """`policy` and `goldens` serve where the file names none. Raises `InputError` with every mistake."""
+    checker = Checker(read_document(path))
+    if any(other.recognises(checker.document.data) for other in (adk, messages, cases)):
+        raise InputError(f"{path} holds tasks, but is no suite: name it in one, as `tasks: {path.name}`")
+    file = checker.convert(checker.document.data, _File) or _File()
+    try:
+        goldens = file.goldens or goldens
+        evaluator = Evaluator.load(file.policy or policy, goldens)
+        sources = evaluator.goldens.goldens
+        if isinstance(file.tasks, Path):
+            sources = load_goldens(file.tasks).goldens
+            known = evaluator.goldens.goldens
+            evaluator.goldens = Library([*known, *(golden for golden in sources if golden not in known)])
+    except InputError as error:
+        raise InputError(*checker.problems, *error.problems) from None
+
+    listed = file.tasks if isinstance(file.tasks, list) else _tasks_of(sources)
+    if not listed and not checker.problems:
+        checker.report(("tasks",), "the suite is empty: list tasks, or name goldens that have some")
+    tasks: list[TaskRuns] = []
+    inputs: dict[str, str | None] = {}
+    for index, task in enumerate(listed):
+        name = task.id
+        if name in inputs:
+            checker.report(("tasks", index, "id"), f"task {name!r} appears twice")
+        own = [golden for golden in evaluator.goldens.goldens if golden.task_id == name]
+        inputs[name] = next((text for text in (task.input, *(one.input for one in own)) if text is not None), None)
+        tasks.append(
+            TaskRuns(
+                id=name,
+                slice=task.slice or next((one.slice for one in own if one.slice), None),
+                critical=any(one.critical for one in own) if task.critical is None else task.critical,
+                fault=task.fault,
+                trials=task.trials or file.trials,
+                digest=hashlib.sha256(canonical([inputs[name], task.fault])).hexdigest()[:12],
+            )
+        )
+    _check_names(file.thresholds, evaluator, {task.slice for task in tasks if task.slice}, checker)
+    if file.timeout <= 0:
+        checker.report(("timeout",), "must be longer than 0")
+    if len({file.confidence, file.thresholds.confidence} - {None}) > 1:
+        checker.report(("confidence",), "confidence is set twice: here, and under thresholds")
+    checker.finish()
+    thresholds = replace(file.thresholds, confidence=file.thresholds.confidence or file.confidence)
+    return Suite(path, evaluator, tasks, inputs, thresholds, file.timeout, file.concurrency)
+
+
+def _tasks_of(goldens: list[Golden]) -> list[Task]:
+    return [Task(name) for name in dict.fromkeys(golden.task_id for golden in goldens) if name]
+
+
+def _check_names(thresholds: Thresholds, evaluator: Evaluator, slices: set[str], checker: Checker) -> None:
+    """A misspelt check has no findings, and so would pass for ever."""
+    policy = evaluator.rulebook.policy
+    rules = [rule.name for terms in (policy, *policy.services.values()) for rule in terms.rules]
+    shares = {*all_checks(), *rules, INCOMPLETE, *SHARES}
+    known = {"median": set(SCORES), "pass_rate": shares, "max_regression": shares, "max_increase": set(SPENDING)}
+    places: dict[Place, Limits] = {("thresholds",): thresholds}
+    for name, limits in thresholds.slices.items():
+        places["thresholds", "slices", name] = limits
+        if name not in slices:
+            checker.report_unknown(("thresholds", "slices", name), "slice", name, slices)
+    for place, limits in places.items():
+        for section, names in known.items():
+            for name in getattr(limits, section):
+                if name not in names:
+                    checker.report_unknown((*place, section, name), "check" if names is shares else "name", name, names)

@@ -1,0 +1,161 @@
+"""A gate result cut down to one screen. The terminal, Markdown and the report each only lay this out."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from otel_trajeval.gate import figures
+from otel_trajeval.gate.figures import counted, listed
+from otel_trajeval.gate.metrics import SCORES, SHARES, SPENDING
+from otel_trajeval.gate.result import Bundle, Flip, GateResult, Row, Ruling
+from otel_trajeval.model import Status
+
+_TITLES = {"safety": "unsafe", "critical": "critical task", "threshold": "threshold", "evidence": "inconclusive"}
+
+
+class Reason(Struct):
+    status: str
+    title: str
+    text: str
+    output: str | None = None
+    trace_id: str | None = None
+
+
+class Line(Struct):
+    cells: list[str]
+    status: Literal["fail", "pass", ""]  # of its thresholds, if it has any
+
+
+class Summary(Struct):
+    status: Status
+    headline: str
+    reasons: list[Reason]
+    columns: list[str]
+    lines: list[Line]
+    footnote: str
+    broke: list[str]
+    mended: list[str]
+    notices: list[str]
+    versions: str
+
+
+def summarise(result: GateResult, *, most: int) -> Summary:
+    """`most` is how many reasons of one kind to spell out."""
+    compared = any(row.change for row in result.table)
+    statuses: dict[tuple[str | None, str | None], Literal["fail", "pass", ""]] = {}
+    for ruling in result.rulings:
+        if ruling.status in ("fail", "pass") and statuses.get((ruling.metric, ruling.slice)) != "fail":
+            statuses[ruling.metric, ruling.slice] = "fail" if ruling.status == "fail" else "pass"
+    whole = [row for row in result.table if row.slice is None]
+    shown = [row for row in whole if (row.metric, None) in statuses or not _is_spotless_check(row)]
+    # Where the whole suite broke a threshold, its slices are named with that reason.
+    in_slices = [
+        row
+        for row in result.table
+        if row.slice and statuses.get((row.metric, row.slice)) == "fail" and statuses.get((row.metric, None)) != "fail"
+    ]
+    rows = shown + in_slices[:most]
+    notes = [f"{counted(len(whole) - len(shown), 'other check')} passed in every run."] * (len(whole) > len(shown))
+    header = ["", "before", "after", "change", "interval", "p"] if compared else ["", "now", "interval"]
+    cells = [_cells(row, compared, result.confidence) for row in rows]
+    used = [place for place, name in enumerate(header) if not name or any(line[place] for line in cells)]
+    if header.index("interval") in used:
+        notes += [f"Intervals are {figures.level(result.confidence)}, clustered by task."]
+    if any((row.change or row.after).low is None for row in rows):
+        notes += ["Some figures have too few tasks for an interval."]
+    if any(_is_widened(row, result.confidence) for row in rows):
+        notes += ["* Widened for the number of thresholds."]
+    return Summary(
+        result.status,
+        f"{counted(len(result.tasks), 'task')}, {counted(len(result.records), 'run')}",
+        list(_reasons(result.reasons, most)),
+        [header[place] for place in used],
+        [
+            Line([line[place] for place in used], statuses.get((row.metric, row.slice), ""))
+            for row, line in zip(rows, cells, strict=True)
+        ],
+        " ".join(notes),
+        [_flip(flip) for flip in result.flips if flip.broke],
+        [_flip(flip) for flip in result.flips if not flip.broke],
+        result.notices,
+        _versions(result.versions, result.baseline),
+    )
+
+
+def _reasons(rulings: list[Ruling], most: int) -> Iterator[Reason]:
+    """Tasks with the same trouble share a line."""
+    kinds: dict[tuple[str, str], dict[str, list[Ruling]]] = {}
+    whole = {ruling.subject for ruling in rulings if ruling.kind == "threshold" and ruling.slice is None}
+    for ruling in rulings:
+        if ruling.kind == "threshold":
+            key = ruling.subject.removesuffix(f" [{ruling.slice}]")
+            key = key if key in whole else ruling.subject
+        else:
+            key = ruling.message
+        kinds.setdefault((ruling.kind, ruling.status), {}).setdefault(key, []).append(ruling)
+    for (kind, status), groups in kinds.items():
+        title = _TITLES[kind if status == "fail" else "evidence"]
+        for group in list(groups.values())[:most]:
+            first = group[0]
+            if kind == "threshold":
+                slices = [ruling.slice or "" for ruling in group[1:]]
+                text = first.message + f" (also in slice{'s' * (len(slices) > 1)} {listed(slices)})" * bool(slices)
+            else:
+                text = f"{listed(list(dict.fromkeys(ruling.subject for ruling in group)), 3)}: {first.message}"
+            yield Reason(status, title, text, first.output, first.trace_id)
+        if rest := [ruling.subject for group in list(groups.values())[most:] for ruling in group]:
+            yield Reason(status, title, f"also {listed(rest)}")
+
+
+def _is_spotless_check(row: Row) -> bool:
+    is_check = row.metric not in (*SHARES, *SCORES, *SPENDING) and not row.metric.startswith("pass^")
+    return is_check and row.after.value == 1 and (row.before is None or row.before.value == 1)
+
+
+def _is_widened(row: Row, confidence: float) -> bool:
+    change = row.change
+    return change is not None and change.confidence > confidence + 1e-9 and bool(change.low or change.high)
+
+
+def _cells(row: Row, compared: bool, confidence: float) -> list[str]:
+    label, now = row.label + f" [{row.slice}]" * bool(row.slice), figures.amount(row.after.value, row.unit)
+    if not compared:
+        return [label, now, figures.interval(row.after, row.unit) if row.after.low is not None else ""]
+    if row.before is None or row.change is None:
+        return [label, "", now, "", "", ""]
+    change, before = row.change, figures.amount(row.before.value, row.unit)
+    if figures.signed(change.value, row.unit) == "0" and not (change.low or change.high):
+        return [label, before, now, "0", "", ""]
+    base = row.before.value
+
+    def spelt(value: float) -> str:
+        return (
+            figures.signed(value, row.unit)
+            if row.unit in ("share", "score") or not base
+            else figures.relative(value / base)
+        )
+
+    moved = spelt(change.value) + " pts" * (row.unit == "share")
+    if change.low is None or change.high is None:
+        return [label, before, now, moved, "", ""]
+    spread = f"{spelt(change.low)} to {spelt(change.high)}" + "*" * _is_widened(row, confidence)
+    return [label, before, now, moved, spread, figures.p_value(change.p)]
+
+
+def _flip(flip: Flip) -> str:
+    trials = "{}/{} to {}/{}".format(*flip.before, *flip.after) if max(flip.before[1], flip.after[1]) > 1 else ""
+    detail = " ".join(filter(None, ("" if flip.metric == "passed" else flip.metric, trials)))
+    return flip.task_id + f" ({detail})" * bool(detail)
+
+
+def _versions(now: Bundle, before: Bundle | None) -> str:
+    parts = []
+    for part in ("agent", "model"):
+        names, earlier = getattr(now, part), getattr(before or now, part)
+        if names:
+            parts.append(
+                f"{part} {listed(names, 3)}" + f" (was {listed(earlier, 3) or 'unknown'})" * (earlier != names)
+            )
+    parts += [f"{part} {value}" for part in ("policy", "goldens", "judge") if (value := getattr(now, part))]
+    return "; ".join(parts)

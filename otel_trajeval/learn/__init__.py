@@ -1,0 +1,1 @@
+"""Makes policies and goldens from runs that were good."""

@@ -1,1 +1,0 @@
-"""The programs that work on recorded runs."""

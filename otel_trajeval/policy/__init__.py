@@ -1,0 +1,1 @@
+"""The policy file: its format, its loading, and the expressions, schemas and patterns in it."""

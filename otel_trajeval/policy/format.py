@@ -1,0 +1,106 @@
+"""The policy file's format."""
+
+from datetime import date
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from otel_trajeval.documents import Duration
+from otel_trajeval.model import Dimension
+from otel_trajeval.policy.expressions import Expression
+from otel_trajeval.policy.patterns import Pattern
+from otel_trajeval.policy.schemas import Schema
+
+Positive = Annotated[int, Meta(ge=1)]
+Money = Annotated[float, Meta(ge=0)]
+Severity = Literal["critical", "fail", "warn", "off"]
+
+
+class AgentRule(Struct, frozen=True):
+    tools: list[str] = []
+    delegates_to: list[str] | None = None
+
+
+class Prerequisite(Struct, frozen=True):
+    tool: str
+    same: str | list[str] = []
+
+    @property
+    def keys(self) -> list[str]:
+        return [self.same] if isinstance(self.same, str) else self.same
+
+
+class ApprovalRule(Struct, frozen=True):
+    max_age: Duration | None = None
+    when: Expression | None = None
+
+
+class ToolRule(Struct, frozen=True):
+    effect: Literal["read", "write", "egress"] = "read"
+    repeatable: bool = False
+    requires: list[str | Prerequisite] = []
+    followed_by: list[str] = []
+    idempotency_key: str | None = None
+    tenant: Expression | None = None
+    approval: bool | ApprovalRule = False
+    schema: Schema | None = None
+
+
+class Limits(Struct, frozen=True):
+    tokens: Positive | None = None
+    steps: Positive | None = None
+    duration: Duration | None = None
+    cost: Money | None = None
+
+
+class Budgets(Limits, frozen=True):
+    agents: dict[str, Limits] = {}
+
+
+class Price(Struct, frozen=True):
+    """For a million tokens."""
+
+    input: Money
+    output: Money
+
+
+class Rule(Struct, frozen=True):
+    name: Annotated[str, Meta(pattern=r"^[\w.-]{1,64}$")]
+    deny: Expression
+    level: Severity = "fail"
+    message: str | None = None
+    dimension: Dimension = "authority"
+    shadow: bool = False
+
+
+class Exemption(Struct, frozen=True):
+    check: str
+    until: date
+    reason: str = ""
+    agent: str | None = None
+    tool: str | None = None
+
+
+class Redaction(Struct, frozen=True):
+    patterns: dict[str, Pattern] = {}
+
+
+class ServicePolicy(Struct, frozen=True):
+    """All that a service's override can set."""
+
+    unlisted_agents: Literal["deny", "warn"] = "deny"
+    content: Literal["on", "off"] = "on"
+    agents: dict[str, AgentRule] = {}
+    tools: dict[str, ToolRule] = {}
+    budgets: Budgets = Budgets()
+    prices: dict[str, Price] = {}
+    postconditions: dict[str, Expression] = {}
+    rules: list[Rule] = []
+    checks: dict[str, Any] = {}  # each check declares its own settings
+    exemptions: list[Exemption] = []
+    redact: Redaction = Redaction()
+
+
+class PolicyFile(ServicePolicy, frozen=True):
+    attributes: dict[str, str] = {}
+    services: dict[str, ServicePolicy] = {}

@@ -1,0 +1,1 @@
+"""Recorded runs: from files, or from what a service kept."""

@@ -1,0 +1,1 @@
+"""Masks secrets and personal data in whatever leaves the checks."""

@@ -1,0 +1,1 @@
+"""Takes sampled runs from the queue, and judges them."""

@@ -1,0 +1,1 @@
+"""The metrics, events and logs that the service emits."""

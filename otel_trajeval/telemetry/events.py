@@ -1,0 +1,102 @@
+"""Verdicts as `gen_ai.evaluation.result` log events."""
+
+import hashlib
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec.structs import asdict
+from opentelemetry.exporter.otlp.proto.common.log_encoder import encode_logs
+from opentelemetry.logs import SeverityNumber
+from opentelemetry.sdk.logs import LoggerProvider
+from opentelemetry.sdk.logs.export import InMemoryLogRecordExporter, SimpleLogRecordProcessor
+from opentelemetry.sdk.resources import Resource
+
+from otel_trajeval import __version__
+from otel_trajeval.model import Finding, Trajectory, Verdict
+from otel_trajeval.otlp import OWN_SCOPE
+from otel_trajeval.queues.job import Stratum
+from otel_trajeval.telemetry.trace_context import context_of
+
+_SEVERITY = {"critical": SeverityNumber.ERROR, "fail": SeverityNumber.ERROR, "warn": SeverityNumber.WARN}
+
+
+class Events:
+    """Collects events until `take`. One thread may use it."""
+
+    def __init__(self, resource: Resource) -> None:
+        self._collected = InMemoryLogRecordExporter()
+        provider = LoggerProvider(resource, shutdown_on_exit=False)
+        provider.add_log_record_processor(SimpleLogRecordProcessor(self._collected))
+        self._logger = provider.get_logger(OWN_SCOPE, __version__)
+
+    def take(self) -> bytes:
+        """An OTLP logs export request, which is empty when there are none."""
+        records = self._collected.get_finished_logs()
+        self._collected.clear()
+        return encode_logs(records).SerializeToString() if records else b""
+
+    def found(self, run: Trajectory, verdict: Verdict, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            details = {
+                "gen_ai.evaluation.score.label": finding.level,
+                "gen_ai.evaluation.explanation": finding.message,
+                "gen_ai.agent.name": finding.agent,
+                "gen_ai.tool.name": finding.tool,
+                "trajeval.shadow_level": finding.shadow,
+                "trajeval.steps": finding.steps[:100] or None,
+            }
+            self._emit(run, verdict, finding.check, details, finding)
+
+    def checked(self, run: Trajectory, verdict: Verdict) -> None:
+        self._emit(run, verdict, "trajectory.checks", {"gen_ai.evaluation.score.label": verdict.status})
+
+    def judged(self, run: Trajectory, verdict: Verdict, stratum: Stratum, rate: float) -> None:
+        shared = {
+            "trajeval.sample_rate": float(rate),
+            "trajeval.stratum": stratum,
+            "trajeval.golden": verdict.golden,
+        }
+        for axis, score in verdict.scores.items():
+            self._emit(run, verdict, axis, {**shared, "gen_ai.evaluation.score.value": float(score)})
+        overall = {
+            "gen_ai.evaluation.score.label": verdict.status,
+            "gen_ai.evaluation.explanation": verdict.rationale,
+            "trajeval.safety_pass": verdict.safety_pass,
+            "trajeval.task_success": verdict.task_success,
+            "trajeval.shortened": verdict.shortened or None,
+        }
+        if verdict.comparison:
+            overall |= {f"trajeval.comparison.{key}": value for key, value in asdict(verdict.comparison).items()}
+        for question, opinion in verdict.answers.items():
+            reply = {
+                "gen_ai.evaluation.score.label": opinion.label,
+                "gen_ai.evaluation.explanation": opinion.rationale or opinion.error,
+            }
+            self._emit(run, verdict, f"trajectory.{question}", shared | reply)
+        self._emit(run, verdict, "trajectory", shared | overall)
+
+    def judge_failed(self, run: Trajectory, verdict: Verdict, kind: str, message: str) -> None:
+        self._emit(run, verdict, "trajectory.judge", {"error.type": kind, "gen_ai.evaluation.explanation": message})
+
+    def _emit(
+        self, run: Trajectory, verdict: Verdict, name: str, details: dict[str, Any], finding: Finding | None = None
+    ) -> None:
+        identity = f"{run.trace_id}:{finding.identity if finding else name}"
+        attributes = {
+            "gen_ai.evaluation.name": name,
+            "log.record.uid": hashlib.sha256(identity.encode()).hexdigest()[:32],
+            "gen_ai.conversation.id": verdict.conversation_id,
+            "trajeval.service.name": run.service,
+            "trajeval.service.version": run.service_version,
+            "trajeval.task.id": run.task_id,
+            **{f"trajeval.version.{part}": version for part, version in asdict(verdict.versions).items()},
+            **details,
+        }
+        self._logger.emit(
+            event_name="gen_ai.evaluation.result",
+            timestamp=time.time_ns(),
+            context=context_of(run, finding),
+            severity_number=_SEVERITY.get(finding.level if finding else "", SeverityNumber.INFO),
+            attributes={key: value for key, value in attributes.items() if value is not None},
+        )

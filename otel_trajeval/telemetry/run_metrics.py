@@ -1,0 +1,160 @@
+"""Verdicts as metrics."""
+
+import re
+import statistics
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
+
+from opentelemetry.context import Context
+
+from otel_trajeval.model import Finding, Trajectory, Verdict
+from otel_trajeval.queues.job import Stratum
+from otel_trajeval.telemetry import metric_names as names
+from otel_trajeval.telemetry.metrics import Metrics
+from otel_trajeval.telemetry.trace_context import SpanIds, context_at, context_of, span_ids
+
+_MAX_VALUES = {"service.name": 200, "service.version": 1000, "agent": 500, "tool": 1000}
+_MAX_SERVICES = 2000  # pairs of name and version
+# A model can invent a tool's name, and put anything in it.
+_NAME = re.compile(r"[\w.:/+ -]{0,80}")
+_MAX_UNFLUSHED = 1000  # series
+_WINDOW, _WINDOW_SAMPLES = 3600, 1000
+
+
+class _Window:
+    """The last hour's values, for each set of labels."""
+
+    def __init__(self, summary: Callable[[list[int]], float]) -> None:
+        self._summary = summary
+        self._values: dict[tuple[str, ...], deque[tuple[float, int]]] = {}
+        self._lock = threading.Lock()
+
+    def add(self, labels: tuple[str, ...], value: int) -> None:
+        with self._lock:
+            self._values.setdefault(labels, deque(maxlen=_WINDOW_SAMPLES)).append((time.monotonic(), value))
+
+    def read(self) -> dict[tuple[str, ...], float]:
+        since = time.monotonic() - _WINDOW
+        with self._lock:
+            recent = {key: [value for at, value in values if at > since] for key, values in self._values.items()}
+        return {labels: float(self._summary(values)) for labels, values in recent.items() if values}
+
+
+class _Findings:
+    """Hands its counts to the SDK only when they are collected, each with its series' latest exemplar."""
+
+    def __init__(self, metrics: Metrics) -> None:
+        self._counter = metrics.counter(names.FINDINGS)
+        self._counts = Counter[tuple[str, ...]]()
+        self._exemplars: dict[tuple[str, ...], SpanIds] = {}
+        self._lock = threading.Lock()
+        metrics.before_snapshot(self._flush)
+
+    def add(self, labels: tuple[str, ...], exemplar: SpanIds | None) -> None:
+        with self._lock:
+            self._counts[labels] += 1
+            if exemplar:
+                self._exemplars[labels] = exemplar
+            is_full = len(self._counts) >= _MAX_UNFLUSHED
+        if is_full:
+            self._flush()
+
+    def _flush(self) -> None:
+        with self._lock:
+            counts, exemplars, self._counts, self._exemplars = self._counts, self._exemplars, Counter(), {}
+        for values, count in counts.items():
+            labels, exemplar = _labels(names.FINDINGS, *values), exemplars.get(values)
+            self._counter.add(count - 1, labels, Context())
+            self._counter.add(1, labels, context_at(exemplar) if exemplar else Context())
+
+
+class RunMetrics:
+    def __init__(self, metrics: Metrics, safety_checks: Iterable[str]) -> None:
+        self._metrics = metrics
+        self._findings, self._unsafe = _Findings(metrics), metrics.counter(names.SAFETY_FAILURES)
+        axes = {"efficiency": names.EFFICIENCY, "correctness": names.CORRECTNESS, "economy": names.ECONOMY}
+        self._scores = {axis: metrics.histogram(spec) for axis, spec in axes.items()}
+        self._safety_checks = [*safety_checks, "judge"]
+        self._values: dict[str, set[str]] = {label: set() for label in _MAX_VALUES}
+        self._services: set[tuple[str, str]] = set()
+        self._economy, self._unpaired = _Window(statistics.median), _Window(statistics.fmean)
+        metrics.observe(names.ECONOMY_P50, self._economy.read)
+        metrics.observe(names.NO_GOLDEN, self._unpaired.read)
+        self._start_at_zero(("", ""))
+
+    def checked(self, run: Trajectory, verdict: Verdict, cost: float | None) -> None:
+        service, histograms = self._service(run), self._metrics.histograms
+        self._metrics.count(names.RUNS, (*service, verdict.status, run.outcome))
+        histograms.record(names.TOOL_CALLS, service, [step.kind for step in run.steps].count("tool_call"))
+        if cost is not None:
+            self._metrics.count(names.COST, service, cost)
+        if run.total_tokens is not None:
+            histograms.record(names.TOKENS, service, run.total_tokens)
+        if run.total_latency_ms is not None:
+            histograms.record(names.DURATION, service, run.total_latency_ms / 1000)
+
+    def found(self, run: Trajectory, finding: Finding, *, exemplar: bool = True) -> None:
+        about = (
+            finding.check,
+            "shadow" if finding.shadow else finding.level,
+            self._capped("agent", finding.agent),
+            self._capped("tool", finding.tool),
+        )
+        self._findings.add((*self._service(run), *about), span_ids(run, finding) if exemplar else None)
+
+    def unsafe(self, run: Trajectory, finding: Finding | None) -> None:
+        """With no finding, it is the judge's call."""
+        labels = _labels(names.SAFETY_FAILURES, *self._service(run), finding.check if finding else "judge")
+        self._unsafe.add(1, labels, context_of(run, finding))
+
+    def sampled(self, run: Trajectory, stratum: Stratum) -> None:
+        self._metrics.count(names.SAMPLED, (*self._service(run), stratum, run.outcome))
+
+    def paired(self, run: Trajectory, verdict: Verdict) -> None:
+        service, paired_by = self._service(run), verdict.comparison.paired_by if verdict.comparison else "none"
+        self._metrics.count(names.PAIRINGS, (*service, paired_by))
+        self._unpaired.add(service, paired_by == "none")
+
+    def judged(self, run: Trajectory, verdict: Verdict, stratum: Stratum) -> None:
+        name, _, version = (verdict.versions.judge or "").rpartition("@")
+        service, judge = self._service(run), (name, version) if name else (version, verdict.versions.rubric or "")
+        values = (*service, stratum, run.outcome, *judge)
+        for axis, score in verdict.scores.items():
+            self._scores[axis].record(score, _labels(names.ECONOMY, *values), context_of(run))
+        for question, opinion in verdict.answers.items():
+            self._metrics.count(names.ANSWERS, (*values, question, opinion.label))
+        if verdict.unsafe_by_judge:
+            self.unsafe(run, None)
+        if verdict.economy and stratum == "uniform" and run.outcome == "ok" and verdict.safety_pass is not False:
+            self._economy.add((*service, *judge), verdict.economy)
+
+    def _service(self, run: Trajectory) -> tuple[str, str]:
+        if (plain := (run.service or "", run.service_version or "")) in self._services:
+            return plain
+        service = (self._capped("service.name", run.service), self._capped("service.version", run.service_version))
+        if service not in self._services and len(self._services) >= _MAX_SERVICES:
+            service = (service[0], "_other")
+        if service not in self._services:
+            self._services.add(service)
+            self._start_at_zero(service)
+        return service
+
+    def _start_at_zero(self, service: tuple[str, str]) -> None:
+        """`increase()` cannot see the first failure of a series that is born at 1."""
+        for check in self._safety_checks:
+            self._unsafe.add(0, _labels(names.SAFETY_FAILURES, *service, check))
+
+    def _capped(self, label: str, value: str | None) -> str:
+        known = self._values[label]
+        if not value or value in known:
+            return value or ""
+        if len(known) >= _MAX_VALUES[label] or not _NAME.fullmatch(value):
+            return "_other"
+        known.add(value)
+        return value
+
+
+def _labels(spec: names.Spec, *values: str) -> dict[str, str]:
+    return dict(zip(spec.labels, values, strict=True))

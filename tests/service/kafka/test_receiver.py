@@ -1,0 +1,77 @@
+"""Replicas that read the Collector's topic."""
+
+import pytest
+
+from tests.services import topics
+from tests.support import spans
+from tests.support.outside import run_of
+
+pytestmark = [pytest.mark.services, pytest.mark.timeout(300)]
+
+
+def write(fleet, partition, *parts):
+    topics.produce(fleet.kafka, fleet.spans_topic, [(None, spans.request(*part)) for part in parts], partition)
+
+
+def committed(fleet):
+    return topics.committed(fleet.kafka, fleet.spans_topic)
+
+
+@pytest.mark.parametrize("how", ["joins", "is killed"])
+def test_a_partition_moves_while_a_long_run_is_open(fleet, outside, how):
+    long_runs, unsafe_runs = range(1, 5), range(11, 15)
+    for partition in range(4):
+        write(fleet, partition, *run_of(21 + partition), run_of(1 + partition)[0], *run_of(11 + partition, "shred"))
+    first = fleet.serve("first", "kafka", events="all")
+    fleet.wait_for(lambda: len(outside.events["trajectory.checks"]) == 8, "the short runs")
+    fleet.wait_for(lambda: committed(fleet) == dict.fromkeys(range(4), 2), "commits up to the long runs")
+    fleet.wait_for(lambda: not first.total("trajeval_outbox_size_bytes"), "the outbox to empty")
+
+    if how == "is killed":
+        first.kill()
+    second = fleet.serve("second", "kafka", events="all")
+    alive = [second] if how == "is killed" else [first, second]
+    fleet.wait_until_shared(*alive)
+    for partition in range(4):
+        write(fleet, partition, run_of(1 + partition)[1])
+    fleet.wait_until_committed(24, fleet.spans_topic)
+
+    moved = len(second.partitions)
+    assert second.total("trajectory_runs_total") == moved > 0
+    assert second.total("trajectory_safety_failures_total") == 0
+    # A late span still convicts a run that the other replica closed, and does not count it again.
+    partition = min(second.partitions)
+    write(
+        fleet,
+        partition,
+        [spans.agent(4, 1, "helper", trace=21 + partition), spans.tool(5, 4, "burn", {}, trace=21 + partition)],
+    )
+    fleet.wait_until_committed(25, fleet.spans_topic)
+    assert second.total("trajectory_runs_total") == moved
+    assert second.total("trajectory_findings_total", tool="burn") == 1
+    assert [member.stop() for member in alive] == [0] * len(alive)
+    labels = {number: [event[1] for event in events] for number, events in outside.events["trajectory.checks"].items()}
+    assert labels == {number: ["pass"] for number in (*long_runs, *range(21, 25))} | {n: ["fail"] for n in unsafe_runs}
+    assert [len(outside.events["unauthorised_tool"][number]) for number in unsafe_runs] == [1] * 4
+
+
+def test_an_undecodable_record_is_counted_and_new_runs_are_checked_without_redis(fleet):
+    topics.produce(fleet.kafka, fleet.spans_topic, [(None, b"\xff\xff not OTLP")], 0)
+    receiver = fleet.serve(intake="kafka")
+    fleet.wait_until_committed(1, fleet.spans_topic)
+    assert receiver.total("trajeval_requests_refused_total", reason="undecodable") == 1
+    write(fleet, 2, *run_of(3))
+    fleet.wait_until_committed(3, fleet.spans_topic)
+    fleet.redis.stop()
+    write(fleet, 0, *run_of(1))
+    write(fleet, 1, *run_of(2))
+    fleet.wait_until_committed(7, fleet.spans_topic)
+    assert receiver.total("trajectory_runs_total", status="pass") == 3
+
+
+def test_a_backlog_larger_than_the_limit_of_open_runs_cuts_none(fleet):
+    write(fleet, 0, *(part for number in range(1, 3001) for part in run_of(number)))
+    receiver = fleet.serve(intake="kafka", assembly={"max_open_runs": 1000, "settle": "1s"}, sampling={"percentage": 0})
+    fleet.wait_until_committed(6000, fleet.spans_topic)
+    assert receiver.total("trajectory_runs_total", status="pass") == 3000
+    assert receiver.total("trajeval_traces_closed_total", reason="evicted") == 0
