@@ -1,4 +1,4 @@
-"""Reads every format of recorded run, as export requests or as ready trajectories."""
+"""Finds files, splits them into documents, and gives each to the format that recognises it."""
 
 import gzip
 import json
@@ -7,29 +7,19 @@ import zlib
 from collections.abc import Iterable, Iterator
 from io import BytesIO
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import msgspec
-from msgspec import Struct
 
 from otel_trajeval.documents import Document, describe_os_error, parse_yaml
-from otel_trajeval.documents.trajectories import read_trajectory
-from otel_trajeval.goldens import Golden
 from otel_trajeval.model import InputError, Trajectory
-from otel_trajeval.otlp import Batch, Signal, Undecodable, jaeger, otlp_json, split
+from otel_trajeval.otlp import Undecodable, otlp_json
+from otel_trajeval.recorded.formats import FORMATS
+from otel_trajeval.recorded.formats.export import Export, from_protobuf, source_of
 
 _SUFFIXES = frozenset({".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".pb", ".binpb", ".bin", ".proto", ".otlp"})
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _NOT_A_RUN = 'not a trace or a trajectory: expected "resourceSpans", "batches", "data" or "steps"'
-
-
-class Export(Struct):
-    """One OTLP request."""
-
-    source: str
-    signal: Signal
-    payload: bytes
-    batch: Batch
 
 
 def list_files(paths: Iterable[Path]) -> list[tuple[Path, bool]]:
@@ -99,7 +89,7 @@ def _is_protobuf(head: bytes) -> bool:
 
 def _read_protobuf(stream: IO[bytes], source: str) -> Iterator[Export]:
     if _peek(stream, 1) == b"\n":
-        yield _export(source, "traces", stream.read())
+        yield from_protobuf(source, "traces", stream.read())
         return
     # The Collector's file exporter puts a four-byte length before each message.
     number = 0
@@ -109,7 +99,7 @@ def _read_protobuf(stream: IO[bytes], source: str) -> Iterator[Export]:
         payload = stream.read(size)
         if len(header) < 4 or len(payload) < size:
             raise InputError(f"{source}: message {number}: the file ends before the message does")
-        yield _export(f"{source}: message {number}", "traces", payload)
+        yield from_protobuf(f"{source}: message {number}", "traces", payload)
 
 
 def _json_documents(stream: IO[bytes], source: str) -> Iterator[Document | Export]:
@@ -119,7 +109,7 @@ def _json_documents(stream: IO[bytes], source: str) -> Iterator[Document | Expor
     for number, line in enumerate(stream, 1):
         if payload := otlp_json.usual_traces(line):
             is_first = False
-            yield _export(f"{source}:{number}", "traces", payload)
+            yield from_protobuf(f"{source}:{number}", "traces", payload)
         elif line.strip():
             try:
                 data = otlp_json.parse_json(line)
@@ -157,32 +147,11 @@ def _not_json(error: msgspec.DecodeError) -> str:
 
 
 def _interpret(document: Document, named: bool) -> Iterator[Export | Trajectory]:
-    data: dict[str, Any] = document.data if isinstance(document.data, dict) else {}
-    source = f"{document.source}:{document.line}" if document.line else document.source
-    try:
-        if signal := otlp_json.signal_of(data):
-            yield _export(source, signal, otlp_json.to_protobuf(signal, data))
-        elif "steps" in data:
-            kind = Golden if data.keys() & {"expect", "version"} else Trajectory
-            yield read_trajectory(document, kind, omitted_args={})
-        elif "spans" in data or _lists_traces(data.get("data"), named):
-            for trace in data["data"] if "spans" not in data else [data]:
-                yield _export(source, "traces", otlp_json.to_protobuf("traces", jaeger.to_otlp_json(trace)))
-        elif isinstance(data.get("trace"), dict):  # Tempo's second API
-            yield from _interpret(Document(document.source, data["trace"], line=document.line), named)
-        # The Collector writes metrics to the same file as traces when one exporter has both pipelines.
-        elif named and document.data != {} and "resourceMetrics" not in data:
-            raise InputError(document.problem((), _NOT_A_RUN))
-    except Undecodable as error:
-        raise InputError(f"{source}: {error}") from None
-
-
-def _lists_traces(value: Any, named: bool) -> bool:
-    return isinstance(value, list) and (named or any(isinstance(item, dict) and "spans" in item for item in value))
-
-
-def _export(source: str, signal: Signal, payload: bytes) -> Export:
-    try:
-        return Export(source, signal, payload, split(signal, payload))
-    except Undecodable as error:
-        raise InputError(f"{source}: {error}") from None
+    reader = next((each for each in FORMATS if each.recognises(document.data)), None)
+    if reader:
+        try:
+            yield from reader.read(document)
+        except Undecodable as error:
+            raise InputError(f"{source_of(document)}: {error}") from None
+    elif named and document.data != {}:
+        raise InputError(document.problem((), _NOT_A_RUN))

@@ -15,7 +15,8 @@ from otel_trajeval.exporters.otlp_grpc import OtlpGrpcSettings
 from otel_trajeval.exporters.otlp_http import OtlpHttpSettings
 from otel_trajeval.model import InputError
 from otel_trajeval.network.tls import ClientTls
-from otel_trajeval.recorded.files import Export, list_files, read_file
+from otel_trajeval.recorded.files import list_files, read_file
+from otel_trajeval.recorded.formats.export import Export
 from otel_trajeval.recorded.runs import Progress
 
 Protocol = Literal["grpc", "http"]

@@ -11,7 +11,8 @@ from pathlib import Path
 import msgspec
 
 from otel_trajeval.model import InputError, Trajectory
-from otel_trajeval.otlp import Undecodable, decode_spans, jaeger, otlp_json, restore, split
+from otel_trajeval.otlp import Undecodable, decode_spans, otlp_json, restore, split
+from otel_trajeval.recorded.formats import jaeger
 from otel_trajeval.storage.journal import Journal, JournalSettings
 from tests.support.policies import evaluator_for
 from tests.support.recordings import CONVERSATIONS, DESK_POLICY, TRACES

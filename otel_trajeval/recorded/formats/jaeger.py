@@ -1,11 +1,14 @@
 """A trace from Jaeger's JSON API, rewritten as OTLP JSON."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from otel_trajeval.otlp.wire import Undecodable
+from otel_trajeval.documents import Document
+from otel_trajeval.otlp import Undecodable
+from otel_trajeval.recorded.formats.export import Export, from_otlp_json
 
 _KINDS = {"internal": 1, "server": 2, "client": 3, "producer": 4, "consumer": 5}
 
@@ -47,6 +50,18 @@ class _Span(Struct):
 class _Trace(Struct):
     spans: list[_Span]
     processes: dict[str, _Process] = {}
+
+
+def recognises(data: Any) -> bool:
+    if not isinstance(data, dict):
+        return False
+    listed = data.get("data")
+    return "spans" in data or listed == [] or (isinstance(listed, list) and any(map(recognises, listed)))
+
+
+def read(document: Document) -> Iterator[Export]:
+    for trace in [document.data] if "spans" in document.data else document.data["data"]:
+        yield from_otlp_json(document, to_otlp_json(trace))
 
 
 def to_otlp_json(document: Any) -> dict[str, Any]:
