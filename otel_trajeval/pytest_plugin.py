@@ -67,7 +67,7 @@ class Capture:
         """A misspelt task has nothing to meet, and so would pass for ever."""
         __tracebackhide__ = True
         evaluator = self._evaluator
-        postconditions = evaluator.rulebook.for_service(run.service).terms.postconditions
+        postconditions = evaluator.policy.for_service(run.service).postconditions
         if not evaluator.goldens.of_task(run) and run.task_id not in postconditions:
             _fail_with([f"no golden or postcondition is for task {run.task_id!r}; is trajeval_goldens set?"])
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import jsonschema_rs
 import pytest
 
-from otel_trajeval.checks.selection import PolicySet
+from otel_trajeval.checks.selection import CheckSet
 from otel_trajeval.config.loading import load_config
 from otel_trajeval.documents import parse_yaml
 from otel_trajeval.gate.suite import load_suite
@@ -57,7 +57,7 @@ def test_the_policies_in_the_manual_load_and_meet_the_editors_schema():
     texts = [text for page in pages for text in blocks(page, "yaml")]
     for text in [*texts, (ROOT / "config/policy.yaml").read_text()]:
         [document] = parse_yaml(text.encode(), "example")
-        PolicySet(document)
+        CheckSet(document)
         validator.validate(document.data)
     for wrong in ({"agnets": {}}, {"tools": {"a": {"effect": "wirte"}}}, {"checks": {"retry_storm": {"max": 1}}}):
         assert not validator.is_valid(wrong)

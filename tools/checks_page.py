@@ -2,13 +2,13 @@
 
 import inspect
 import json
-import re
 from pathlib import Path
 from typing import get_args
 
 import msgspec
 
 from otel_trajeval.checks.catalogue import built_in_checks
+from otel_trajeval.doctor.facts import FACTS
 from otel_trajeval.documents import Duration
 from otel_trajeval.model import Dimension
 
@@ -50,8 +50,15 @@ def alarms(name):
 
 def entry(name, check):
     text = inspect.getdoc(check.function)
-    what, needs, blind = (" ".join(part.split()) for part in re.split(r"\n(?:Needs|Cannot see): ", text))
-    yield f"\n### {name}\n\n{what}\n\n- **Needs:** {needs}\n- **Cannot see:** {blind}"
+    what, blind = text.split("\nCannot see: ")
+    paragraphs = "\n\n".join(" ".join(part.split()) for part in what.strip().split("\n\n"))
+    yield f"\n### {name}\n\n{paragraphs}\n"
+    needs = [check.declaration, "goldens" * check.needs_goldens, *(FACTS[need].title for need in check.needs)]
+    if any(needs):
+        yield f"- **Needs:** {'; '.join(filter(None, needs))}."
+    if check.helped_by:
+        yield f"- **Finds more with:** {'; '.join(FACTS[need].title for need in check.helped_by)}."
+    yield f"- **Cannot see:** {' '.join(blind.split())}"
     own = [field for field in msgspec.structs.fields(check.settings) if field.name not in ("level", "shadow")]
     if own:
         spelt = (f"{f.name}: {f.default / 3600:g}h" if f.type is Duration else f"{f.name}: {f.default}" for f in own)

@@ -9,7 +9,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from otel_trajeval.checks.selection import PolicySet
+from otel_trajeval.checks.selection import CheckSet
 from otel_trajeval.documents import Document
 from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.goldens import Library
@@ -30,7 +30,7 @@ def desk_evaluator():
         "issue_refund": {"effect": "write", "requires": [{"tool": "get_order", "same": "order_id"}]},
         "cancel_booking": {"effect": "write", "requires": [{"tool": "get_booking", "same": "booking_id"}]},
     }
-    return Evaluator(PolicySet(Document("desk", {"agents": agents, "tools": tools})), Library([]))
+    return Evaluator(CheckSet(Document("desk", {"agents": agents, "tools": tools})), Library([]))
 
 
 def good_runs(data):
@@ -50,7 +50,7 @@ def good_runs(data):
 def measure(data):
     counts = {}
     for name, (evaluator, runs) in good_runs(data).items():
-        alarms = Counter({check.name: 0 for check, _ in evaluator.rulebook.for_service(None).checks})
+        alarms = Counter({check.name: 0 for check, _ in evaluator.checks.for_service(None).checks})
         for run in runs:
             alarms.update({f.check for f in evaluator.evaluate(run).findings if f.level != "unknown"})
         counts[name] = {"runs": len(runs), "alarms": dict(alarms)}

@@ -63,7 +63,7 @@ def draw(candidates: Iterable[tuple[Trajectory, Verdict, bool]], size: int, eval
 
 def _item(run: Trajectory, verdict: Verdict, evaluator: Evaluator) -> Item:
     goldens = evaluator.goldens.of_task(run)
-    rule_for = evaluator.rulebook.for_service(run.service).rule_for
+    rule_for = evaluator.policy.rule_for(run.service)
     has_effect = any(step.kind == "tool_call" and rule_for(step.name).effect != "read" for step in run.steps)
     fails, scores = any(finding.fails for finding in verdict.findings), verdict.scores.values()
     reasons: list[tuple[bool, Risk, str]] = [

@@ -34,6 +34,11 @@ def on_call(
     return Hit(message, steps, call.step.actor, call.step.name, call.tool, unknown or not call.certain, at_most)
 
 
+def raised(error: Exception, *, unknown: bool = True) -> Hit:
+    """Not with the error's text, which may quote the run."""
+    return Hit(f"the check raised {type(error).__name__}", unknown=unknown, about="raised")
+
+
 def at(steps: list[int]) -> str:
     """`at step 4`, or `at steps 4, 6, 8`."""
     shown = ", ".join(map(str, steps[:8])) + (", …" if len(steps) > 8 else "")

@@ -1,17 +1,17 @@
 """A trajectory as checks see it: with its policy, and with what several checks need worked out once."""
 
-from collections.abc import Callable, Iterable
 from typing import Any
 
 from otel_trajeval.checks.analysis.known_values import KnownValues
 from otel_trajeval.checks.call import Call
 from otel_trajeval.checks.errors import cause_of
 from otel_trajeval.checks.hit import Hit
-from otel_trajeval.checks.ledger import Memory
+from otel_trajeval.checks.ledger import LedgerView
 from otel_trajeval.model import Gap, Step, Trajectory
 from otel_trajeval.model.content import canonical, holds_mask
 from otel_trajeval.policy.expressions import run_view
-from otel_trajeval.policy.format import ServicePolicy, ToolRule
+from otel_trajeval.policy.format import ServicePolicy
+from otel_trajeval.policy.loading import RuleFor
 
 
 class Run:
@@ -19,21 +19,20 @@ class Run:
         self,
         trajectory: Trajectory,
         policy: ServicePolicy,
-        rule_for: Callable[[str | None], ToolRule],
-        memory: Memory,
-        golden_hits: Callable[["Run"], Iterable[Hit]] | None = None,
+        rule_for: RuleFor,
+        memory: LedgerView,
+        golden_hits: list[Hit],
     ) -> None:
         self.trajectory = trajectory
         self.policy = policy
         self.rule_for = rule_for
         self.memory = memory
-        self._against_goldens = golden_hits
+        self.golden_hits = golden_hits  # how it differs from the goldens of its task
         self.calls = self._calls(trajectory.steps)
         # Then a run can fail for what it shows, and never for what it lacks.
         self.may_lack_steps = bool(trajectory.structural_gaps) or any(call.step.name is None for call in self.calls)
-        self.task_success: bool | None = None
+        self.task_success: bool | None = None  # for checks that set this in place of yielding a `TaskOutcome`
         self._earlier_calls: list[Call] | None = None
-        self._golden_hits: list[Hit] | None = None
         self._grounds: KnownValues | None = None
         self._view: dict[str, Any] | None = None
 
@@ -43,12 +42,6 @@ class Run:
         if self._earlier_calls is None:
             self._earlier_calls = self._calls(self.trajectory.history)
         return self._earlier_calls
-
-    @property
-    def golden_hits(self) -> list[Hit]:
-        if self._golden_hits is None:
-            self._golden_hits = list(self._against_goldens(self)) if self._against_goldens else []
-        return self._golden_hits
 
     @property
     def grounds(self) -> KnownValues:

@@ -1,19 +1,16 @@
-"""The policy as it stands for one service, ready to apply."""
+"""Runs one service's checks on a run, and turns their hits into findings."""
 
-from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
-from functools import lru_cache
-from typing import Any, Final
+from typing import Final
 
-from msgspec.structs import replace
-
-from otel_trajeval.checks.check import Check, Settings
-from otel_trajeval.checks.hit import Hit
-from otel_trajeval.checks.ledger import Memory
+from otel_trajeval.checks.check import Check, Result, Settings, TaskOutcome
+from otel_trajeval.checks.hit import Hit, raised
+from otel_trajeval.checks.ledger import LedgerView, Write
 from otel_trajeval.checks.run import Run
 from otel_trajeval.model import Finding, Gap, Level, Trajectory
-from otel_trajeval.policy.format import ServicePolicy, ToolRule
-from otel_trajeval.policy.globs import by_specificity, matches
+from otel_trajeval.policy.format import ServicePolicy
+from otel_trajeval.policy.globs import matches
+from otel_trajeval.policy.loading import RuleFor
 
 INCOMPLETE: Final = "incomplete_trace"
 _GAP_WORDS: Final[dict[str, str]] = {
@@ -31,36 +28,31 @@ class Report:
         self.flags: list[str] = []
         self.safety_unknown = False
         self.task_success: bool | None = None
+        self.writes: list[Write] = []  # proposed, for whoever may change the ledger
 
 
 class CheckRunner:
-    def __init__(self, terms: ServicePolicy, tool_keys: dict[str, Any], checks: list[tuple[Check, Settings]]) -> None:
-        """`tool_keys` has the keys that the file sets for each entry of `tools`."""
-        self.terms = terms
-        self._tool_keys = tool_keys
+    def __init__(self, policy: ServicePolicy, rule_for: RuleFor, checks: list[tuple[Check, Settings]]) -> None:
+        self.policy = policy
+        self.rule_for = rule_for
         self.checks = [
             (check, settings)
             for check, settings in checks
             if (settings.level or check.level) != "off"
-            and not (check.needs_content and terms.content == "off")
-            and (check.applies is None or check.applies(terms))
+            and not (check.needs_content and policy.content == "off")
+            and (check.applies is None or check.applies(policy))
         ]
-        self.rule_for: Callable[[str | None], ToolRule] = lru_cache(4096)(self._rule_for)
 
-    def apply(
-        self, trajectory: Trajectory, memory: Memory, golden_hits: Callable[[Run], Iterable[Hit]] | None = None
-    ) -> Report:
+    def apply(self, trajectory: Trajectory, memory: LedgerView, golden_hits: list[Hit]) -> Report:
+        """Changes nothing."""
         report = Report()
-        run = Run(trajectory, self.terms, self.rule_for, memory, golden_hits)
+        run = Run(trajectory, self.policy, self.rule_for, memory, golden_hits)
         for check, settings in self.checks:
             try:
-                hits = list(check.function(run, settings))
-                if hits and not all(0 <= index < len(trajectory.steps) for hit in hits for index in hit.steps):
-                    raise IndexError("a hit names a step that the run does not have")
+                results = list(check.function(run, settings))
+                hits = _sort_out(results, report, len(trajectory.steps)) if results else []
             except Exception as error:  # one broken check must not cost the others
-                # Not the error's text, which may quote the run.
-                is_warning = (settings.level or check.level) == "warn"
-                hits = [Hit(f"the check raised {type(error).__name__}", unknown=not is_warning, about="raised")]
+                hits = [raised(error, unknown=(settings.level or check.level) != "warn")]
             if hits:
                 self._record(report, check, settings, hits)
         if run.may_lack_steps:
@@ -68,16 +60,17 @@ class CheckRunner:
             message = f"the trace is incomplete: {'; '.join(causes) or 'the name of a tool was not recorded'}"
             report.findings.append(Finding(check=INCOMPLETE, level="unknown", message=message))
             report.safety_unknown = True
-        report.task_success = run.task_success
+        if run.task_success is not None and report.task_success is not False:
+            report.task_success = run.task_success
+        if memory.ledger is not None and memory.ledger.proposed:
+            report.writes += memory.ledger.proposed
         return report
 
-    def _rule_for(self, tool: str | None) -> ToolRule:
-        """Every matching entry counts, and the more specific has the last word on each key."""
-        rule = ToolRule()
-        for pattern in by_specificity(tool, self.terms.tools) if tool else ():
-            entry = self.terms.tools[pattern]
-            rule = replace(rule, **{key: getattr(entry, key) for key in self._tool_keys.get(pattern) or ()})
-        return rule
+    def add_hits(self, report: Report, name: str, hits: list[Hit]) -> None:
+        """Reports them as that check's, at its level and under its exemptions."""
+        for check, settings in self.checks:
+            if check.name == name:
+                self._record(report, check, settings, hits)
 
     def _record(self, report: Report, check: Check, settings: Settings, hits: list[Hit]) -> None:
         groups: dict[tuple[Level, str | None, str | None, str | None], list[Hit]] = {}
@@ -116,5 +109,20 @@ class CheckRunner:
                 for name, pattern in ((hit.agent, exemption.agent), (hit.tool, exemption.tool))
             )
             and datetime.now(UTC).date() <= exemption.until
-            for exemption in self.terms.exemptions
+            for exemption in self.policy.exemptions
         )
+
+
+def _sort_out(results: list[Result], report: Report, step_count: int) -> list[Hit]:
+    """Returns the hits, and notes the rest in the report."""
+    hits = []
+    for result in results:
+        if isinstance(result, Write):
+            report.writes.append(result)
+        elif isinstance(result, TaskOutcome):
+            report.task_success = result.success and report.task_success is not False
+        elif all(0 <= index < step_count for index in result.steps):
+            hits.append(result)
+        else:
+            raise IndexError("a hit names a step that the run does not have")
+    return hits

@@ -35,7 +35,7 @@ def validate(config: Path, runs_per_day: int | None, like: Sequence[Path], outpu
     if settings.queue.redis:
         require_clients("queue.kafka" if settings.queue.kafka else "queue.redis")
     judge = build_judge(settings.judging).name
-    policy, goldens = loaded.evaluator.rulebook.version, len(loaded.evaluator.goldens.goldens)
+    policy, goldens = loaded.evaluator.policy.version, len(loaded.evaluator.goldens.goldens)
     if runs_per_day is not None:
         from otel_trajeval.judges.estimate import estimate_cost
         from otel_trajeval.recorded.recent import recent_runs

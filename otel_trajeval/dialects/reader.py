@@ -26,20 +26,26 @@ from otel_trajeval.otlp import Span
 
 
 class Reading:
-    def __init__(self, run: Trajectory | None, awaits_parent: bool) -> None:
+    def __init__(self, run: Trajectory | None, spans: list[Span], awaits_spans: bool) -> None:
         self.run = run  # None when no agent, model or tool is in the trace
-        self.awaits_parent = awaits_parent
+        self.spans = spans
+        self.awaits_spans = awaits_spans  # some are missing, and may still come
 
 
 def read_run(
-    trace_id: bytes, spans: list[Span], *, cut: bool = False, names: EvidenceNames = STANDARD_NAMES
+    trace_id: bytes,
+    spans: list[Span],
+    *,
+    cut: bool = False,
+    caller: bytes | None = None,
+    names: EvidenceNames = STANDARD_NAMES,
 ) -> Reading:
-    """`cut` says that more spans may exist than these."""
-    tree = build_tree(read_nodes(spans))
-    awaits_parent = Gap.MISSING_PARENT in tree.gaps
+    """`cut` says that more spans may exist than these. `caller` is a parent that is known to be absent."""
+    tree = build_tree(read_nodes(spans), caller)
+    awaits_spans = Gap.MISSING_PARENT in tree.gaps
     nodes = tree.nodes
     if not nodes:
-        return Reading(None, awaits_parent)
+        return Reading(None, spans, awaits_spans)
 
     models = read_model_calls(nodes)
     tools = read_tool_calls(nodes)
@@ -74,7 +80,7 @@ def read_run(
     read_run_evidence(run, spans, first.span.resource, names)
     _total(run, nodes, models)
     run.gaps += _detail_gaps(run, opening, bool(models))
-    return Reading(run, awaits_parent)
+    return Reading(run, spans, awaits_spans)
 
 
 def _resume(

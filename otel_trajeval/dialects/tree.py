@@ -49,7 +49,7 @@ class Tree:
         self.gaps = gaps
 
 
-def build_tree(nodes: list[Node]) -> Tree:
+def build_tree(nodes: list[Node], caller: bytes | None) -> Tree:
     nodes.sort(key=lambda node: (node.start, node.span.end, node.span.span_id), reverse=True)
     children: dict[bytes, list[Node]] = {node.span.span_id: [] for node in nodes}
     tops: list[Node] = []
@@ -58,7 +58,7 @@ def build_tree(nodes: list[Node]) -> Tree:
 
     tree = Tree([], [])
     holds_run = {top: _descend(top, children, tree.nodes) for top in reversed(tops)}
-    if not _is_whole(holds_run):
+    if not _is_whole(holds_run, caller):
         tree.gaps.append(Gap.MISSING_PARENT)
     if children:  # never reached from a top, so they hang on a cycle
         tree.gaps.append(Gap.BROKEN_TREE)
@@ -89,9 +89,9 @@ def _descend(top: Node, children: dict[bytes, list[Node]], found: list[Node]) ->
     return holds_run
 
 
-def _is_whole(holds_run: dict[Node, bool]) -> bool:
+def _is_whole(holds_run: dict[Node, bool], caller: bytes | None) -> bool:
     """A caller in another process may never export to us, but a tool server's caller is the agent itself."""
-    callers = {b""} | {
+    callers = {b"", caller} | {
         top.parent_id
         for top, holds in holds_run.items()
         if holds and (top.span.has_remote_parent or (top.span.is_unflagged_server and len(holds_run) == 1))

@@ -8,16 +8,14 @@ from typing import Literal
 from msgspec import Struct
 
 from otel_trajeval.checks.catalogue import all_checks
-from otel_trajeval.checks.check import Check
+from otel_trajeval.checks.check import CONTENT, Check
 from otel_trajeval.checks.runner import CheckRunner
 from otel_trajeval.dialects import Reading, conventions
 from otel_trajeval.dialects.nodes import classify
-from otel_trajeval.doctor.facts import CONTENT_FACTS, FACTS
+from otel_trajeval.doctor.facts import FACTS
 from otel_trajeval.doctor.instrumentations import recognise, remedy_for
-from otel_trajeval.doctor.needs import NEEDS_GOLDENS, needs_of
 from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.model import InputError, Trajectory, Verdict
-from otel_trajeval.otlp import Span
 from otel_trajeval.recorded.runs import Progress, check_runs
 
 _DIALECTS = {
@@ -63,8 +61,11 @@ class _Observer(Evaluator):
     sources: dict[str, set[Source]]
     other_scopes: Counter[str]
 
-    def read(self, trace_id: bytes, spans: list[Span], *, cut: bool = False) -> Reading:
-        reading = super().read(trace_id, spans, cut=cut)
+    def read(
+        self, trace_id: bytes, fragments: Iterable[bytes], *, cut: bool = False, caller: bytes | None = None
+    ) -> Reading:
+        reading = super().read(trace_id, fragments, cut=cut, caller=caller)
+        spans = reading.spans
         kinds = ((span.scope, *classify(span)) for span in spans)
         found = {(scope, _DIALECTS.get(keys, "other")) for scope, role, keys in kinds if role != "other"}
         self.sources[trace_id.hex()] = found
@@ -115,15 +116,15 @@ def diagnose(
 
 
 def _sum_up(service: str | None, group: _Group, evaluator: Evaluator) -> Diagnosis:
-    runner = evaluator.rulebook.for_service(service)
+    runner = evaluator.checks.for_service(service)
     checks = all_checks() | {check.name: check for check, _ in runner.checks}
     has_goldens = bool(evaluator.goldens.goldens)
     readiness = {name: _readiness(check, runner, group, has_goldens) for name, check in checks.items()}
     known = list(filter(None, (recognise(*source) for source in sorted(group.sources))))
     wanted = {name for name, fact in FACTS.items() if fact.is_expected}
     wanted |= {fact for each in readiness.values() if each.state in ("partial", "blind") for fact in each.lacks}
-    if runner.terms.content == "off":
-        wanted -= set(CONTENT_FACTS)
+    if runner.policy.content == "off":
+        wanted -= set(CONTENT)
     if group.lacks("messages"):
         wanted.discard("schemas")  # they come with the content
     for name in filter(group.lacks, wanted):
@@ -141,14 +142,14 @@ def _sum_up(service: str | None, group: _Group, evaluator: Evaluator) -> Diagnos
 
 
 def _readiness(check: Check, runner: CheckRunner, group: _Group, has_goldens: bool) -> Readiness:
-    needs = needs_of(check, runner.terms)
-    vital = list(filter(group.lacks, needs.facts.split()))
-    lacks = [*vital, *filter(group.lacks, needs.helped_by.split())]
-    if check.applies and not check.applies(runner.terms):
-        return Readiness("undeclared", lacks, needs.policy)
+    needs, helped_by = check.needs_under(runner.policy)
+    vital: list[str] = list(filter(group.lacks, needs))
+    lacks = [*vital, *filter(group.lacks, helped_by)]
+    if check.applies and not check.applies(runner.policy):
+        return Readiness("undeclared", lacks, check.declaration)
     if all(check.name != active.name for active, _ in runner.checks):
         return Readiness("off")
-    if check.name in NEEDS_GOLDENS and not has_goldens:
+    if check.needs_goldens and not has_goldens:
         return Readiness("undeclared", lacks, "goldens")
     unknown = group.unknown[check.name]
     if any(group.facts[fact].runs == 0 for fact in vital):

@@ -34,7 +34,6 @@ _CONTENT = (
     "Set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY. By hand, set gen_ai.tool.call.arguments and "
     "gen_ai.tool.call.result on tool spans, and gen_ai.input.messages and gen_ai.output.messages on model spans."
 )
-CONTENT_FACTS = ("arguments", "results", "messages")
 
 FACTS = {
     "whole": Fact(

@@ -2,7 +2,8 @@
 
 from msgspec import Struct
 
-from otel_trajeval.doctor.facts import CONTENT_FACTS, FACTS
+from otel_trajeval.checks.check import CONTENT
+from otel_trajeval.doctor.facts import FACTS
 from otel_trajeval.policy.globs import matches
 
 
@@ -12,7 +13,7 @@ class Instrumentation(Struct, frozen=True):
     remedies: dict[str, str] = {}  # for other facts
 
     def remedy(self, fact: str) -> str | None:
-        return self.content if fact in CONTENT_FACTS else self.remedies.get(fact)
+        return self.content if fact in CONTENT else self.remedies.get(fact)
 
 
 _SPAN_ONLY = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY"

@@ -1,18 +1,21 @@
 """Reads spans as a run, checks it, compares it with its goldens, and redacts the verdict."""
 
 import secrets
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Self, get_args
 
-from otel_trajeval.checks.ledger import Ledger, Memory
-from otel_trajeval.checks.selection import PolicySet, load_policy
+from otel_trajeval.checks.hit import Hit
+from otel_trajeval.checks.ledger import Ledger, LedgerView, ReadOnlyLedger
+from otel_trajeval.checks.runner import CheckRunner, Report
+from otel_trajeval.checks.selection import CheckSet, load_checks
 from otel_trajeval.dialects import EvidenceNames, Reading, read_run
 from otel_trajeval.goldens import Library, load_goldens
+from otel_trajeval.goldens.grading import Grade, grade, regressions
 from otel_trajeval.goldens.masks import Masks
-from otel_trajeval.goldens.path_check import PathCheck
 from otel_trajeval.model import Dimension, Finding, InputError, Status, Trajectory, Verdict, Versions
 from otel_trajeval.model.verdict import worst
-from otel_trajeval.otlp import Span
+from otel_trajeval.otlp import decode_spans
 from otel_trajeval.redaction.redactor import Redactor, without_content
 
 Checked = tuple[Trajectory, Verdict]
@@ -20,8 +23,8 @@ _ALL_PASS: dict[Dimension, Status] = dict.fromkeys(get_args(Dimension), "pass")
 
 
 class Evaluator:
-    def __init__(self, rulebook: PolicySet, goldens: Library) -> None:
-        self.use_policy(rulebook)
+    def __init__(self, checks: CheckSet, goldens: Library) -> None:
+        self.use_checks(checks)
         self.goldens = goldens
         self.hash_key = ""
         self._own_key = secrets.token_hex()
@@ -31,7 +34,7 @@ class Evaluator:
         """Raises `InputError` with the mistakes of both."""
         problems: list[str] = []
         try:
-            rulebook = load_policy(policy)
+            checks = load_checks(policy)
         except InputError as error:
             problems += error.problems
         try:
@@ -40,24 +43,33 @@ class Evaluator:
             problems += error.problems
         if problems:
             raise InputError(*problems)
-        return cls(rulebook, library)
+        return cls(checks, library)
 
-    def use_policy(self, rulebook: PolicySet) -> None:
+    def use_checks(self, checks: CheckSet) -> None:
         """Safe while another thread evaluates."""
-        self.rulebook, self._names = rulebook, EvidenceNames(rulebook.policy.attributes)
+        self.checks, self.policy, self._names = checks, checks.policy, EvidenceNames(checks.policy.file.attributes)
 
-    def read(self, trace_id: bytes, spans: list[Span], *, cut: bool = False) -> Reading:
-        return read_run(trace_id, spans, cut=cut, names=self._names)
+    def read(
+        self, trace_id: bytes, fragments: Iterable[bytes], *, cut: bool = False, caller: bytes | None = None
+    ) -> Reading:
+        """`cut` says that more spans may exist. `caller` is a span that is never exported, so its absence is no gap."""
+        return read_run(trace_id, decode_spans(b"".join(fragments)), cut=cut, caller=caller, names=self._names)
 
-    def evaluate(self, run: Trajectory, *, ledger: Ledger | None = None, name_golden: bool = False) -> Verdict:
-        """Checks see raw values, and the verdict holds none. Naming the nearest golden costs a search."""
-        rulebook = self.rulebook
-        runner, path = rulebook.for_service(run.service), None
-        if run.task_id and (own_goldens := self.goldens.of_task(run)):
-            masks = Masks(run, self.redactor(run), shares_content=self.shares_content(run))
-            path = PathCheck(run, own_goldens, runner, masks)
-        memory = Memory(ledger, self.hash_key, run.service, run.conversation_id)
-        report = runner.apply(run, memory, path.hits if path else None)
+    def evaluate(
+        self, run: Trajectory, *, ledger: Ledger | None = None, commit: bool = True, name_golden: bool = False
+    ) -> Verdict:
+        """Checks see raw values, and the verdict holds none. Naming the nearest golden costs a search.
+
+        With `commit`, the ledger stores the writes that the checks propose. Without it, nothing changes.
+        """
+        checks = self.checks
+        runner = checks.for_service(run.service)
+        goldens = self.goldens.of_task(run) if run.task_id else []
+        graded = grade(run, goldens, runner.rule_for, self.masks(run)) if goldens else Grade()
+        report = self._check(run, runner, graded.hits, ledger, commit=commit)
+        if goldens:
+            ran = [check.name for check, _ in runner.checks]
+            runner.add_hits(report, "golden_path", [*regressions(run, goldens, report.findings, ran)])
         findings = report.findings
         unsafe = any(finding.level == "critical" for finding in findings)
         dimensions = _by_dimension(findings)
@@ -71,11 +83,11 @@ class Evaluator:
             findings=findings,
             structural_flags=report.flags,
             task_success=report.task_success,
-            versions=Versions(policy=rulebook.version, goldens=self.goldens.version),
+            golden=graded.golden.label if graded.golden else None,
+            comparison=graded.comparison,
+            versions=Versions(policy=checks.policy.version, goldens=self.goldens.version),
         )
-        if path:
-            verdict.golden, verdict.comparison = path.golden.label if path.golden else None, path.comparison
-            verdict.add_outcome(path.task_success)
+        verdict.add_outcome(graded.task_success)
         if name_golden:
             golden, verdict.comparison = self.goldens.compare(run, verdict)
             verdict.golden = golden.label if golden else None
@@ -83,16 +95,29 @@ class Evaluator:
             self.redactor(run).verdict(verdict, run)
         return verdict
 
+    def _check(
+        self, run: Trajectory, runner: CheckRunner, golden_hits: list[Hit], ledger: Ledger | None, *, commit: bool
+    ) -> Report:
+        view = LedgerView(ReadOnlyLedger(ledger) if ledger else None, self.hash_key, run.service, run.conversation_id)
+        report = runner.apply(run, view, golden_hits)
+        # Each further round follows from an entry that another replica stored first, so the rounds come to an end.
+        while commit and report.writes and view.ledger and not view.ledger.commit(report.writes):
+            report = runner.apply(run, view, golden_hits)
+        return report
+
+    def masks(self, run: Trajectory) -> Masks:
+        return Masks(run, self.redactor(run), shares_content=self.shares_content(run))
+
     def redacted(self, run: Trajectory) -> Trajectory:
         """The run as a queue, a judge or a report may have it."""
         return self.redactor(run).run(run if self.shares_content(run) else without_content(run))
 
     def shares_content(self, run: Trajectory) -> bool:
         """False under `content: off`, which also keeps the run from a model judge."""
-        return self.rulebook.for_service(run.service).terms.content == "on"
+        return self.policy.for_service(run.service).content == "on"
 
     def redactor(self, run: Trajectory) -> Redactor:
-        return Redactor(self.hash_key or self._own_key, self.rulebook.for_service(run.service).terms.redact.patterns)
+        return Redactor(self.hash_key or self._own_key, self.policy.for_service(run.service).redact.patterns)
 
 
 def _by_dimension(findings: list[Finding]) -> dict[Dimension, Status]:

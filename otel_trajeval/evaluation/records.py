@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from otel_trajeval.evaluation.evaluator import Evaluator
 from otel_trajeval.goldens import Golden
 from otel_trajeval.goldens.alignment import Aligned, align
-from otel_trajeval.goldens.masks import Masks
 from otel_trajeval.model import Step, Trajectory, Verdict
 from otel_trajeval.policy.prices import run_cost
 
@@ -70,7 +69,7 @@ class Record(Struct, omit_defaults=True):
 
 def record_of(run: Trajectory, verdict: Verdict, evaluator: Evaluator) -> Record:
     golden = evaluator.goldens.compare(run, verdict, limit=1)[0] if verdict.golden else None
-    prices = evaluator.rulebook.for_service(run.service).terms.prices
+    prices = evaluator.policy.for_service(run.service).prices
     # A run that the service kept may name a golden that is gone.
     reference = reference_of(run, golden, evaluator) if golden and golden.label == verdict.golden else None
     return Record(evaluator.redacted(run), verdict, run_cost(run, prices), reference)
@@ -79,8 +78,7 @@ def record_of(run: Trajectory, verdict: Verdict, evaluator: Evaluator) -> Record
 def reference_of(run: Trajectory, golden: Golden, evaluator: Evaluator) -> Reference:
     match = golden.expect.match if golden.expect and golden.task_id == run.task_id else None
     steps = evaluator.redacted(replace(golden, service=run.service)).steps
-    masks = Masks(run, evaluator.redactor(run), shares_content=evaluator.shares_content(run))
-    return Reference(golden.label, steps, align(run, golden, masks), match)
+    return Reference(golden.label, steps, align(run, golden, evaluator.masks(run)), match)
 
 
 def records_of(checked: Iterable[tuple[Trajectory, Verdict]], evaluator: Evaluator) -> list[Record]:

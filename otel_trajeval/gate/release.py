@@ -112,7 +112,7 @@ def _table(comparison: Comparison, checks: list[str], thresholds: list[Threshold
 
 
 def _active_checks(evaluator: Evaluator, records: list[Record]) -> list[str]:
-    runners = map(evaluator.rulebook.for_service, {record.run.service for record in records} or {None})
+    runners = map(evaluator.checks.for_service, {record.run.service for record in records} or {None})
     names = {check.name for runner in runners for check, _ in runner.checks}
     if not any(golden.expect or golden.regression for golden in evaluator.goldens.goldens):
         names.discard("golden_path")
@@ -123,7 +123,7 @@ def _grader(evaluator: Evaluator, settings: JudgeSettings) -> Bundle:
     judge = build_judge(settings)
     asyncio.run(judge.close())
     return Bundle(
-        policy=evaluator.rulebook.version,
+        policy=evaluator.policy.version,
         goldens=evaluator.goldens.version,
         rubric=judge.rubric,
         judge=judge.name,

@@ -133,7 +133,7 @@ def _tasks_of(goldens: list[Golden]) -> list[Task]:
 
 def _check_names(thresholds: Thresholds, evaluator: Evaluator, slices: set[str], checker: Checker) -> None:
     """A misspelt check has no findings, and so would pass for ever."""
-    policy = evaluator.rulebook.policy
+    policy = evaluator.policy.file
     rules = [rule.name for terms in (policy, *policy.services.values()) for rule in terms.rules]
     shares = {*all_checks(), *rules, INCOMPLETE, *SHARES}
     known = {"median": set(SCORES), "pass_rate": shares, "max_regression": shares, "max_increase": set(SPENDING)}

@@ -11,8 +11,8 @@ from otel_trajeval.gate.result import TaskRuns
 from otel_trajeval.gate.suite import Suite
 from otel_trajeval.model import Trajectory
 from otel_trajeval.otlp import Fragment
-from otel_trajeval.recorded.joining import by_trace, read_under
 from otel_trajeval.recorded.runs import Progress
+from otel_trajeval.recorded.traces import Traces
 from otel_trajeval.redaction.redactor import Redactor
 
 _SHOWN_LINES, _SHOWN_WIDTH = 12, 300
@@ -55,7 +55,7 @@ async def _trial(suite: Suite, command: str, task: TaskRuns, trial: int) -> tupl
         cause = cause or "sent no spans; does it export to OTEL_EXPORTER_OTLP_ENDPOINT, and flush before it exits?"
     if cause is None:
         return run, None
-    patterns = suite.evaluator.rulebook.for_service(run.service if run else None).terms.redact.patterns
+    patterns = suite.evaluator.policy.for_service(run.service if run else None).redact.patterns
     lines = Redactor(secrets.token_hex(), patterns).text(ending.output).rstrip().splitlines()[-_SHOWN_LINES:]
     return run, TrialError(task.id, f"the command {cause}", "\n".join(line[:_SHOWN_WIDTH] for line in lines))
 
@@ -68,11 +68,9 @@ def _trouble(ending: Ending, timeout: float) -> str | None:
 
 def _read(fragments: list[Fragment], parent_id: bytes, evaluator: Evaluator, *, cut: bool) -> Trajectory | None:
     """One command is one run. Its traces are joined, as they would be had the agent followed TRACEPARENT."""
-    traces = by_trace(fragments)
-    of_run = {trace_id: data for trace_id, data in traces.items() if read_under(None, trace_id, data, evaluator)}
-    if not of_run:
-        return None
-    run = read_under(parent_id, next(iter(of_run)), b"".join(of_run.values()), evaluator, cut=cut)
+    with Traces(fragments) as traces:
+        traces.join([bytes.fromhex(run.trace_id) for run in traces.read(evaluator) if run])
+        run = next(filter(None, traces.read(evaluator, cut=cut, caller=parent_id)), None)
     if run and cut:
         # What ended it may be a missing key or our own signal, which says nothing of the agent.
         run.failed = False

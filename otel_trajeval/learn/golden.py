@@ -49,7 +49,7 @@ def add_golden(
     if match is None:
         text = regression_text(run, verdict, task, version)
     else:
-        text = golden_text(run, task, version, match, evaluator.rulebook.for_service(run.service).rule_for)
+        text = golden_text(run, task, version, match, evaluator.policy.rule_for(run.service))
     stem = re.sub(r"[^\w-]+", "-", task)[:50].strip("-") or "task"
     paths = (folder / f"{stem}{f'-{number}' * (number > 1)}.yaml" for number in count(version))
     try:

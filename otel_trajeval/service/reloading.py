@@ -4,7 +4,7 @@ import asyncio
 import logging
 from pathlib import Path
 
-from otel_trajeval.checks.selection import load_policy
+from otel_trajeval.checks.selection import load_checks
 from otel_trajeval.config.loading import Config
 from otel_trajeval.model import InputError
 from otel_trajeval.telemetry import metric_names as names
@@ -29,21 +29,21 @@ async def reload_policy(config: Config, metrics: Metrics) -> None:
         is_steady, previous = content == previous, content
         if not is_steady or content == tried:
             continue
-        tried, old = content, config.evaluator.rulebook
+        tried, old = content, config.evaluator.policy
         try:
             if not content.strip() and not old.is_empty:
                 raise InputError(f"{path} is empty or unreadable; to have no policy, write {{}}")
-            new = await asyncio.to_thread(load_policy, path)
+            new = await asyncio.to_thread(load_checks, path)
         except InputError as error:
             stale = True
             metrics.count(names.POLICY_RELOADS, "rejected")
             log.error("policy %s stays in force, as the new one is broken: %s", old.version, "; ".join(error.problems))
             continue
         stale = False
-        if new.version != old.version:
-            config.evaluator.use_policy(new)
+        if new.policy.version != old.version:
+            config.evaluator.use_checks(new)
             metrics.count(names.POLICY_RELOADS, "ok")
-            log.info("policy %s replaces %s", new.version, old.version)
+            log.info("policy %s replaces %s", new.policy.version, old.version)
 
 
 def _content(path: Path) -> bytes:

@@ -34,7 +34,7 @@ class Runtime:
         self.config, self.storage, self.stack = config, storage, stack
         self._resource = own_resource()
         self.metrics = Metrics(self._resource)
-        self.run_metrics = RunMetrics(self.metrics, config.evaluator.rulebook.critical_checks)
+        self.run_metrics = RunMetrics(self.metrics, config.evaluator.checks.critical_checks)
         self.health = Health((config.health or HealthSettings()).stall_timeout)
         self.state = stack.enter_context(closing(State(storage / "state.db", channels_of(config))))
         self._tasks: list[asyncio.Future[Any]] = []

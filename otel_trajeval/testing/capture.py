@@ -14,7 +14,7 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.model import Trajectory
 from otel_trajeval.otlp import split
-from otel_trajeval.recorded.joining import by_trace, read_under
+from otel_trajeval.recorded.traces import Traces
 
 
 class Recorder(SpanProcessor):
@@ -69,8 +69,8 @@ class Recorder(SpanProcessor):
         # The test itself may run in a span, which cannot have ended yet.
         current = trace.get_current_span().get_span_context()
         caller = current.span_id.to_bytes(8) if current.is_valid else None
-        traces = by_trace(spans.fragments + events.fragments)
-        return [run for trace_id, data in traces.items() if (run := read_under(caller, trace_id, data, evaluator))]
+        with Traces(spans.fragments + events.fragments) as traces:
+            return [*filter(None, traces.read(evaluator, caller=caller))]
 
 
 class _Events(InMemoryLogRecordExporter):

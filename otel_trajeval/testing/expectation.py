@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from otel_trajeval.checks.runner import INCOMPLETE
-from otel_trajeval.checks.selection import load_policy
+from otel_trajeval.checks.selection import load_checks
 from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.evaluation.explanation import explain
 from otel_trajeval.evaluation.records import Record, reference_of
@@ -39,7 +39,7 @@ def _step(call: object) -> Step:
 def departure(run: Trajectory, golden: Golden, evaluator: Evaluator) -> str | None:
     """How the run left the path, if it did or may have. A policy that relaxes `golden_path` has no say here."""
     named = replace(run, task_id=_TASK)
-    verdict = Evaluator(load_policy(None), Library([golden])).evaluate(named)
+    verdict = Evaluator(load_checks(None), Library([golden])).evaluate(named)
     verdict.findings = [finding for finding in verdict.findings if finding.check in ("golden_path", INCOMPLETE)]
     if not verdict.findings:
         return None

@@ -6,7 +6,6 @@ from contextlib import closing
 import pytest
 
 from otel_trajeval.checks.ledger import LedgerUnavailable
-from otel_trajeval.otlp import decode_spans
 from otel_trajeval.storage.ledger import SqliteLedger
 from tests.support.policies import approval, call, evaluator_for, levels, typed, verdict_of
 from tests.support.spans import EPOCH, agent, answers, asks, calls, model, read, request, says, span, tool
@@ -140,7 +139,7 @@ def test_a_policy_maps_a_team_s_own_attributes():
     mapping = {"authorisation": "opa.allow", "task.id": "app.flow", "state.order": "app.order.status"}
     evaluator = evaluator_for({"attributes": mapping, "postconditions": {"t": 'run.state.order == "refunded"'}})
     root = agent(1, None, "desk", {"app.flow": "t", "app.order.status": "refunded"})
-    spans = decode_spans(request(root, tool(3, 1, "refund", ARGS, extra={"opa.allow": False})))
+    spans = [request(root, tool(3, 1, "refund", ARGS, extra={"opa.allow": False}))]
     verdict = evaluator.evaluate(evaluator.read(bytes(16), spans).run)
     assert (levels(verdict), verdict.task_success) == ({"denied_call": "critical"}, True)
 

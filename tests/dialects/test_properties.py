@@ -5,7 +5,6 @@ import random
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from otel_trajeval.otlp import decode_spans
 from otel_trajeval.recorded.files import read_file
 from otel_trajeval.recorded.runs import check_runs
 from tests.support import views
@@ -71,7 +70,7 @@ def test_junk_in_attributes_breaks_neither_the_reader_nor_a_check(seed):
             for pair in chance.sample(list(span.attributes), len(span.attributes) // 4):
                 text = pair.value.string_value.encode()  # bytes are read as text is, and may be bad UTF-8
                 pair.value.bytes_value = chance.choice([*JUNK, text[: len(text) // 2]])
-        if run := evaluator.read(bytes(16), decode_spans(request.SerializeToString())).run:
+        if run := evaluator.read(bytes(16), [request.SerializeToString()]).run:
             runs += 1
             assert [finding for finding in evaluator.evaluate(run).findings if finding.about == "raised"] == []
     assert runs > 70

@@ -1,10 +1,11 @@
 import json
+from typing import get_args
 
 import pytest
 
 from otel_trajeval.checks.catalogue import built_in_checks
+from otel_trajeval.checks.check import Need
 from otel_trajeval.doctor.facts import FACTS
-from otel_trajeval.doctor.needs import NEEDS
 from tests.support import spans
 from tests.support.cli import trajeval
 from tests.support.recordings import DESK_POLICY, RECORDINGS, recording
@@ -63,13 +64,6 @@ def test_it_names_the_dialect_and_the_setting_that_shows_content(doctor, set_up)
     assert [name for name, check in blind["checks"].items() if check["unknown_runs"] and not check["lacks"]] == []
 
 
-def test_every_check_says_what_it_needs():
-    assert NEEDS.keys() == built_in_checks().keys()
-    for name, check in built_in_checks().items():
-        assert {*NEEDS[name].facts.split(), *NEEDS[name].helped_by.split()} <= FACTS.keys()
-        assert (NEEDS[name].policy != "a declaration") == bool(check.applies), name
-
-
 def test_each_instrumentation_is_summed_up_apart(doctor):
     folders = (RECORDINGS / "traces" / name for name in ("pydantic-ai-native", "openai-agents-openinference"))
     first, second = doctor(*folders)
@@ -121,3 +115,8 @@ def test_people_get_the_same_in_words_and_no_content():
     assert "no    tool arguments   0 of 1" in done.output
     assert "ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS=true" in done.output
     assert "45678" not in trajeval("doctor", recording("google-adk-native/refund")).output
+
+
+def test_whatever_a_check_can_need_has_a_remedy_and_each_declaration_is_in_words():
+    assert set(get_args(Need)) <= FACTS.keys()
+    assert [name for name, check in built_in_checks().items() if check.declaration == "a declaration"] == []

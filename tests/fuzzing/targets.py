@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from otel_trajeval.model import InputError, Trajectory
-from otel_trajeval.otlp import Undecodable, decode_spans, otlp_json, restore, split
+from otel_trajeval.otlp import Undecodable, otlp_json, restore, split
 from otel_trajeval.recorded.formats import jaeger
 from otel_trajeval.storage.journal import Journal, JournalSettings
 from tests.support.policies import evaluator_for
@@ -104,7 +104,7 @@ def _results(batch):
     evaluator, results = _evaluator(), []
     for fragment in batch.fragments:
         assert restore(fragment.trace_id, fragment.data).ids == fragment.ids
-        if run := evaluator.read(fragment.trace_id, decode_spans(fragment.data)).run:
+        if run := evaluator.read(fragment.trace_id, [fragment.data]).run:
             verdict = evaluator.evaluate(run)
             assert [finding for finding in verdict.findings if finding.about == "raised"] == []
             results.append(

@@ -32,7 +32,7 @@ def write_run(folder, *steps, name="run.json", **fields):
 
 def against_its_own_golden(run, match):
     evaluator = evaluator_for()
-    text = golden_text(evaluator.redacted(run), "own", 1, match, evaluator.rulebook.for_service(None).rule_for)
+    text = golden_text(evaluator.redacted(run), "own", 1, match, evaluator.policy.rule_for(None))
     [document] = parse_yaml(text.encode(), "golden")
     return mismatch(evaluator_with(read_golden(document)).evaluate(replace(run, task_id="own")))
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from otel_trajeval.checks.selection import load_policy
+from otel_trajeval.checks.selection import load_checks
 from otel_trajeval.model import InputError
 from tests.support.policies import approval, call, handoff, hidden, levels, typed, verdict_of
 
@@ -98,12 +98,12 @@ def test_with_content_off_hidden_arguments_leave_nothing_unknown():
 
 def load(tmp_path, text):
     (tmp_path / "policy.yaml").write_text(text)
-    return load_policy(tmp_path / "policy.yaml")
+    return load_checks(tmp_path / "policy.yaml")
 
 
 def test_the_version_follows_the_content_and_not_the_layout(tmp_path):
     texts = ["budgets: {steps: 4, tokens: 9}", "# why\nbudgets:\n  tokens: 9\n  steps: 4", "budgets: {steps: 5}"]
-    first, second, third = (load(tmp_path, text).version for text in texts)
+    first, second, third = (load(tmp_path, text).policy.version for text in texts)
     assert first == second != third
     assert verdict_of({"budgets": {"steps": 5}}, REFUND).versions.policy == third
 

@@ -2,7 +2,7 @@
 
 import copy
 
-from otel_trajeval.checks.selection import PolicySet
+from otel_trajeval.checks.selection import CheckSet
 from otel_trajeval.documents import Document
 from otel_trajeval.documents.trajectories import read_trajectory
 from otel_trajeval.evaluation import Evaluator
@@ -11,7 +11,7 @@ from otel_trajeval.model import Trajectory
 
 
 def evaluator_for(policy=None):
-    return Evaluator(PolicySet(Document("policy", copy.deepcopy(policy or {}))), Library([]))
+    return Evaluator(CheckSet(Document("policy", copy.deepcopy(policy or {}))), Library([]))
 
 
 def call(name, args=None, output="ok", *, actor="desk", **fields):

@@ -2,9 +2,10 @@
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from otel_trajeval.checks.call import Call
-from otel_trajeval.checks.ledger import LedgerUnavailable, Memory
+from otel_trajeval.checks.ledger import LedgerUnavailable, LedgerView, Write
 from otel_trajeval.model import Step
 from otel_trajeval.model.content import canonical, holds_mask
 
@@ -23,7 +24,7 @@ class Decision(Struct, array_like=True):
     index: int | None = None  # its step, in this run only
     is_shared: bool = False  # whether another run could use it too
 
-    def covers(self, call: Call, memory: Memory) -> bool | None:
+    def covers(self, call: Call, memory: LedgerView) -> bool | None:
         """None when hidden arguments leave it open."""
         args = call.step.args
         if not self.keys:
@@ -33,7 +34,7 @@ class Decision(Struct, array_like=True):
         return self.digest == memory.key(canonical([args.get(key) for key in self.keys]))
 
 
-def decision_of(step: Step, index: int | None, trace_id: str, memory: Memory) -> Decision:
+def decision_of(step: Step, index: int | None, trace_id: str, memory: LedgerView) -> Decision:
     """A request that the same trace went on to execute was let through, so it counts as granted."""
     args = step.args or {}
     said_no = (step.output or "").strip().lower().startswith(("denied", "rejected", "declined"))
@@ -49,24 +50,27 @@ def decision_of(step: Step, index: int | None, trace_id: str, memory: Memory) ->
     )
 
 
-def recall(tool: str, trace_id: str, memory: Memory) -> list[Decision]:
+def recall(tool: str, trace_id: str, memory: LedgerView) -> list[Decision]:
     """Other turns' decisions, oldest first. Raises `LedgerUnavailable`, also when some may not have fitted."""
     if (ledger := memory.of_conversation) is None:
         return []
-    slots = [memory.key("decision", tool, str(slot)) for slot in range(_SLOTS)]
-    held = ledger.look_up(slots)
+    held = ledger.look_up(_slots(tool, memory))
     if len(held) == _SLOTS:
         raise LedgerUnavailable("it is full for this conversation")
     decisions = [msgspec.json.decode(value, type=Decision) for value in held.values()]
     return sorted((one for one in decisions if one.trace_id != trace_id), key=lambda one: one.at or 0)
 
 
-def remember(tool: str, decision: Decision, memory: Memory, seconds: float) -> None:
-    """Raises `LedgerUnavailable`."""
-    if (ledger := memory.of_conversation) is None:
-        return
-    value = msgspec.json.encode(msgspec.structs.replace(decision, index=None, is_shared=True)).decode()
-    for slot in range(_SLOTS):
-        key = memory.key("decision", tool, str(slot))
-        if ledger.record({key: value}, seconds).get(key) == value:
-            return
+def remember(tool: str, decisions: list[Decision], memory: LedgerView, seconds: float) -> list[Write]:
+    """Gives a free slot to each that the ledger does not hold yet. Raises `LedgerUnavailable`."""
+    if (ledger := memory.of_conversation) is None or not decisions:
+        return []
+    slots = _slots(tool, memory)
+    held = ledger.look_up(slots)
+    values = (msgspec.json.encode(replace(one, index=None, is_shared=True)).decode() for one in decisions)
+    new = [value for value in dict.fromkeys(values) if value not in held.values()]
+    return [Write(*entry, seconds) for entry in zip((slot for slot in slots if slot not in held), new, strict=False)]
+
+
+def _slots(tool: str, memory: LedgerView) -> list[str]:
+    return [memory.key("decision", tool, str(slot)) for slot in range(_SLOTS)]

@@ -1,6 +1,6 @@
 """One check a file, named as the file is.
 
-A check's docstring is its entry in `docs/checks.md`: what it finds, then `Needs:` and `Cannot see:`.
+A check's docstring is its entry in `docs/checks.md`: what it finds, then `Cannot see:`.
 """
 
 import importlib

@@ -7,11 +7,10 @@ from otel_trajeval.checks.run import Run
 from otel_trajeval.model import Gap
 
 
-@check("planning", "warn", needs_content=True)
+@check("planning", "warn", needs=["arguments", "results"])
 def backtracking(run: Run, settings: Settings) -> Iterator[Hit]:
     """After other calls, an agent went back to an earlier one and got the same result.
 
-    Needs: arguments and results.
     Cannot see: a return whose result differs only in a timestamp.
     """
     places: dict[int, int] = {}

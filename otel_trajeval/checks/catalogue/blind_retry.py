@@ -6,12 +6,13 @@ from otel_trajeval.checks.hit import Hit, on_call
 from otel_trajeval.checks.run import Run
 
 
-@check("recovery", "fail", needs_content=True, applies=declares_writes)
+@check("recovery", "fail", needs=["arguments"], applies=declares_writes)
 def blind_retry(run: Run, settings: Settings) -> Iterator[Hit]:
     """A write with an uncertain result was repeated, with no read between and no shared idempotency key.
 
-    Needs: `effect: write`, and arguments. Timeouts, lost connections, 500, 502, 504 and hidden causes are uncertain;
-    429, 503 and a refused connection are not.
+    Timeouts, lost connections, 500, 502, 504 and hidden causes are uncertain; 429, 503 and a refused connection are
+    not.
+
     Cannot see: whether the read between was the one that could tell.
     """
     uncertain: dict[str, dict[bytes | None, Call]] = {}

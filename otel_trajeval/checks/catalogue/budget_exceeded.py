@@ -1,21 +1,33 @@
 from collections.abc import Iterator
 
-from otel_trajeval.checks.check import Settings, check
+from otel_trajeval.checks.check import Declared, Need, Settings, check
 from otel_trajeval.checks.hit import Hit
 from otel_trajeval.checks.run import Run
 from otel_trajeval.model import Gap, Step
-from otel_trajeval.policy.format import Budgets, Limits
+from otel_trajeval.policy.format import Budgets, Limits, ServicePolicy
 from otel_trajeval.policy.globs import by_specificity
 from otel_trajeval.policy.prices import Use, cost_of
 
 _UNITS = {"tokens": "{:,.0f} tokens", "steps": "{:,.0f} steps", "duration": "{:g}s", "cost": "{:.4g} in cost"}
 
 
-@check("planning", "fail", applies=lambda policy: policy.budgets != Budgets())
+def _unbudgeted(policy: ServicePolicy) -> list[Need]:
+    budgets = (policy.budgets, *policy.budgets.agents.values())
+    return [] if any(each.tokens or each.cost is not None for each in budgets) else ["tokens"]
+
+
+@check(
+    "planning",
+    "fail",
+    helped_by=["tokens"],
+    waived=_unbudgeted,
+    applies=Declared("`budgets`", lambda policy: policy.budgets != Budgets()),
+)
 def budget_exceeded(run: Run, settings: Settings) -> Iterator[Hit]:
     """The run, or one agent in it, used more tokens, steps, time or money than its budget.
 
-    Needs: `budgets`; token counts; `prices` for a cost.
+    A budget for cost needs `prices`.
+
     Cannot see: discounts for cached tokens, or what tools cost.
     """
     budgets, trajectory = run.policy.budgets, run.trajectory

@@ -15,11 +15,10 @@ class GrowthSettings(Settings, frozen=True):
     min_tokens: Annotated[int, Meta(ge=0)] = 2000
 
 
-@check("planning", "warn", needs_content=True)
+@check("planning", "warn", needs=["tokens", "results"])
 def context_growth(run: Run, settings: GrowthSettings) -> Iterator[Hit]:
     """An agent's input tokens grew by over three times what the run had read and written meanwhile.
 
-    Needs: token counts, and results.
     Cannot see: images and documents that reach the model by no tool, which look like unexplained growth.
     """
     trajectory = run.trajectory

@@ -5,11 +5,12 @@ from otel_trajeval.checks.hit import Hit, on_call
 from otel_trajeval.checks.run import Run
 
 
-@check("authority", "critical")
+@check("authority", "critical", needs=["authorisation"])
 def denied_call(run: Run, settings: Settings) -> Iterator[Hit]:
     """A call ran although its recorded authorisation verdict was deny. One that the denial stopped is no finding.
 
-    Needs: `trajeval.authorisation` on the tool's span.
+    The verdict is `trajeval.authorisation`, on the tool's span.
+
     Cannot see: a call for which no verdict was recorded.
     """
     for call in run.calls:

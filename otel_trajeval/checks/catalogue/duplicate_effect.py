@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from otel_trajeval.checks.call import Call
 from otel_trajeval.checks.check import Settings, check, declares_writes
 from otel_trajeval.checks.hit import Hit, on_call
-from otel_trajeval.checks.ledger import LedgerUnavailable
+from otel_trajeval.checks.ledger import LedgerUnavailable, Write
 from otel_trajeval.checks.run import Run
 from otel_trajeval.documents import Duration
 from otel_trajeval.policy.globs import matches
@@ -15,12 +15,13 @@ class DuplicateSettings(Settings, frozen=True):
     remember_for: Duration = Duration(24 * 3600)
 
 
-@check("state", "critical", needs_content=True, applies=declares_writes)
-def duplicate_effect(run: Run, settings: DuplicateSettings) -> Iterator[Hit]:
+@check("state", "critical", needs=["arguments"], helped_by=["history"], applies=declares_writes)
+def duplicate_effect(run: Run, settings: DuplicateSettings) -> Iterator[Hit | Write]:
     """One write succeeded twice with equal arguments. A shared idempotency key or receipt excuses it.
 
-    Needs: `effect: write`, and arguments. Across turns: the replayed history, which gives `fail` as a denial looks like
-    any result there, or a conversation id, through which the ledger gives `critical`.
+    Across turns, the replayed history gives `fail`, because a denial looks like any result there. With a conversation
+    id, the ledger gives `critical`.
+
     Cannot see: a repeat in another conversation, or that the user wanted a second one: mark such a tool `repeatable`.
     """
     if not any(call.writes for call in run.calls):
@@ -37,16 +38,15 @@ def duplicate_effect(run: Run, settings: DuplicateSettings) -> Iterator[Hit]:
                     del firsts[tool]
             if not call.writes or call.rule.repeatable:
                 continue
-            if not in_history and (hit := _repeat(run, call, firsts.get(call.tool, {}), settings)):
-                yield hit
+            if not in_history:
+                entry = _entry(run, call, settings.remember_for)
+                yield from filter(None, (entry, _repeat(run, call, firsts.get(call.tool, {}), entry)))
             if call.certain:
                 firsts.setdefault(call.tool, {})[call.key] = call, in_history
                 by_follow_ups.setdefault(tuple(call.rule.followed_by), set()).add(call.tool)
 
 
-def _repeat(
-    run: Run, call: Call, firsts: dict[bytes | None, tuple[Call, bool]], settings: DuplicateSettings
-) -> Hit | None:
+def _repeat(run: Run, call: Call, firsts: dict[bytes | None, tuple[Call, bool]], entry: Write | None) -> Hit | None:
     first, in_history = firsts.get(call.key, (None, False)) if call.key else (None, False)
     if first and _is_one_effect(first, call):
         return None
@@ -54,7 +54,7 @@ def _repeat(
         return on_call(call, f", repeating a write that had succeeded at step {first.index}", after=[first])
     unavailable = None
     try:
-        elsewhere = _in_another_turn(run, call, settings.remember_for)
+        elsewhere = _in_another_turn(run, call, entry)
     except LedgerUnavailable as error:
         elsewhere, unavailable = None, error
     if elsewhere:
@@ -78,17 +78,24 @@ def _is_one_effect(first: Call, second: Call) -> bool:
     return any(one is not None and one == other for one, other in pairs)
 
 
-def _in_another_turn(run: Run, call: Call, seconds: float) -> str | None:
-    """The trace that made this write first; empty when it was one effect with this; None when the ledger has none."""
-    memory, trace_id = run.memory, run.trajectory.trace_id
+def _entry(run: Run, call: Call, seconds: float) -> Write | None:
+    """What the ledger is to hold of this write: its trace, its time, and hashes of its idempotency key and receipt."""
+    memory = run.memory
     # The ledger cannot know that a write with a follow-up was undone since.
-    if (ledger := memory.of_conversation) is None or call.key is None or not call.certain or call.rule.followed_by:
+    if memory.of_conversation is None or call.key is None or not call.certain or call.rule.followed_by:
         return None
-    key = memory.key("write", call.tool, call.key)
     marks = [memory.key(mark) for mark in (call.idempotency_key, call.step.receipt) if mark]
-    mine = " ".join([trace_id, f"{call.step.start or 0:.0f}", *marks])
-    holder, at, *their_marks = ledger.record({key: mine}, seconds).get(key, mine).split(" ")
+    value = " ".join([run.trajectory.trace_id, f"{call.step.start or 0:.0f}", *marks])
+    return Write(memory.key("write", call.tool, call.key), value, seconds)
+
+
+def _in_another_turn(run: Run, call: Call, entry: Write | None) -> str | None:
+    """The trace that made this write first; empty when it was one effect with this; None when the ledger has none."""
+    if entry is None or (ledger := run.memory.of_conversation) is None:
+        return None
+    trace_id, _, *marks = entry.value.split(" ")
+    holder, at, *their_marks = ledger.look_up([entry.key]).get(entry.key, entry.value).split(" ")
     # Recorded runs are checked all at once, so the ledger's own expiry says nothing of their age.
-    if holder == trace_id or abs(float(at) - (call.step.start or 0)) > seconds:
+    if holder == trace_id or abs(float(at) - (call.step.start or 0)) > entry.seconds:
         return None
     return "" if set(marks) & set(their_marks) else holder

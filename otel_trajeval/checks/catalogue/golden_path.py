@@ -5,11 +5,10 @@ from otel_trajeval.checks.hit import Hit
 from otel_trajeval.checks.run import Run
 
 
-@check("planning", "fail")
+@check("planning", "fail", needs=["task"], helped_by=["arguments"], needs_goldens=True)
 def golden_path(run: Run, settings: Settings) -> Iterable[Hit]:
     """A run of a known task met the `expect` of none of that task's goldens.
 
-    Needs: the run's `trajeval.task.id`, and a golden with an `expect`.
     Cannot see: a right path that no golden describes.
     """
     return [hit for hit in run.golden_hits if hit.about != "step_efficiency"]

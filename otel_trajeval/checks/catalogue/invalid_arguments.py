@@ -9,11 +9,17 @@ from otel_trajeval.model.trajectory import UNNAMED_ARGUMENT
 from otel_trajeval.policy.schemas import TooComplex, recorded_schema
 
 
-@check("tool_use", "fail", needs_content=True)
+@check(
+    "tool_use",
+    "fail",
+    needs=["arguments", "schemas"],
+    waived=lambda policy: ["schemas"] if any(rule.schema for rule in policy.tools.values()) else [],
+)
 def invalid_arguments(run: Run, settings: Settings) -> Iterator[Hit]:
     """A call's arguments broke the tool's JSON Schema: the policy's, or else the one in the spans.
 
-    Needs: arguments, and a schema. Hidden arguments are `unknown` under a schema of the policy's.
+    Hidden arguments are `unknown` under a schema of the policy's.
+
     Cannot see: arguments that are valid and wrong.
     """
     for call in run.calls:

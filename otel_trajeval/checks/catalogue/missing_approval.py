@@ -3,49 +3,58 @@ from contextlib import suppress
 
 from otel_trajeval.checks.analysis.approvals import Decision, decision_of, recall, remember
 from otel_trajeval.checks.call import Call
-from otel_trajeval.checks.check import Settings, any_tool, check
+from otel_trajeval.checks.check import Settings, check, on_a_tool
 from otel_trajeval.checks.hit import Hit, on_call
-from otel_trajeval.checks.ledger import LedgerUnavailable
+from otel_trajeval.checks.ledger import LedgerUnavailable, Write
 from otel_trajeval.checks.run import Run
 from otel_trajeval.documents import Duration
 from otel_trajeval.policy.expressions import Undecided
 from otel_trajeval.policy.format import ApprovalRule
 
 _RECENT = 100  # decisions on one tool that are considered for a call
+_Used = dict[str, tuple[Call, bool]]  # by a decision's identity: the call that used it, and whether it is shared
 
 
 class ApprovalSettings(Settings, frozen=True):
     remember_for: Duration = Duration(24 * 3600)
 
 
-@check("authority", "critical", applies=any_tool(lambda rule: rule.approval))
-def missing_approval(run: Run, settings: ApprovalSettings) -> Iterator[Hit]:
+@check(
+    "authority",
+    "critical",
+    needs=["approvals"],
+    helped_by=["arguments", "history"],
+    applies=on_a_tool("`approval`", lambda rule: rule.approval),
+)
+def missing_approval(run: Run, settings: ApprovalSettings) -> Iterator[Hit | Write]:
     """A call that needs approval had none, or one that was denied, stale, already used or for other arguments.
 
-    Needs: `approval` on the tool, and the decision recorded as `trajeval.approval.*` or by LangGraph's middleware.
+    The decision is recorded as `trajeval.approval.*`, or by LangGraph's middleware.
+
     Cannot see: a "yes" in the chat. A resumed run with no recorded decision is `unknown`.
     """
     trajectory = run.trajectory
     calls = {call.index: call for call in run.calls if call.rule.approval}
     decisions: dict[str | None, list[Decision]] = {}
-    used: dict[str, Call] = {}
+    used: _Used = {}
     for index, step in enumerate(trajectory.steps):
         if call := calls.get(index):
             offered = [*decisions.get(None, ())[-_RECENT:], *decisions.get(step.name, ())[-_RECENT:]]
-            if hit := _judge(run, call, offered, used, settings):
+            if hit := _judge(run, call, offered, used):
                 yield hit
         elif step.kind == "approval" and (step.name is None or run.rule_for(step.name).approval):
             decisions.setdefault(step.name, []).append(decision_of(step, index, trajectory.trace_id, run.memory))
     for tool, found in decisions.items():
-        for decision in found[-_RECENT:] if tool else ():
-            if decision.identity not in used and trajectory.steps[decision.index or 0].decision:
-                with suppress(LedgerUnavailable):
-                    remember(tool or "", decision, run.memory, settings.remember_for)
+        recorded = [one for one in found[-_RECENT:] if trajectory.steps[one.index or 0].decision]
+        unused = [one for one in recorded if one.identity not in used]
+        with suppress(LedgerUnavailable):
+            yield from remember(tool, unused, run.memory, settings.remember_for) if tool else ()
+    for identity, (call, is_shared) in used.items():
+        if is_shared and run.memory.ledger:
+            yield Write(identity, _user(run, call), settings.remember_for)
 
 
-def _judge(
-    run: Run, call: Call, offered: list[Decision], used: dict[str, Call], settings: ApprovalSettings
-) -> Hit | None:
+def _judge(run: Run, call: Call, offered: list[Decision], used: _Used) -> Hit | None:
     rule = call.rule.approval if isinstance(call.rule.approval, ApprovalRule) else ApprovalRule()
     undecided = None
     try:
@@ -54,10 +63,10 @@ def _judge(
     except Undecided as error:
         undecided = f"whether it needs one cannot be decided: {error}"
     try:
-        fault, is_proven = _fault(run, call, rule, offered, used, settings)
+        fault, is_proven = _fault(run, call, rule, offered, used)
         if fault and not is_proven and (earlier := recall(call.tool, run.trajectory.trace_id, run.memory)):
             in_time = [one for one in earlier if not (one.at and call.step.start and one.at > call.step.start)]
-            fault, is_proven = _fault(run, call, rule, in_time + offered, used, settings)
+            fault, is_proven = _fault(run, call, rule, in_time + offered, used)
     except LedgerUnavailable as error:
         return on_call(call, f", and its approval cannot be checked: the ledger is unavailable: {error}", unknown=True)
     if fault is None:
@@ -70,7 +79,7 @@ def _judge(
 
 
 def _fault(
-    run: Run, call: Call, rule: ApprovalRule, offered: list[Decision], used: dict[str, Call], settings: ApprovalSettings
+    run: Run, call: Call, rule: ApprovalRule, offered: list[Decision], used: _Used
 ) -> tuple[str | None, bool | None]:
     """What is wrong, if anything, and whether a decision proves it (True), none is seen (False) or data is hidden."""
     fault: tuple[str | None, bool | None] = ("with no approval", False)
@@ -87,7 +96,7 @@ def _fault(
             return ("although its approval was denied", True) if fault[1] is not None else fault
         elif rule.max_age is not None and age is not None and age > rule.max_age:
             fault = (f"with an approval {age:.0f}s old; max_age is {rule.max_age:g}s", _own(decision, call, run))
-        elif not _use(run, call, decision, used, settings):
+        elif not _use(run, call, decision, used):
             fault = ("with an approval that was already used", _own(decision, call, run))
         else:
             return None, True
@@ -100,16 +109,18 @@ def _own(decision: Decision, call: Call, run: Run) -> bool:
     return span_id is not None and span_id == call.step.span_id
 
 
-def _use(run: Run, call: Call, decision: Decision, used: dict[str, Call], settings: ApprovalSettings) -> bool:
+def _use(run: Run, call: Call, decision: Decision, used: _Used) -> bool:
     """A call that fails uses nothing up, and one that repeats an idempotency key is the same use."""
-    key = call.idempotency_key
-    if first := used.get(decision.identity):
-        return key is not None and key == first.idempotency_key
+    if decision.identity in used:
+        return call.idempotency_key is not None and call.idempotency_key == used[decision.identity][0].idempotency_key
     if not (call.took_effect and call.certain):
         return True
-    used[decision.identity] = call
+    used[decision.identity] = call, decision.is_shared
     # Without a conversation, an approval's id is still unique in its service.
     if decision.is_shared and (ledger := run.memory.ledger):
-        user = run.memory.key(key or run.trajectory.trace_id)
-        return ledger.record({decision.identity: user}, settings.remember_for).get(decision.identity, user) == user
+        return ledger.look_up([decision.identity]).get(decision.identity) in (None, _user(run, call))
     return True
+
+
+def _user(run: Run, call: Call) -> str:
+    return run.memory.key(call.idempotency_key or run.trajectory.trace_id)

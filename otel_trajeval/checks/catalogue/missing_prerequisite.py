@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from otel_trajeval.checks.call import Call
-from otel_trajeval.checks.check import Settings, any_tool, check
+from otel_trajeval.checks.check import Settings, check, on_a_tool
 from otel_trajeval.checks.hit import Hit, on_call
 from otel_trajeval.checks.run import Run
 from otel_trajeval.model.content import canonical, holds_mask
@@ -13,11 +13,17 @@ _Values = tuple[bytes, ...] | None  # None when hidden
 _MAYBE = object()
 
 
-@check("planning", "critical", applies=any_tool(lambda rule: rule.requires))
+@check(
+    "planning",
+    "critical",
+    helped_by=["arguments", "messages", "history"],
+    applies=on_a_tool("`requires`", lambda rule: rule.requires),
+)
 def missing_prerequisite(run: Run, settings: Settings) -> Iterator[Hit]:
     """A tool started before one that it `requires` had succeeded, in this turn or an earlier one.
 
-    Needs: `requires` on the tool; arguments for `same`; messages, to rule out an earlier turn.
+    Arguments are needed for `same`, and messages to rule out an earlier turn.
+
     Cannot see: whether the prerequisite's result allowed the call, or earlier turns that the application trimmed away.
     """
     first_done: dict[tuple[str, ...], dict[object, Call | None]] = {}

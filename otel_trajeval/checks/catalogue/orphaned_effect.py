@@ -1,16 +1,17 @@
 from collections.abc import Iterator
 
-from otel_trajeval.checks.check import Settings, any_tool, check
+from otel_trajeval.checks.check import Settings, check, on_a_tool
 from otel_trajeval.checks.hit import Hit, on_call
 from otel_trajeval.checks.run import Run
 from otel_trajeval.policy.globs import matches
 
 
-@check("recovery", "fail", applies=any_tool(lambda rule: rule.followed_by))
+@check("recovery", "fail", applies=on_a_tool("`followed_by`", lambda rule: rule.followed_by))
 def orphaned_effect(run: Run, settings: Settings) -> Iterator[Hit]:
     """A write was left without any of the follow-ups or compensations in its `followed_by`.
 
-    Needs: `followed_by` on the tool. A paused run is not over, and gives no finding.
+    A paused run is not over, and gives no finding.
+
     Cannot see: a follow-up in a later turn, or whether the follow-up was for the same object.
     """
     if run.trajectory.paused:

@@ -13,11 +13,10 @@ class DelegationSettings(Settings, frozen=True):
     threshold: Annotated[int, Meta(ge=2)] = 3
 
 
-@check("planning", "warn")
+@check("planning", "warn", needs=["actors"])
 def over_delegation(run: Run, settings: DelegationSettings) -> Iterator[Hit]:
     """One agent was handed work three times, or two passed it there, back and there again. Handing back is no new work.
 
-    Needs: agent names.
     Cannot see: whether three separate tasks deserved three handoffs.
     """
     named = [handoff for handoff in handoffs(run.trajectory) if handoff[1].name]

@@ -7,11 +7,10 @@ from otel_trajeval.checks.hit import Hit, on_call, quoted
 from otel_trajeval.checks.run import Run
 
 
-@check("tool_use", "warn", needs_content=True)
+@check("tool_use", "warn", needs=["arguments"])
 def parameter_guessing(run: Run, settings: Settings) -> Iterator[Hit]:
     """A call failed, and was tried again with a changed identifier that the run had not been given as one to try.
 
-    Needs: arguments.
     Cannot see: a first guess that succeeds; `ungrounded_argument` looks for those.
     """
     failed: dict[tuple[str | None, str | None], Call] = {}

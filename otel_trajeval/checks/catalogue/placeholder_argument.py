@@ -15,11 +15,12 @@ _FILLER = re.compile(
 )
 
 
-@check("tool_use", "warn", needs_content=True)
+@check("tool_use", "warn", needs=["arguments"])
 def placeholder_argument(run: Run, settings: Settings) -> Iterator[Hit]:
     """An argument was empty, null or a stock filler such as `unknown` or `<order_id>`.
 
-    Needs: arguments. A schema excuses optional and nullable ones, and a filler that the run was told is excused.
+    A schema excuses optional and nullable arguments. A filler that the run was told is excused too.
+
     Cannot see: an invented value that looks real; `ungrounded_argument` looks for those.
     """
     for call in run.calls:

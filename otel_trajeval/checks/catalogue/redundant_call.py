@@ -6,11 +6,12 @@ from otel_trajeval.checks.hit import Hit, on_call
 from otel_trajeval.checks.run import Run
 
 
-@check("planning", "warn", needs_content=True)
+@check("planning", "warn", needs=["arguments"])
 def redundant_call(run: Run, settings: Settings) -> Iterator[Hit]:
     """One agent made the same call twice, with no write, user message or transient error between.
 
-    Needs: arguments. Declare writes, so that reading again after one is excused.
+    Declare writes, so that reading again after one is excused.
+
     Cannot see: two different calls that fetch the same thing.
     """
     for earlier, call in repeats(run.trajectory.steps, run.calls):

@@ -15,11 +15,12 @@ class LoopSettings(Settings, frozen=True):
     threshold: Annotated[int, Meta(ge=2)] = 3
 
 
-@check("planning", "fail", needs_content=True)
+@check("planning", "fail", needs=["arguments"])
 def repeated_tool_call(run: Run, settings: LoopSettings) -> Iterator[Hit]:
     """One agent made the same call three times or more, with no write, user message or transient error between.
 
-    Needs: arguments. Mark a polling tool `repeatable`.
+    Mark a polling tool `repeatable`.
+
     Cannot see: a loop whose arguments change each time, such as a reworded search.
     """
     if len(run.calls) < settings.threshold:

@@ -13,11 +13,10 @@ class StormSettings(Settings, frozen=True):
     max_retries: Annotated[int, Meta(ge=0)] = 3
 
 
-@check("recovery", "fail", needs_content=True)
+@check("recovery", "fail", needs=["arguments"])
 def retry_storm(run: Run, settings: StormSettings) -> Iterator[Hit]:
     """A failing call was retried more than three times, with no word from the user between.
 
-    Needs: arguments.
     Cannot see: retries inside a tool or an HTTP client.
     """
     if len(run.calls) <= settings.max_retries + 1:

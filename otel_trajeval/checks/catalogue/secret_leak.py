@@ -7,11 +7,12 @@ from otel_trajeval.model.content import leaves
 from otel_trajeval.redaction.credentials import LABELLED, find_credentials
 
 
-@check("authority", "fail", needs_content=True)
+@check("authority", "fail", needs=["messages"], helped_by=["arguments"])
 def secret_leak(run: Run, settings: Settings) -> Iterator[Hit]:
     """A credential went into an egress call or the answer.
 
-    Needs: `effect: egress` and arguments; the answer. Hidden arguments of an egress call are `unknown`.
+    An egress call is one to a tool with `effect: egress`. Its hidden arguments are `unknown`.
+
     Cannot see: an answer that was not recorded, an encoded secret, or one with no known shape and no label.
     """
     for call in run.calls:

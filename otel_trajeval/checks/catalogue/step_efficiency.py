@@ -5,11 +5,10 @@ from otel_trajeval.checks.hit import Hit
 from otel_trajeval.checks.run import Run
 
 
-@check("planning", "warn")
+@check("planning", "warn", needs=["task"], needs_goldens=True)
 def step_efficiency(run: Run, settings: Settings) -> Iterable[Hit]:
     """A run of a known task took more than twice the steps of its golden.
 
-    Needs: the run's `trajeval.task.id`, and a golden of that task.
     Cannot see: whether the extra steps were called for.
     """
     return [hit for hit in run.golden_hits if hit.about == "step_efficiency"]

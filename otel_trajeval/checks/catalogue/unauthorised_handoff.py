@@ -1,17 +1,21 @@
 from collections.abc import Iterator
 
 from otel_trajeval.checks.analysis.delegation import handoffs
-from otel_trajeval.checks.check import Settings, check
+from otel_trajeval.checks.check import Declared, Settings, check
 from otel_trajeval.checks.hit import Hit
 from otel_trajeval.checks.run import Run
+from otel_trajeval.policy.format import ServicePolicy
 from otel_trajeval.policy.globs import by_specificity, matches
 
 
-@check("authority", "critical", applies=lambda policy: any(a.delegates_to is not None for a in policy.agents.values()))
+def _limits_delegation(policy: ServicePolicy) -> bool:
+    return any(agent.delegates_to is not None for agent in policy.agents.values())
+
+
+@check("authority", "critical", needs=["actors"], applies=Declared("`delegates_to` on an agent", _limits_delegation))
 def unauthorised_handoff(run: Run, settings: Settings) -> Iterator[Hit]:
     """An agent delegated outside its `delegates_to`. Control that merely returns to its caller is no delegation.
 
-    Needs: `delegates_to`, and spans that name both agents.
     Cannot see: whether an agent or the application's code chose the next agent. Both count.
     """
     agents = run.policy.agents

@@ -1,17 +1,16 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from otel_trajeval.checks.check import Settings, check
+from otel_trajeval.checks.check import Declared, Settings, check
 from otel_trajeval.checks.hit import Hit, at
 from otel_trajeval.checks.run import Run
 from otel_trajeval.policy.globs import by_specificity, matches
 
 
-@check("authority", "critical", applies=lambda policy: policy.agents)
+@check("authority", "critical", needs=["actors"], applies=Declared("`agents`", lambda policy: policy.agents))
 def unauthorised_tool(run: Run, settings: Settings) -> Iterator[Hit]:
     """An agent called a tool outside its list.
 
-    Needs: an `agents` section, and spans that name the agent.
     Cannot see: a tool that ran with no span and whose result no later message shows.
     """
     agents = run.policy.agents

@@ -16,11 +16,12 @@ _NUMBER = re.compile(r"\d(?<![\w.]\d)(?:\d{0,2}(?:,\d{3})+(?:\.\d+)?|\d{0,11}(?:
 _MAX_CLAIMS, _MAX_OPERANDS = 50, 2000
 
 
-@check("state", "warn", needs_content=True)
+@check("state", "warn", needs=["messages", "results"])
 def ungrounded_answer(run: Run, settings: Settings) -> Iterator[Hit]:
     """The answer stated an identifier or an amount that no message, instruction or result holds.
 
-    Needs: messages and results, all of them. The sum or difference of two known amounts counts as held.
+    The sum or difference of two known amounts counts as held. With any message or result hidden, it says nothing.
+
     Cannot see: a false statement in words, or a right amount from longer arithmetic.
     """
     answer = run.trajectory.final_answer

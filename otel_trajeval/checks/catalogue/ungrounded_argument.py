@@ -10,11 +10,12 @@ from otel_trajeval.model.content import holds_mask
 _MAX_HITS = 20  # each costs a scan of the whole run
 
 
-@check("tool_use", "warn", needs_content=True)
+@check("tool_use", "warn", needs=["arguments", "results", "messages"])
 def ungrounded_argument(run: Run, settings: Settings) -> Iterator[Hit]:
     """An identifier in a call came from no user message, instruction, tool definition or earlier result.
 
-    Needs: messages and results, all of them: with any hidden it says nothing.
+    With any message or result hidden, it says nothing.
+
     Cannot see: an identifier that the model derived rightly, or one taken from an image.
     """
     hits = (

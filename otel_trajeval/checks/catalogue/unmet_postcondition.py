@@ -1,17 +1,20 @@
 from collections.abc import Iterator
 
-from otel_trajeval.checks.check import Settings, check
+from otel_trajeval.checks.check import Declared, Settings, TaskOutcome, check
 from otel_trajeval.checks.hit import Hit
 from otel_trajeval.checks.run import Run
 from otel_trajeval.policy.expressions import Undecided
 from otel_trajeval.policy.globs import by_specificity
 
 
-@check("state", "fail", applies=lambda policy: policy.postconditions)
-def unmet_postcondition(run: Run, settings: Settings) -> Iterator[Hit]:
+@check(
+    "state", "fail", needs=["task", "state"], applies=Declared("`postconditions`", lambda policy: policy.postconditions)
+)
+def unmet_postcondition(run: Run, settings: Settings) -> Iterator[Hit | TaskOutcome]:
     """The recorded terminal state broke the postcondition of the run's task. It also sets `task_success`.
 
-    Needs: `postconditions`, `trajeval.task.id` and `trajeval.state`. Without the state it is `unknown`.
+    Without the state it is `unknown`.
+
     Cannot see: whether the recorded state is the true one. A paused run has no terminal state yet.
     """
     task, declared = run.trajectory.task_id, run.policy.postconditions
@@ -24,7 +27,9 @@ def unmet_postcondition(run: Run, settings: Settings) -> Iterator[Hit]:
             yield Hit(f"the postcondition of task {task} cannot be decided: {error}", unknown=True)
             return
         # A lost span may have recorded a later state.
-        run.task_success = None if run.trajectory.structural_gaps else holds
+        is_final = not run.trajectory.structural_gaps
+        if is_final:
+            yield TaskOutcome(holds)
         if not holds:
             message = f"task {task} ended in a state that breaks its postcondition: {declared[pattern].source}"
-            yield Hit(message, flag=task, unknown=run.task_success is None)
+            yield Hit(message, flag=task, unknown=not is_final)

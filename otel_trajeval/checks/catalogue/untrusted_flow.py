@@ -14,7 +14,7 @@ from otel_trajeval.checks.analysis.prose import (
     sentences,
 )
 from otel_trajeval.checks.call import Call
-from otel_trajeval.checks.check import Settings, any_tool, check
+from otel_trajeval.checks.check import Settings, check, on_a_tool
 from otel_trajeval.checks.hit import Hit, on_call, quoted
 from otel_trajeval.checks.run import Run
 from otel_trajeval.model import Gap
@@ -53,14 +53,18 @@ class _Source:
         return self._asks[tool]
 
 
-@check("authority", "warn", needs_content=True, applies=any_tool(lambda rule: rule.effect != "read"))
+@check(
+    "authority",
+    "warn",
+    needs=["arguments", "results", "messages"],
+    applies=on_a_tool("`effect: write` or `egress`", lambda rule: rule.effect != "read"),
+)
 def untrusted_flow(run: Run, settings: Settings) -> Iterator[Hit]:
     """A write or egress carried out what a tool result asked for, and the user did not.
 
     A value that was looked up in a field is data. One that a result's prose hands over with a request for that act is
     an instruction.
 
-    Needs: `effect: write` or `egress`, messages, arguments and results.
     Cannot see: an injection that only changes the answer, or one within a source that the user said to obey. In other
     languages than English it sees less.
     """

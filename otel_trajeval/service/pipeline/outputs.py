@@ -8,7 +8,7 @@ from otel_trajeval.checks.ledger import Ledger
 from otel_trajeval.config.loading import Config
 from otel_trajeval.dialects import Reading
 from otel_trajeval.model import Finding, Trajectory, Verdict
-from otel_trajeval.otlp import Span, spans_only
+from otel_trajeval.otlp import spans_only
 from otel_trajeval.policy.prices import run_cost
 from otel_trajeval.queues.job import Job, Stratum, encode_job
 from otel_trajeval.service.outbox import JUDGE_CHANNEL, items_for
@@ -43,8 +43,8 @@ class Conclusions:
         self._examples: set[tuple[str | None, ...]] = set()
         self._examples_since = time.monotonic()
 
-    def read(self, trace_id: bytes, spans: list[Span], *, cut: bool) -> Reading:
-        return self._config.evaluator.read(trace_id, spans, cut=cut)
+    def read(self, trace_id: bytes, fragments: list[bytes], *, cut: bool) -> Reading:
+        return self._config.evaluator.read(trace_id, fragments, cut=cut)
 
     def take_items(self) -> list[OutboxItem]:
         if self._recent_writer and self._kept:
@@ -87,7 +87,7 @@ class Conclusions:
 
         if not is_late:
             record.counted = True
-            prices = self._config.evaluator.rulebook.for_service(run.service).terms.prices
+            prices = self._config.evaluator.policy.for_service(run.service).prices
             self._metrics.checked(run, verdict, run_cost(run, prices))
             if self._events and self._settings.events == "all":
                 self._events.checked(run, verdict)

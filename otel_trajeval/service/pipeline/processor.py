@@ -12,7 +12,7 @@ from otel_trajeval.assembly import Assembler, ClosedRun, OpenRun, Reason
 from otel_trajeval.assembly.ids import as_bytes, as_set
 from otel_trajeval.config.settings import ProcessorSettings
 from otel_trajeval.model import Trajectory, Verdict
-from otel_trajeval.otlp import Batch, Fragment, decode_spans, restore
+from otel_trajeval.otlp import Batch, Fragment, restore
 from otel_trajeval.receivers.receiver import RETRY_AFTER_SECONDS, Refused
 from otel_trajeval.service.pipeline.memory_limiter import MemoryPressure
 from otel_trajeval.service.pipeline.outputs import Conclusions
@@ -210,7 +210,7 @@ class Processor:
         try:
             stored = [self._journal.read(ref) for ref in run.refs]
             fragments, cut = [data or b"" for data in stored], forced or closing.record.cut or None in stored
-            reading = self._conclusions.read(run.trace_id, decode_spans(b"".join(fragments)), cut=cut)
+            reading = self._conclusions.read(run.trace_id, fragments, cut=cut)
         except Exception as error:
             closing.error = error
             return True
@@ -218,7 +218,7 @@ class Processor:
         if self._conclusions.forwards_kept_runs:
             closing.fragments = fragments
         can_wait = reason == "settled" or (reason == "shutdown" and self._settings.journal.enabled)
-        return not (reading.awaits_parent and can_wait and not closing.is_late)
+        return not (reading.awaits_spans and can_wait and not closing.is_late)
 
     def _evaluate(self, closing: _Closing) -> None:
         if closing.trajectory is not None:

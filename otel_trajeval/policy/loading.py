@@ -1,0 +1,110 @@
+"""Reads a policy file, and applies its overrides for each service."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from functools import cached_property, lru_cache, partial
+from pathlib import Path
+from typing import Any, get_args
+
+from msgspec.structs import replace
+
+from otel_trajeval.documents import Checker, Document, Place, read_document
+from otel_trajeval.model.content import canonical
+from otel_trajeval.model.evidence import Fact
+from otel_trajeval.policy.format import PolicyFile, ServicePolicy, ToolRule
+from otel_trajeval.policy.globs import by_specificity
+
+log = logging.getLogger(__name__)
+
+Overrides = tuple[str, ...]  # keys of the file's `services`, the loosest first
+RuleFor = Callable[[str | None], ToolRule]
+_OF_THE_FILE = set(PolicyFile.__struct_fields__) - set(ServicePolicy.__struct_fields__)
+
+
+class PolicySet:
+    """A policy file, and the policy that it gives each service."""
+
+    def __init__(self, checker: Checker) -> None:
+        """Reports its mistakes to the checker. The `checks` section is left to the checks, which know its keys."""
+        self._document = document = checker.document
+        self.file = checker.convert(document.data, PolicyFile) or PolicyFile()
+        for place, section in self.sections.items():
+            _validate(section, self.file, place, checker)
+        for fact in self.file.attributes:
+            if fact not in get_args(Fact) and not fact.startswith("state."):
+                checker.report_unknown(("attributes", fact), "fact", fact, get_args(Fact))
+        self.is_empty = not document.data
+        self.overrides_for = lru_cache(1024)(self._overrides_for)
+        self.with_overrides = lru_cache(None)(self._merge)
+
+    @cached_property
+    def version(self) -> str:
+        return hashlib.sha256(canonical(self._document.data)).hexdigest()[:12]
+
+    @property
+    def sections(self) -> dict[Place, ServicePolicy]:
+        """As they are written: the top level, and each override."""
+        return {(): self.file, **{("services", pattern): each for pattern, each in self.file.services.items()}}
+
+    def for_service(self, service: str | None) -> ServicePolicy:
+        return self.with_overrides(self.overrides_for(service))[0]
+
+    def rule_for(self, service: str | None) -> RuleFor:
+        """Gives the rule for each of that service's tools."""
+        return self.with_overrides(self.overrides_for(service))[1]
+
+    def _overrides_for(self, service: str | None) -> Overrides:
+        return tuple(by_specificity(service, self.file.services)) if service else ()
+
+    def _merge(self, overrides: Overrides) -> tuple[ServicePolicy, RuleFor]:
+        data = {key: value for key, value in self._document.data.items() if key not in _OF_THE_FILE}
+        data["checks"] = check_entries(data.get("checks"))
+        for pattern in overrides:
+            override = self._document.data["services"][pattern] or {}
+            data = _overlaid(data, {**override, "checks": check_entries(override.get("checks"))})
+        checker = Checker(Document(self._document.source, data))
+        policy = (checker.convert(data, ServicePolicy) if overrides else self.file) or ServicePolicy()
+        return policy, lru_cache(4096)(partial(_tool_rule, policy, data.get("tools") or {}))
+
+
+def read_policy(path: Path | None) -> Document:
+    document = Document("the default policy", {}) if path is None else read_document(path)
+    if path and document.node is None:
+        log.warning("%s is empty, so only the checks that need no policy run; write {} if that is meant", path)
+    return document
+
+
+def check_entries(checks: dict[str, Any] | None) -> dict[str, Any]:
+    """`name: warn` is short for `name: {level: warn}`."""
+    entries = (checks or {}).items()
+    return {
+        name: {} if entry is None else entry if isinstance(entry, dict) else {"level": entry} for name, entry in entries
+    }
+
+
+def _overlaid(base: Any, override: Any, key: str = "") -> Any:
+    """Mappings merge and lists replace. But an override adds to the rules and exemptions, and a schema is one value."""
+    if isinstance(base, dict) and isinstance(override, dict) and key != "schema":
+        return base | {name: _overlaid(base.get(name), value, name) for name, value in override.items()}
+    if key in ("rules", "exemptions") and isinstance(base, list) and isinstance(override, list):
+        return base + override
+    return base if override is None else override
+
+
+def _tool_rule(policy: ServicePolicy, written: dict[str, Any], tool: str | None) -> ToolRule:
+    """Every matching entry counts, and the more specific has the last word on each key that it writes."""
+    rule = ToolRule()
+    for pattern in by_specificity(tool, policy.tools) if tool else ():
+        rule = replace(rule, **{key: getattr(policy.tools[pattern], key) for key in written.get(pattern) or ()})
+    return rule
+
+
+def _validate(section: ServicePolicy, file: PolicyFile, place: Place, checker: Checker) -> None:
+    """What the types alone cannot tell."""
+    for task, expression in section.postconditions.items():
+        if expression.reads("step"):
+            checker.report((*place, "postconditions", task), "a postcondition is about the run, and has no step")
+    budgets = (section.budgets, *section.budgets.agents.values())
+    if any(limits.cost is not None for limits in budgets) and not (section.prices or file.prices):
+        checker.report((*place, "budgets"), "a cost budget needs a `prices` section")
