@@ -14,7 +14,7 @@ Reason = Literal["settled", "idle", "max_age", "run_limit", "evicted", "shutdown
 # Measured costs of the bookkeeping below, in bytes.
 _RUN_COST, _REF_COST = 700, 130
 # The last tenth is kept for spans that finish open runs.
-_FULL, _RELIEVED, _CROWDED = 0.9, 0.8, 0.5
+_FULL, _EVICT_TO, _CROWDED = 0.9, 0.8, 0.5
 
 
 class OpenRun:
@@ -52,7 +52,7 @@ class Assembler:
         self._oversized: dict[bytes, OpenRun] = {}
         self._quiet, self._counted_until = 0.0, now
         self._full_since: float | None = None
-        self._relieving = False
+        self._evicting = False
         self.stored = self.memory = self.spans = self._peak_memory = 0
 
     def __len__(self) -> int:
@@ -143,7 +143,7 @@ class Assembler:
             return run, "idle"
         if self._runs and now - (run := _first(self._runs)).opened >= settings.max_run_age:
             return run, "max_age"
-        return (self._least_missed(now), "evicted") if self._must_evict(now) else None
+        return (self._next_to_evict(now), "evicted") if self._must_evict(now) else None
 
     def has_settled(self, run: OpenRun, now: float) -> bool:
         """By the wall clock: enough for a run that is being closed anyway."""
@@ -164,10 +164,10 @@ class Assembler:
         if load < _FULL:
             self._full_since = None
         stuck = self._full_since is not None and now - self._full_since >= self._settings.settle
-        self._relieving = load >= _RELIEVED and (self._relieving or stuck)
-        return load > 1 or self._relieving
+        self._evicting = load >= _EVICT_TO and (self._evicting or stuck)
+        return load > 1 or self._evicting
 
-    def _least_missed(self, now: float) -> OpenRun:
+    def _next_to_evict(self, now: float) -> OpenRun:
         """One that looks finished, else the one that has been silent longest."""
         while self._settling and self.has_settled(run := _first(self._settling), now):
             if not run.awaited:

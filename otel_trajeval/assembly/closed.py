@@ -1,4 +1,4 @@
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 Ref = tuple[int, int]  # a fragment's position and length in the journal
 
@@ -14,3 +14,6 @@ class ClosedRun(Struct, gc=False):
     cut: bool = False
     reported: list[str] = []  # the identities of its findings
     size: int = 0
+
+
+encode_record, decode_record = msgpack.Encoder().encode, msgpack.Decoder(ClosedRun).decode

@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 _TIMEOUT = 3
 _LEDGER_TIMEOUT = 0.25
-_LEDGER_REST = 5  # seconds for which a failure answers at once
+_LEDGER_BACKOFF = 5  # seconds for which a failure answers at once
 
 # An empty value marks a finished run.
 _ACQUIRE = """
@@ -66,7 +66,7 @@ def _describe(settings: RedisSettings, error: Exception) -> str:
     if isinstance(error, redis.AuthenticationError):
         return f"Redis at {settings.address} refused the user name or password"
     if isinstance(error, redis.ResponseError):
-        # A complaint about a command can quote its arguments, and one command holds the password.
+        # An error about a command can quote its arguments, and one command holds the password.
         return f"Redis at {settings.address} answered: {str(error).partition(', with args')[0][:200]}"
     return f"Redis at {settings.address} is unreachable"
 
@@ -146,7 +146,7 @@ class RedisLedger:
         self._client: Any = redis.Redis.from_url(
             settings.url, decode_responses=True, retry=retry, **_options(settings, _LEDGER_TIMEOUT)
         )
-        self._resting_until, self._failure = -math.inf, ""
+        self._retry_at, self._failure = -math.inf, ""
 
     def record(self, entries: Mapping[str, str], seconds: float) -> dict[str, str]:
         arguments = [*(self._prefix + key for key in entries), _milliseconds(seconds), *entries.values()]
@@ -161,9 +161,9 @@ class RedisLedger:
         self._client.close()
 
     def _call(self, command: Callable[[], T]) -> T:
-        if self._clock() >= self._resting_until:
+        if self._clock() >= self._retry_at:
             try:
                 return command()
             except (redis.RedisError, OSError) as error:
-                self._resting_until, self._failure = self._clock() + _LEDGER_REST, _describe(self._settings, error)
+                self._retry_at, self._failure = self._clock() + _LEDGER_BACKOFF, _describe(self._settings, error)
         raise LedgerUnavailable(self._failure)

@@ -1,4 +1,4 @@
-"""Links each `auth` to its extension, reads certificates and tokens once to check them, and warns of open doors."""
+"""Links each `auth` to its extension, checks certificates and tokens, and warns of unprotected endpoints."""
 
 import logging
 from collections.abc import Callable
@@ -47,7 +47,7 @@ class Credentials:
         for place, user in self._users.items():
             if user.tls:
                 self._try((*place, "tls"), user.tls.build)
-            if warning := _exposure(user, is_receiver=place[0] == "receivers"):
+            if warning := _exposure_warning(user, is_receiver=place[0] == "receivers"):
                 log.warning("%s", self._checker.document.problem(place, warning))
 
     def _try(self, place: Place, read: Callable[[], object]) -> None:
@@ -57,7 +57,7 @@ class Credentials:
             self._checker.report(place, str(error))
 
 
-def _exposure(user: ServerSettings | OtlpClientSettings, *, is_receiver: bool) -> str | None:
+def _exposure_warning(user: ServerSettings | OtlpClientSettings, *, is_receiver: bool) -> str | None:
     if isinstance(user, OtlpClientSettings):
         remote = [host for host in user.plain_text_hosts if not is_loopback(host)]
         return f"its token goes to {remote[0]} in plain text; use TLS" if remote and user.auth else None

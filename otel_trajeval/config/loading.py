@@ -90,6 +90,10 @@ class Config(Struct):
         receiving = [endpoint for receiver in self.receivers.values() for endpoint in receiver.endpoints]
         return receiving + [each.endpoint for each in (*self.scrape_endpoints.values(), self.health) if each]
 
+    @property
+    def forwards_kept_traces(self) -> bool:
+        return self.processor.forward == "kept" and bool(self.routes.get("traces"))
+
     def for_worker(self) -> "Config":
         """No receiver, and no exporter that only traces go to."""
         routes = {signal: names for signal, names in self.routes.items() if signal != "traces"}
@@ -140,7 +144,7 @@ def _type_of(component: str) -> str:
 
 
 def _components(section: str, entries: dict[str, Any], checker: Checker) -> dict[str, Any]:
-    """A broken component is None, so that a pipeline that names it adds no second complaint."""
+    """A broken component is None, so that a pipeline that names it adds no second error."""
     built: dict[str, Any] = dict.fromkeys(entries)
     for name, entry in entries.items():
         if kind := COMPONENTS[section].get(_type_of(name)):

@@ -1,4 +1,4 @@
-"""Fits a job into a record. Content gives way, and steps never do."""
+"""Fits a job into a record. Content is shortened, and no step is removed."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ _WIDTHS = (20_000, 2000, 200, 0)
 _MAX_FINDINGS = 200
 
 
-def fitted(payload: bytes, max_size: int) -> bytes:
+def shorten_to_fit(payload: bytes, max_size: int) -> bytes:
     """It stays larger than `max_size` only when the names of its steps alone are."""
     if len(payload) <= max_size:
         return payload
@@ -36,8 +36,8 @@ def _shortened(job: Job, width: int) -> Job:
         final_answer=_clip(run.final_answer, max(width, 1000)),
         gaps=run.gaps if width else list(dict.fromkeys([*run.gaps, Gap.ARGUMENTS, Gap.RESULTS])),
     )
-    gravest_first = sorted(verdict.findings, key=lambda finding: (finding.level != "critical", not finding.fails))
-    findings = [replace(finding, message=_clip(finding.message, 500)) for finding in gravest_first[:_MAX_FINDINGS]]
+    by_severity = sorted(verdict.findings, key=lambda finding: (finding.level != "critical", not finding.fails))
+    findings = [replace(finding, message=_clip(finding.message, 500)) for finding in by_severity[:_MAX_FINDINGS]]
     return replace(job, run=run, verdict=replace(verdict, findings=findings), shortened=True)
 
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from otel_trajeval.queues.queue import Backlog, Claim, DeadLetter, Delivery, Unavailable
 from otel_trajeval.storage.batching import Batcher
-from otel_trajeval.storage.database import Database, among, insert_rows
+from otel_trajeval.storage.database import Database, execute_in, insert_rows
 
 T = TypeVar("T")
 
@@ -88,17 +88,17 @@ class SqliteQueue:
         self._size -= len(delivery.payload)
 
     async def _remove(self, receipts: list[int]) -> None:
-        await _run(self._database, lambda sql: among(sql, "DELETE FROM job WHERE seq IN {}", receipts))
+        await _run(self._database, lambda sql: execute_in(sql, "DELETE FROM job WHERE seq IN {}", receipts))
 
     async def dead_letter(self, delivery: Delivery, reason: str) -> None:
-        def bury(sql: sqlite3.Connection) -> None:
+        def insert(sql: sqlite3.Connection) -> None:
             sql.execute("INSERT INTO dead VALUES (NULL, ?, ?, ?)", (delivery.key, reason, delivery.payload))
             size = sql.execute("SELECT total(length(payload)) FROM dead").fetchone()[0]
             oldest = "DELETE FROM dead WHERE seq = (SELECT min(seq) FROM dead) RETURNING length(payload)"
             while size > self._max_size / 4 and (removed := sql.execute(oldest).fetchall()):
                 size -= removed[0][0]
 
-        await _run(self._database, bury)
+        await _run(self._database, insert)
         await self.acknowledge(delivery)
 
     async def dead_letters(self) -> list[DeadLetter]:
@@ -106,11 +106,11 @@ class SqliteQueue:
         return await _run(self._database, lambda sql: [DeadLetter(*row) for row in sql.execute(query)])
 
     async def replay_dead_letters(self) -> int:
-        def revive(sql: sqlite3.Connection) -> int:
+        def requeue(sql: sqlite3.Connection) -> int:
             sql.execute("INSERT INTO job SELECT NULL, ?, key, payload FROM dead ORDER BY seq", (time.time(),))
             return sql.execute("DELETE FROM dead").rowcount
 
-        return await _run(self._database, revive)
+        return await _run(self._database, requeue)
 
     async def backlog(self) -> Backlog:
         # The size is read again, because another process may have replayed dead letters.
@@ -139,7 +139,7 @@ class SqliteLeases:
         def claim(sql: sqlite3.Connection) -> list[Claim]:
             sql.execute("DELETE FROM lease WHERE expires <= ?", (time.time(),))
             keys = [key for key, _, _ in wanted]
-            holders = dict(among(sql, "SELECT key, owner FROM lease WHERE key IN {}", keys))
+            holders = dict(execute_in(sql, "SELECT key, owner FROM lease WHERE key IN {}", keys))
             insert_rows(sql, _STORE, [lease for lease in wanted if holders.setdefault(*lease[:2]) == lease[1]])
             return [
                 "granted" if holders[key] == owner else "held" if holders[key] else "done" for key, owner, _ in wanted

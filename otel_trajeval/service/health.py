@@ -24,7 +24,7 @@ class Health:
         self.phase: str | None = "starting"  # None while it runs
         self._checks: dict[str, Callable[[], str | None]] = {"service": lambda: self.phase}
         self._loops: dict[str, Callable[[], float]] = {}
-        self._troubled_at = clock()
+        self._last_outage = clock()
 
     def check(self, part: str, problem: Callable[[], str | None]) -> None:
         self._checks[part] = problem
@@ -47,7 +47,7 @@ class Health:
                         log.info("%s: working again", part)
                     problem, has_failed = None, False
                 except Unavailable as error:
-                    problem, has_failed, self._troubled_at = str(error), True, self._clock()
+                    problem, has_failed, self._last_outage = str(error), True, self._clock()
                     report_outage(error)
                 await asyncio.sleep(_PROBE_EVERY)
 
@@ -56,9 +56,9 @@ class Health:
     def stalls(self) -> dict[str, str]:
         """Time spent waiting for something that is down does not count: a restart would not bring it back."""
         if self._outages():
-            self._troubled_at = self._clock()
-        untroubled = self._clock() - self._troubled_at
-        stalled = {part: min(read(), untroubled) for part, read in self._loops.items()}
+            self._last_outage = self._clock()
+        since_outage = self._clock() - self._last_outage
+        stalled = {part: min(read(), since_outage) for part, read in self._loops.items()}
         return {part: f"no progress for {age:.0f}s" for part, age in stalled.items() if age > self._stall_timeout}
 
     def problems(self) -> dict[str, str]:

@@ -9,16 +9,19 @@ from otel_trajeval.config.loading import Config
 from otel_trajeval.documents import Duration
 from otel_trajeval.exporters.exporter import Exporter, ExportFailed, RetrySettings, Signal
 from otel_trajeval.queues.queue import Queue, Unavailable
-from otel_trajeval.queues.shortening import fitted
+from otel_trajeval.queues.shortening import shorten_to_fit
 from otel_trajeval.storage.state import Channel, OutboxItem, State
 from otel_trajeval.telemetry import metric_names as names
 from otel_trajeval.telemetry.logs import QuietLog, report_outage
 from otel_trajeval.telemetry.metrics import Metrics
 
-quietly = QuietLog(__name__)
+throttled_log = QuietLog(__name__)
 
 JUDGE_CHANNEL, HANDOVER_CHANNEL = "judge", "handover"
-_SPOOLED: tuple[Signal, ...] = ("traces", "logs")  # metrics are cumulative, so the next export makes up for a lost one
+_QUEUED_SIGNALS: tuple[Signal, ...] = (
+    "traces",
+    "logs",
+)  # metrics are cumulative, so the next export makes up for a lost one
 _CHANNEL_SIZE = 256 << 20
 _REQUEST_SIZE = 3 << 20  # under the 4 MiB that gRPC servers take by default
 _POLL = 0.2
@@ -35,7 +38,7 @@ def channels_of(config: Config) -> dict[str, Channel]:
     channels = {JUDGE_CHANNEL: Channel(config.processor.queue.outbox_size)}
     if config.kafka_receiver:
         channels[HANDOVER_CHANNEL] = Channel(_CHANNEL_SIZE)
-    for signal in _SPOOLED:
+    for signal in _QUEUED_SIGNALS:
         for exporter in config.routes.get(signal, ()):
             queue = config.exporters[exporter].sending_queue
             channel = channels[f"{signal}:{exporter}"] = Channel(_CHANNEL_SIZE)
@@ -75,7 +78,7 @@ class Sender:
                 if isinstance(error.__cause__, Unavailable):
                     report_outage(error)
                 else:
-                    quietly.warning("%s: %s; will retry", self._channel, error, about=self._channel)
+                    throttled_log.warning("%s: %s; will retry", self._channel, error, about=self._channel)
                 asked = error.retry_after if isinstance(error, ExportFailed) else 0
                 await asyncio.sleep(max(delay, min(asked, 300), 0.01))
                 delay = min(delay * retry.multiplier, retry.max_interval)
@@ -106,7 +109,7 @@ class Sender:
         if items:
             await asyncio.to_thread(self._state.remove, items)
             self._metrics.count(names.OUTBOX_DROPPED, (self._channel, reason), len(items))
-            quietly.warning("%s: %s; dropping data", self._channel, error, about=self._channel)
+            throttled_log.warning("%s: %s; dropping data", self._channel, error, about=self._channel)
 
 
 def export_senders(config: Config, exporters: dict[str, Exporter], state: State, metrics: Metrics) -> list[Sender]:
@@ -117,7 +120,7 @@ def export_senders(config: Config, exporters: dict[str, Exporter], state: State,
 
         return Sender(f"{signal}:{name}", send, config.exporters[name].retry_on_failure, state, metrics)
 
-    return [sender(signal, name) for signal in _SPOOLED for name in config.routes.get(signal, ())]
+    return [sender(signal, name) for signal in _QUEUED_SIGNALS for name in config.routes.get(signal, ())]
 
 
 def retrying_sender(channel: str, publish: Publish, state: State, metrics: Metrics) -> Sender:
@@ -136,11 +139,11 @@ def job_sender(queue: Queue, state: State, metrics: Metrics) -> Sender:
     async def publish(jobs: Sequence[tuple[str, bytes]]) -> int:
         limit = queue.max_payload
         if any(len(payload) > limit for _, payload in jobs):
-            jobs = await asyncio.to_thread(lambda: [(key, fitted(payload, limit)) for key, payload in jobs])
+            jobs = await asyncio.to_thread(lambda: [(key, shorten_to_fit(payload, limit)) for key, payload in jobs])
         await queue.publish([(key, payload) for key, payload in jobs if len(payload) <= limit])
         too_large = [key for key, payload in jobs if len(payload) > limit]
         for key in too_large:
-            quietly.warning("run %s was not judged: the names of its steps alone exceed max_message_bytes", key)
+            throttled_log.warning("run %s was not judged: the names of its steps alone exceed max_message_bytes", key)
         return len(too_large)
 
     return retrying_sender(JUDGE_CHANNEL, publish, state, metrics)
@@ -152,4 +155,4 @@ async def push_metrics(name: str, exporter: Exporter, metrics: Metrics) -> None:
         await exporter.send("metrics", request.SerializeToString())
     except ExportFailed as error:
         metrics.count(names.EXPORT_FAILURES, f"metrics:{name}")
-        quietly.warning("metrics:%s: %s", name, error, about=name)
+        throttled_log.warning("metrics:%s: %s", name, error, about=name)

@@ -6,12 +6,12 @@ import time
 from collections.abc import Sequence
 
 from otel_trajeval.storage.batching import Batcher
-from otel_trajeval.storage.recent import Kept, RecentRuns
+from otel_trajeval.storage.recent import RecentEntry, RecentRuns
 from otel_trajeval.telemetry import metric_names as names
 from otel_trajeval.telemetry.logs import QuietLog
 from otel_trajeval.telemetry.metrics import Metrics
 
-quietly = QuietLog(__name__)
+throttled_log = QuietLog(__name__)
 
 _PRUNE_EVERY = 60
 
@@ -19,15 +19,15 @@ _PRUNE_EVERY = 60
 class RecentWriter:
     def __init__(self, store: RecentRuns, metrics: Metrics) -> None:
         self._store, self._metrics = store, metrics
-        self.keep_soon = Batcher[Kept, None](lambda entries: asyncio.to_thread(self.keep, entries)).do
+        self.keep_batched = Batcher[RecentEntry, None](lambda entries: asyncio.to_thread(self.keep, entries)).do
 
-    def keep(self, entries: Sequence[Kept]) -> None:
+    def keep(self, entries: Sequence[RecentEntry]) -> None:
         try:
             if too_large := self._store.keep(entries, time.time()):
                 self._metrics.count(names.RECENT_DROPPED, "too_large", too_large)
         except sqlite3.Error as error:
             self._metrics.count(names.RECENT_DROPPED, "storage", len(entries))
-            quietly.warning("cannot keep recent runs: %s", error)
+            throttled_log.warning("cannot keep recent runs: %s", error)
 
     async def prune_regularly(self) -> None:
         """The age limit holds in an idle service too."""

@@ -90,7 +90,7 @@ class Runtime:
         self.health.phase = "stopping"
         log.info("stopping")
         if self.config.processor.queue.redis:
-            asyncio.get_running_loop().call_later(self.config.processor.shutdown_timeout * 0.95, _leave_now)
+            asyncio.get_running_loop().call_later(self.config.processor.shutdown_timeout * 0.95, _exit_now)
 
     async def flush(self, deadline: float) -> None:
         async def is_exporting() -> bool:
@@ -110,7 +110,7 @@ class Runtime:
             await self._push_metrics(name)
 
 
-def _leave_now() -> None:
+def _exit_now() -> None:
     """As safe as a crash: nothing is acknowledged before it is stored."""
     log.warning("stopped at shutdown_timeout, without waiting for Kafka or Redis")
     os._exit(0)

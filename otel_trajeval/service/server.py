@@ -10,11 +10,10 @@ from otel_trajeval.config.loading import Config
 from otel_trajeval.network import ensure_free
 from otel_trajeval.queues.settings import require_clients
 from otel_trajeval.receivers.receiver import Receiver
-from otel_trajeval.service.kafka.partition_processor import PartitionProcessor
 from otel_trajeval.service.outbox import job_sender
+from otel_trajeval.service.outputs import build_outputs
 from otel_trajeval.service.pipeline.inbox import Inbox
 from otel_trajeval.service.pipeline.memory_limiter import MemoryLimiter
-from otel_trajeval.service.pipeline.outputs import Conclusions
 from otel_trajeval.service.pipeline.processor import Processor
 from otel_trajeval.service.reloading import reload_policy
 from otel_trajeval.service.runtime import Runtime, wait_while
@@ -47,9 +46,8 @@ async def _run(config: Config) -> None:
         await runtime.open_endpoints()
 
         ledger = stack.enter_context(closing(open_ledger(settings.queue, settings.storage)))
-        conclusions = Conclusions(config, runtime.run_metrics, runtime.new_events(), ledger, runtime.recent_writer)
-        kind = PartitionProcessor if config.kafka_receiver else Processor
-        processor = kind(settings, runtime.state, conclusions, metrics, time.monotonic())
+        outputs = build_outputs(config, runtime.run_metrics, runtime.new_events(), runtime.recent_writer)
+        processor = Processor(config, runtime.state, ledger, outputs, metrics, time.monotonic())
         inbox = Inbox(processor, metrics)
         health.check("journal", lambda: processor.storage_error)
         health.expect_progress("processor", lambda: inbox.stalled_for)
@@ -81,7 +79,7 @@ async def _run(config: Config) -> None:
 
 
 def _receivers(runtime: Runtime, inbox: Inbox, processor: Processor) -> list[Receiver]:
-    if not isinstance(processor, PartitionProcessor):
+    if runtime.config.kafka_receiver is None:
         return [receiver for settings in runtime.config.receivers.values() for receiver in settings.build(inbox)]
     require_clients("the kafka receiver")
     from otel_trajeval.service.kafka.receiver import KafkaReceiver

@@ -62,7 +62,7 @@ def insert_rows(sql: sqlite3.Connection, statement: str, rows: Sequence[Sequence
         done += count
 
 
-def among(sql: sqlite3.Connection, statement: str, values: Sequence[object]) -> list[Any]:
+def execute_in(sql: sqlite3.Connection, statement: str, values: Sequence[object]) -> list[Any]:
     """`{}` marks the place of the list after `IN`. Returns the rows of a query."""
     rows = []
     for start in range(0, len(values), _MAX_VARIABLES):

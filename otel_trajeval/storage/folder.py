@@ -25,7 +25,7 @@ def claim_folder(folder: Path) -> Iterator[None]:
         for missing in reversed([each for each in (folder, *folder.parents) if not each.exists()]):
             missing.mkdir(mode=0o700, exist_ok=True)
         lock = os.fdopen(os.open(folder / "lock", os.O_CREAT | os.O_WRONLY, 0o600), "w")
-        _close_to_others(folder)
+        _make_private(folder)
     except OSError as error:
         raise InputError(f"cannot use {folder} for storage: {describe_os_error(error)}") from None
     with lock:
@@ -36,7 +36,7 @@ def claim_folder(folder: Path) -> Iterator[None]:
         yield
 
 
-def _close_to_others(folder: Path) -> None:
+def _make_private(folder: Path) -> None:
     """A volume, or a restored backup, comes with wider modes. A folder with other things in it is not ours to close."""
     if folder.stat().st_mode & 0o077 and all(_OWN_ENTRY.fullmatch(entry.name) for entry in folder.iterdir()):
         with suppress(PermissionError):

@@ -161,7 +161,7 @@ class Journal:
             if offset < segment.size:
                 log.warning("%s: ignored %d bytes of an unfinished write", path, segment.size - offset)
 
-    def spent(self, retention: float, now: float) -> list[int]:
+    def removable(self, retention: float, now: float) -> list[int]:
         """Where each segment ends that should go, for its age or for room."""
         if self._head and now - self._head.created >= retention:
             self._head = None

@@ -45,7 +45,7 @@ class RecentSettings(Struct, frozen=True):
     max_age: Duration = Duration(7 * 24 * 3600)
 
 
-class Kept(Struct):
+class RecentEntry(Struct):
     run: Trajectory
     verdict: Verdict
     is_sampled: bool  # it is in the uniform sample
@@ -59,7 +59,7 @@ class RecentRuns:
         self._database = Database(folder / FILE_NAME, _MIGRATIONS)
         self._settings = settings
 
-    def keep(self, entries: Sequence[Kept], now: float) -> int:
+    def keep(self, entries: Sequence[RecentEntry], now: float) -> int:
         """Says how many were too large: one run may take a quarter of the room."""
         rows: dict[str, list[tuple[object, ...]]] = {_KEEP_CHECKED: [], _KEEP_JUDGED: []}
         for entry in entries:

@@ -7,8 +7,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from otel_trajeval.assembly import ClosedRun
-from otel_trajeval.storage.database import Database, among, insert_rows
+from otel_trajeval.assembly.closed import ClosedRun, decode_record, encode_record
+from otel_trajeval.storage.database import Database, execute_in, insert_rows
 
 _MIGRATIONS = (
     """
@@ -22,8 +22,6 @@ _MIGRATIONS = (
     """,
 )
 _MAX_CLOSED_RUNS = 2_000_000
-
-_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(ClosedRun).decode
 
 
 class OutboxItem(Struct, gc=False):
@@ -60,7 +58,7 @@ class State:
     def commit(
         self, items: Iterable[OutboxItem], closed: Sequence[tuple[bytes, ClosedRun]] = (), upto: int = 0
     ) -> None:
-        """`upto` is the journal position before which the closed runs' fragments are spent. Raises `sqlite3.Error`."""
+        """The closed runs' fragments before journal position `upto` were checked. Raises `sqlite3.Error`."""
         now = time.time()
         with self._database.transaction() as sql:
             after = {name: msgspec.structs.replace(channel) for name, channel in self.channels.items()}
@@ -74,7 +72,7 @@ class State:
                     channel.count += 1
                     rows.append((item.channel, now, item.key, item.payload))
             insert_rows(sql, "INSERT INTO outbox (channel, at, key, payload) VALUES {}", rows)
-            records = [(trace_id, now, upto, _encode(record)) for trace_id, record in closed]
+            records = [(trace_id, now, upto, encode_record(record)) for trace_id, record in closed]
             insert_rows(sql, "INSERT OR REPLACE INTO closed (trace_id, at, upto, record) VALUES {}", records)
             sql.commit()
             self.channels = after
@@ -82,14 +80,14 @@ class State:
     def closed_runs(self, trace_ids: Sequence[bytes]) -> dict[bytes, tuple[int, ClosedRun]]:
         """Each with the journal position at which it was closed."""
         with self._database.transaction() as sql:
-            rows = among(sql, "SELECT trace_id, upto, record FROM closed WHERE trace_id IN {}", trace_ids)
-        return {trace_id: (upto, _decode(record)) for trace_id, upto, record in rows}
+            rows = execute_in(sql, "SELECT trace_id, upto, record FROM closed WHERE trace_id IN {}", trace_ids)
+        return {trace_id: (upto, decode_record(record)) for trace_id, upto, record in rows}
 
     def last_position(self) -> int:
         with self._database.transaction() as sql:
             return int((sql.execute("SELECT upto FROM closed ORDER BY seq DESC LIMIT 1").fetchone() or (0,))[0])
 
-    def forget(self, older_than: float, journal_start: int) -> None:
+    def prune_closed(self, older_than: float, journal_start: int) -> None:
         """A record outlives its fragments, or a restart would evaluate them again."""
         with self._database.transaction() as sql:
             sql.execute(
@@ -116,7 +114,7 @@ class State:
 
     def remove(self, items: Sequence[OutboxItem]) -> None:
         with self._database.transaction() as sql:
-            among(sql, "DELETE FROM outbox WHERE seq IN {}", [item.seq for item in items])
+            execute_in(sql, "DELETE FROM outbox WHERE seq IN {}", [item.seq for item in items])
             sql.commit()
             for item in items:
                 self.channels[item.channel].size -= len(item.payload)

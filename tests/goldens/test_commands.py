@@ -14,7 +14,7 @@ from otel_trajeval.goldens.distilling import golden_text
 from otel_trajeval.goldens.files import read_golden
 from otel_trajeval.model import InputError
 from otel_trajeval.recorded.runs import load_runs
-from otel_trajeval.storage.recent import Kept, RecentRuns, RecentSettings
+from otel_trajeval.storage.recent import RecentEntry, RecentRuns, RecentSettings
 from tests.support.cli import trajeval
 from tests.support.goldens import evaluator_with, mismatch
 from tests.support.policies import call, evaluator_for, typed
@@ -115,7 +115,7 @@ def test_a_flagged_production_run_becomes_a_regression_case_by_its_trace_id(tmp_
     config, evaluator = write_config(tmp_path, goldens="goldens", storage="."), evaluator_for(DESK_POLICY)
     bad = typed(call("issue_refund", {"to": "kim@example.com"}, actor="faq_agent"), query="Refund me.")
     with closing(RecentRuns(tmp_path, RecentSettings())) as recent:
-        recent.keep([Kept(evaluator.redacted(bad), evaluator.evaluate(bad), is_sampled=False)], time.time())
+        recent.keep([RecentEntry(evaluator.redacted(bad), evaluator.evaluate(bad), is_sampled=False)], time.time())
     command = ("golden", "add", "--config", config, "--trace", bad.trace_id, "--task", "mail")
     refused = trajeval(*command)
     assert (refused.status, "unauthorised_tool" in refused.errors) == (2, True)

@@ -4,7 +4,7 @@ import pytest
 
 from otel_trajeval.model import Finding, Step, Trajectory, Verdict
 from otel_trajeval.queues.job import Job, decode_job, encode_job
-from otel_trajeval.queues.shortening import fitted
+from otel_trajeval.queues.shortening import shorten_to_fit
 
 LIMIT = 100_000
 
@@ -19,7 +19,7 @@ def job_of(steps, content):
 
 def test_a_job_that_fits_when_compressed_loses_nothing():
     job = job_of(10, lambda: "again and " * 20_000)
-    record = fitted(encode_job(job), LIMIT)
+    record = shorten_to_fit(encode_job(job), LIMIT)
     assert len(record) <= LIMIT
     assert decode_job(record) == job
 
@@ -27,7 +27,7 @@ def test_a_job_that_fits_when_compressed_loses_nothing():
 @pytest.mark.parametrize(("steps", "size", "keeps_arguments"), [(3, 200_000, True), (5000, 100, False)])
 def test_a_shortened_job_names_every_step_and_keeps_its_gravest_finding(steps, size, keeps_arguments):
     generator = random.Random(1)
-    record = fitted(encode_job(job_of(steps, lambda: generator.randbytes(size).hex())), LIMIT)
+    record = shorten_to_fit(encode_job(job_of(steps, lambda: generator.randbytes(size).hex())), LIMIT)
     short = decode_job(record)
     assert len(record) <= LIMIT and short.shortened
     assert [(step.actor, step.name) for step in short.run.steps] == [("clerk", f"tool_{n}") for n in range(steps)]

@@ -10,7 +10,7 @@ from prometheus_client.openmetrics.parser import text_string_to_metric_families
 from otel_trajeval.documents import ByteSize, Duration
 from otel_trajeval.model import Finding, InputError, Trajectory, Verdict
 from otel_trajeval.recorded.recent import find_run, recent_runs
-from otel_trajeval.storage.recent import Kept, RecentRuns, RecentSettings
+from otel_trajeval.storage.recent import RecentEntry, RecentRuns, RecentSettings
 from tests.support.cli import trajeval
 from tests.support.service import Service
 from tests.support.spans import agent, request, tool, trace_hex
@@ -19,7 +19,7 @@ from tests.support.spans import agent, request, tool, trace_hex
 def entry(number, text="", *, is_sampled=False, is_judged=False, **verdict):
     run = Trajectory(trace_id=trace_hex(number), query=text, steps=[])
     verdict = Verdict(trace_id=run.trace_id, **{"status": "pass", "safety_pass": True, **verdict})
-    return Kept(run, verdict, is_sampled, is_judged)
+    return RecentEntry(run, verdict, is_sampled, is_judged)
 
 
 def keep(folder, *entries, at=None, **settings):

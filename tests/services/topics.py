@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
 
-from otel_trajeval.backends.kafka.cluster import Cluster, Link
+from otel_trajeval.backends.kafka.cluster import Cluster, LazyClient
 from otel_trajeval.backends.kafka.topic import group_offsets
 from otel_trajeval.documents import Duration, Endpoint
 from otel_trajeval.queues.settings import KafkaClientSettings
@@ -53,10 +53,10 @@ def produce(kafka, topic, records, partition=None):
 
     async def session():
         cluster = Cluster(KafkaClientSettings(brokers=[Endpoint(kafka.address)], timeout=Duration(30)))
-        link = Link(cluster, lambda: cluster.client(AIOKafkaProducer, enable_idempotence=True))
-        async with link.use() as producer:
+        lazy_client = LazyClient(cluster, lambda: cluster.client(AIOKafkaProducer, enable_idempotence=True))
+        async with lazy_client.use() as producer:
             await asyncio.gather(*[await producer.send(topic, value, key, partition) for key, value in records])
-        await link.close()
+        await lazy_client.close()
 
     _run(session())
 

@@ -12,9 +12,11 @@ from otel_trajeval.demo.process import ServiceProcess
 from otel_trajeval.otlp import split
 from otel_trajeval.queues.job import decode_job
 from otel_trajeval.service.outbox import JUDGE_CHANNEL, channels_of
-from otel_trajeval.service.pipeline.outputs import Conclusions
+from otel_trajeval.service.outputs import build_outputs
 from otel_trajeval.service.pipeline.processor import Processor
+from otel_trajeval.service.recent_writer import RecentWriter
 from otel_trajeval.storage.ledger import SqliteLedger
+from otel_trajeval.storage.recent import RecentRuns
 from otel_trajeval.storage.state import State
 from otel_trajeval.telemetry.events import Events
 from otel_trajeval.telemetry.metrics import Metrics, own_resource
@@ -121,8 +123,9 @@ class Rig:
         self.metrics = Metrics(resource)
         self.state = State(settings.storage / "state.db", channels_of(self.config))
         ledger = SqliteLedger(settings.storage / "ledger.db")
-        conclusions = Conclusions(self.config, RunMetrics(self.metrics, []), Events(resource), ledger)
-        self.processor = Processor(settings, self.state, conclusions, self.metrics, self.now)
+        recent_writer = RecentWriter(RecentRuns(settings.storage, settings.recent), self.metrics)
+        self.outputs = build_outputs(self.config, RunMetrics(self.metrics, []), Events(resource), recent_writer)
+        self.processor = Processor(self.config, self.state, ledger, self.outputs, self.metrics, self.now)
 
     def send(self, payload, signal="traces"):
         """Returns the refusal, if any."""

@@ -19,8 +19,8 @@ from otel_trajeval.queues.settings import KafkaClientSettings, KafkaTls
 logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
 
 FAILURES = (errors.KafkaError, errors.ConsumerStoppedError, OSError)
-_PARTING = 2  # seconds for a client to say goodbye
-_REFUSALS = (errors.SaslAuthenticationFailed, errors.AuthenticationFailedError)
+_CLOSE_TIMEOUT = 2  # seconds for a client to close its connections
+_AUTH_ERRORS = (errors.SaslAuthenticationFailed, errors.AuthenticationFailedError)
 
 
 class Cluster:
@@ -42,9 +42,9 @@ class Cluster:
 
     def client(self, kind: Any, **options: Any) -> Any:
         # Joining a group can take a whole session, and is one request.
-        patience = int((self.settings.timeout + self.settings.session_timeout) * 1000)
+        timeout_ms = int((self.settings.timeout + self.settings.session_timeout) * 1000)
         brokers = [str(broker) for broker in self.settings.brokers]
-        return kind(bootstrap_servers=brokers, request_timeout_ms=patience, **self._options, **options)
+        return kind(bootstrap_servers=brokers, request_timeout_ms=timeout_ms, **self._options, **options)
 
     async def explain(self, error: Exception) -> Unavailable:
         if isinstance(error, errors.KafkaConnectionError | errors.NodeNotReadyError | OSError):
@@ -57,9 +57,9 @@ class Cluster:
         """aiokafka reports a wrong password, a bad certificate and a closed port alike."""
         broker = self.settings.brokers[0]
         try:
-            async with asyncio.timeout(_PARTING):
+            async with asyncio.timeout(_CLOSE_TIMEOUT):
                 (await create_conn(broker.host, broker.port, **self._options)).close()
-        except _REFUSALS:
+        except _AUTH_ERRORS:
             return "refused the user name or password"
         except ssl.SSLError as error:
             return f"failed the TLS handshake: {getattr(error, 'verify_message', None) or error.reason}"
@@ -74,7 +74,7 @@ class Cluster:
         return None
 
 
-class Link:
+class LazyClient:
     """A client that starts when it is first needed, and is replaced when a call fails."""
 
     def __init__(self, cluster: Cluster, build: Callable[[], Any]) -> None:
@@ -102,25 +102,25 @@ class Link:
     async def close(self) -> None:
         client, self._client = self._client, None
         if client is not None:
-            await abandon(client)
+            await force_close(client)
 
 
-async def abandon(client: Any) -> None:
+async def force_close(client: Any) -> None:
     """`stop` waits for a broker that may never answer, and cut short it leaves tasks and sockets behind."""
     steps = [getattr(client, "stop", None) or client.close]
-    leftovers = {
+    internals = {
         "_coordinator": ("_stop_heartbeat_task", "_stop_commit_offsets_refresh_task"),
         "_fetcher": ("close",),
         "_sender": ("close",),
         "_client": ("close",),
         "client": ("close",),
     }
-    for part, methods in leftovers.items():
+    for part, methods in internals.items():
         steps += [step for method in methods if (step := getattr(getattr(client, part, None), method, None))]
     for number, step in enumerate(steps):
         # In a task of its own, because some of them swallow a cancellation.
         task = asyncio.ensure_future(step())
-        await asyncio.wait([task], timeout=0.2 if number else _PARTING)
+        await asyncio.wait([task], timeout=0.2 if number else _CLOSE_TIMEOUT)
         task.cancel()
         with suppress(asyncio.InvalidStateError, asyncio.CancelledError):
             if task.exception() is None and not number:

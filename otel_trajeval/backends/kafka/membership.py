@@ -10,20 +10,20 @@ from typing import Any, Protocol
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition, errors
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 
-from otel_trajeval.backends.kafka.cluster import FAILURES, Cluster, abandon
+from otel_trajeval.backends.kafka.cluster import FAILURES, Cluster, force_close
 
 log = logging.getLogger(__name__)
 
 # A member that is busy keeps its partitions. One that is stuck fails its liveness check.
 _NEVER_MS = 2**31 - 1
-_PATIENCE = 2  # seconds, for calls that are repeated anyway
+_SHORT_TIMEOUT = 2  # seconds, for calls that are repeated anyway
 
 
 class Owner(Protocol):
-    async def releasing(self) -> None:
+    async def before_revoke(self) -> None:
         """Every partition is about to be given up: the last chance to commit."""
 
-    def keep_only(self, partitions: Collection[TopicPartition]) -> None:
+    def retain(self, partitions: Collection[TopicPartition]) -> None:
         """What is known of any other partition is out of date."""
 
 
@@ -35,7 +35,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         self.partitions: frozenset[TopicPartition] | None = None  # None between assignments
         self.ends_at_assignment: dict[TopicPartition, int] = {}  # as first seen after it
         self.expired: Counter[str] = Counter()  # records deleted before they were read, by topic
-        self.kept_up_at = time.monotonic()
+        self.progressed_at = time.monotonic()
 
     async def poll(self, limit: int, wait: float) -> list[Any]:
         """Waits longer during a rebalance. Raises `Unavailable`."""
@@ -44,17 +44,17 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
             try:
                 fetched = await consumer.getmany(timeout_ms=int(wait * 1000), max_records=limit)
             except errors.NoOffsetForPartitionError as error:
-                await self._start_over(error.args[0], None)
+                await self._seek_to_start(error.args[0], None)
                 return []
             except errors.OffsetOutOfRangeError as error:
                 for partition, offset in error.args[0].items():
-                    await self._start_over(partition, offset)
+                    await self._seek_to_start(partition, offset)
                 return []
         except FAILURES as error:
             await self.leave()
             raise await self._cluster.explain(error) from None
         if fetched:
-            self.kept_up_at = time.monotonic()
+            self.progressed_at = time.monotonic()
         return [record for records in fetched.values() for record in records]
 
     async def is_caught_up(self) -> bool:
@@ -63,7 +63,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         if partitions is None:
             return False
         try:
-            async with asyncio.timeout(_PATIENCE):
+            async with asyncio.timeout(_SHORT_TIMEOUT):
                 ends = await consumer.end_offsets(list(partitions)) if partitions else {}
                 if partitions is self.partitions and not self.ends_at_assignment:
                     self.ends_at_assignment.update(ends)
@@ -71,20 +71,20 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
                     return False
         except FAILURES:
             return False
-        self.kept_up_at = time.monotonic()
+        self.progressed_at = time.monotonic()
         return True
 
     async def commit(self, offsets: Mapping[TopicPartition, int]) -> None:
         """A failure costs only a repeat, and the next call tries again."""
         ours = self.partitions or ()
-        news = {
+        changed = {
             each: offset for each, offset in offsets.items() if each in ours and self._committed.get(each) != offset
         }
-        if news:
+        if changed:
             try:
-                async with asyncio.timeout(_PATIENCE):
-                    await self._consumer.commit(news)
-                self._committed |= news
+                async with asyncio.timeout(_SHORT_TIMEOUT):
+                    await self._consumer.commit(changed)
+                self._committed |= changed
             except FAILURES as error:
                 log.debug("could not commit: %r", error)
 
@@ -92,12 +92,12 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         if self._consumer is not None:
             await self.on_partitions_revoked(())
             consumer, self._consumer = self._consumer, None
-            await abandon(consumer)
+            await force_close(consumer)
             self.partitions = None
 
     async def on_partitions_revoked(self, revoked: object) -> None:
         try:
-            await self._owner.releasing()
+            await self._owner.before_revoke()
         finally:
             self.partitions, self._committed = None, {}
             self.ends_at_assignment.clear()
@@ -105,7 +105,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
     async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         if self._consumer is not None:
             self.partitions = frozenset(assigned)
-            self._owner.keep_only(assigned)
+            self._owner.retain(assigned)
             numbers = ", ".join(f"{each.topic}/{each.partition}" for each in sorted(assigned))
             log.info("reading %s", numbers or "nothing: the group has more members than partitions")
 
@@ -128,14 +128,14 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         consumer.subscribe(self._topics, listener=self)
         return consumer
 
-    async def _start_over(self, partition: TopicPartition, wanted: int | None) -> None:
+    async def _seek_to_start(self, partition: TopicPartition, wanted: int | None) -> None:
         consumer = self._consumer
         async with asyncio.timeout(self._cluster.settings.timeout):
             earliest = (await consumer.beginning_offsets([partition]))[partition]
         if partition not in consumer.assignment():
             return
         consumer.seek(partition, earliest)
-        self._owner.keep_only(consumer.assignment() - {partition})
+        self._owner.retain(consumer.assignment() - {partition})
         place = f"{partition.topic}/{partition.partition}"
         if wanted is not None and wanted < earliest:
             self.expired[partition.topic] += earliest - wanted

@@ -8,7 +8,7 @@ from typing import Any
 from aiokafka import AIOKafkaProducer, TopicPartition
 from msgspec import Struct
 
-from otel_trajeval.backends.kafka.cluster import Cluster, Link
+from otel_trajeval.backends.kafka.cluster import Cluster, LazyClient
 from otel_trajeval.backends.kafka.membership import Membership
 from otel_trajeval.backends.kafka.topic import Topic
 from otel_trajeval.queues.queue import Backlog, DeadLetter, Delivery
@@ -16,7 +16,7 @@ from otel_trajeval.queues.settings import KafkaQueueSettings
 
 _REASON = "trajeval.reason"
 _MAX_REASON = 1000
-_FRAMING = 4096  # room for the key, the reason and Kafka's own headers
+_RECORD_OVERHEAD = 4096  # room for the key, the reason and Kafka's own headers
 _COMMIT_EVERY = 0.5
 
 
@@ -36,7 +36,7 @@ class KafkaQueue:
 
     def __init__(self, settings: KafkaQueueSettings) -> None:
         self._settings = settings
-        self.max_payload = settings.max_message_bytes - _FRAMING
+        self.max_payload = settings.max_message_bytes - _RECORD_OVERHEAD
         cluster = Cluster(settings)
         options = {
             "enable_idempotence": True,
@@ -45,7 +45,7 @@ class KafkaQueue:
             "max_batch_size": min(256 << 10, self.max_payload),
             "linger_ms": 5,
         }
-        self._producer = Link(cluster, lambda: cluster.client(AIOKafkaProducer, **options))
+        self._producer = LazyClient(cluster, lambda: cluster.client(AIOKafkaProducer, **options))
         self._jobs = Topic(cluster, settings.topic, settings.group_id)
         self._dead = Topic(cluster, settings.dead_topic, f"{settings.group_id}.replay")
         self._member = Membership(cluster, [settings.topic], settings.group_id, self)
@@ -55,7 +55,7 @@ class KafkaQueue:
 
     @property
     def stalled_for(self) -> float:
-        return time.monotonic() - self._member.kept_up_at
+        return time.monotonic() - self._member.progressed_at
 
     async def publish(self, jobs: Sequence[tuple[str, bytes]]) -> None:
         await self._jobs.partitions()  # the producer would wait for a missing topic, and not say so
@@ -94,7 +94,7 @@ class KafkaQueue:
         await self.acknowledge(delivery)
 
     async def dead_letters(self) -> list[DeadLetter]:
-        return [_letter(record) async for records in self._dead.read() for record in records]
+        return [_dead_letter(record) async for records in self._dead.read() for record in records]
 
     async def replay_dead_letters(self) -> int:
         replayed = 0
@@ -115,11 +115,11 @@ class KafkaQueue:
             self._committing.cancel()
         await asyncio.gather(self._member.leave(), self._producer.close(), self._jobs.close(), self._dead.close())
 
-    async def releasing(self) -> None:
+    async def before_revoke(self) -> None:
         """Jobs in flight go on. Their leases make the partition's next reader wait for them."""
         await self._commit()
 
-    def keep_only(self, partitions: Collection[TopicPartition]) -> None:
+    def retain(self, partitions: Collection[TopicPartition]) -> None:
         self._progress = {each: progress for each, progress in self._progress.items() if each in partitions}
 
     async def _commit(self) -> None:
@@ -135,6 +135,6 @@ def _key(record: Any) -> str:
     return str(record.key or b"", "utf-8", "replace")[:200]
 
 
-def _letter(record: Any) -> DeadLetter:
+def _dead_letter(record: Any) -> DeadLetter:
     reason = dict(record.headers).get(_REASON) or b""
     return DeadLetter(_key(record), record.value or b"", str(reason, "utf-8", "replace"))

@@ -8,7 +8,7 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient
 
-from otel_trajeval.backends.kafka.cluster import Cluster, Link
+from otel_trajeval.backends.kafka.cluster import Cluster, LazyClient
 from otel_trajeval.queues.queue import Backlog, Unavailable
 
 
@@ -24,10 +24,10 @@ async def group_offsets(admin: Any, group: str, partitions: list[TopicPartition]
 class Topic:
     def __init__(self, cluster: Cluster, name: str, group: str) -> None:
         self._cluster, self._name, self._group = cluster, name, group
-        self._admin = Link(cluster, lambda: cluster.client(AIOKafkaAdminClient))
+        self._admin = LazyClient(cluster, lambda: cluster.client(AIOKafkaAdminClient))
         options = {"group_id": group, "enable_auto_commit": False, "auto_offset_reset": "earliest"}
-        self._reader = Link(cluster, lambda: cluster.client(AIOKafkaConsumer, fetch_max_wait_ms=50, **options))
-        self._turn = asyncio.Lock()
+        self._reader = LazyClient(cluster, lambda: cluster.client(AIOKafkaConsumer, fetch_max_wait_ms=50, **options))
+        self._lock = asyncio.Lock()
         self._published_at: dict[tuple[TopicPartition, int], float] = {}
 
     async def partitions(self) -> list[TopicPartition]:
@@ -47,7 +47,7 @@ class Topic:
             committed = await group_offsets(admin, self._group, partitions)
         if committed.keys() != set(partitions):  # aiokafka hides an error that concerns the whole group
             raise Unavailable(f"{self._cluster.name} did not give the offsets of group {self._group}; check its ACLs")
-        async with self._turn, self._reader.use() as reader:
+        async with self._lock, self._reader.use() as reader:
             if reader.assignment() != set(partitions):
                 reader.assign(partitions)
                 reader.pause(*partitions)
@@ -76,7 +76,7 @@ class Topic:
                 span = range(records[-1].offset + 1, span.stop)
 
     async def commit_through(self, record: Any) -> None:
-        async with self._turn, self._reader.use() as reader:
+        async with self._lock, self._reader.use() as reader:
             await reader.commit({TopicPartition(record.topic, record.partition): record.offset + 1})
 
     async def close(self) -> None:
@@ -84,7 +84,7 @@ class Topic:
 
     async def _fetch(self, partition: TopicPartition, span: range) -> list[Any]:
         records: list[Any] = []
-        async with self._turn, self._reader.use() as reader:
+        async with self._lock, self._reader.use() as reader:
             reader.seek(partition, span.start)
             reader.resume(partition)
             # An offset may hold a transaction's marker, and no record.

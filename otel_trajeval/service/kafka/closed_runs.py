@@ -1,15 +1,16 @@
-"""Tells the other Kafka receivers, through Redis, which runs have been counted."""
+"""The records of counted runs, which Kafka receivers share through Redis."""
 
 import time
 from collections.abc import Collection
 
+from otel_trajeval.assembly.closed import ClosedRun, decode_record
 from otel_trajeval.backends.redis import SharedStore
 from otel_trajeval.queues.queue import Unavailable
 from otel_trajeval.service.outbox import HANDOVER_CHANNEL, retrying_sender
 from otel_trajeval.service.runtime import Runtime, wait_while
 
 _FLUSH = 2  # seconds; the rest of the group waits meanwhile
-_REST = 5
+_BACKOFF = 5
 
 
 class SharedClosedRuns:
@@ -24,18 +25,18 @@ class SharedClosedRuns:
             HANDOVER_CHANNEL, lambda records: store.share_closed(records, keep), runtime.state, runtime.metrics
         )
         runtime.start(self._sender.run())
-        self._resting_until = 0.0
+        self._retry_at = 0.0
 
-    async def look_up(self, trace_ids: Collection[bytes], is_replay: bool) -> dict[bytes, bytes]:
+    async def look_up(self, trace_ids: Collection[bytes], is_replay: bool) -> dict[bytes, ClosedRun]:
         """Without Redis, new records go on. Those that may have been read before raise `Unavailable`."""
-        if is_replay or time.monotonic() >= self._resting_until:
+        if is_replay or time.monotonic() >= self._retry_at:
             try:
                 found = await self._store.closed([trace_id.hex() for trace_id in trace_ids])
-                return {bytes.fromhex(key): record for key, record in found.items()}
+                return {bytes.fromhex(key): decode_record(record) for key, record in found.items()}
             except Unavailable:
                 if is_replay:
                     raise
-                self._resting_until = time.monotonic() + _REST
+                self._retry_at = time.monotonic() + _BACKOFF
         return {}
 
     async def flush(self) -> None:

@@ -8,7 +8,7 @@ from msgspec import Struct
 Partition = TypeVar("Partition", bound=Hashable)
 
 
-class _Reading(Struct):
+class _Progress(Struct):
     next: int  # every earlier record has been admitted
     first_offsets: dict[bytes, int] = {}  # of the traces that may be open, oldest first
 
@@ -19,29 +19,29 @@ class Offsets(Generic[Partition]):
     def __init__(self, ends: Mapping[Partition, int]) -> None:
         """An earlier owner may have read each partition up to its end at the assignment, or to anywhere if unknown."""
         self._ends = ends
-        self._readings: dict[Partition, _Reading] = {}
+        self._progress: dict[Partition, _Progress] = {}
 
     def begin(self, partition: Partition, offset: int) -> bool:
         """Says whether this record may have been read before."""
-        self._readings.setdefault(partition, _Reading(offset))
+        self._progress.setdefault(partition, _Progress(offset))
         return offset < self._ends.get(partition, offset + 1)
 
     def is_open(self, partition: Partition, trace_id: bytes) -> bool:
-        return trace_id in self._readings[partition].first_offsets
+        return trace_id in self._progress[partition].first_offsets
 
     def admitted(self, partition: Partition, offset: int, trace_ids: Iterable[bytes]) -> None:
-        reading = self._readings[partition]
-        reading.next = offset + 1
+        progress = self._progress[partition]
+        progress.next = offset + 1
         for trace_id in trace_ids:
-            reading.first_offsets.setdefault(trace_id, offset)
+            progress.first_offsets.setdefault(trace_id, offset)
 
     def prune(self, still_open: Callable[[Collection[bytes]], set[bytes]]) -> set[bytes]:
         """Forgets the closed traces, and returns the open ones."""
-        readings = list(self._readings.values())
-        found = still_open([trace_id for reading in readings for trace_id in reading.first_offsets])
-        for reading in readings:
-            reading.first_offsets = {key: offset for key, offset in reading.first_offsets.items() if key in found}
+        partitions = list(self._progress.values())
+        found = still_open([trace_id for progress in partitions for trace_id in progress.first_offsets])
+        for progress in partitions:
+            progress.first_offsets = {key: offset for key, offset in progress.first_offsets.items() if key in found}
         return found
 
     def committable(self) -> dict[Partition, int]:
-        return {key: next(iter(each.first_offsets.values()), each.next) for key, each in self._readings.items()}
+        return {key: next(iter(each.first_offsets.values()), each.next) for key, each in self._progress.items()}

@@ -1,1 +1,1 @@
-"""From requests to verdicts: the journal, closing runs, and the outputs of each verdict."""
+"""From requests to verdicts: admission to the journal, closing and checking runs, recovery and compaction."""

@@ -15,10 +15,10 @@ from otel_trajeval.telemetry.metrics import Metrics
 
 T = TypeVar("T")
 
-quietly = QuietLog(__name__)
+throttled_log = QuietLog(__name__)
 
 _MAX_SIZE = 128 << 20
-_IDLE = 0.1  # seconds between looks at the clock
+_IDLE = 0.1  # seconds between checks for runs that are due
 _BEHIND = 1  # a longer stall is not counted as the senders' silence
 
 
@@ -33,11 +33,11 @@ class Inbox:
         self._closed = False
         self._calls: list[tuple[Callable[[], Any], Future[Any]]] = []
         self._silence_counts_until = float("inf")
-        self._looked_at = time.monotonic()
+        self._polled_at = time.monotonic()
 
     @property
     def stalled_for(self) -> float:
-        return time.monotonic() - self._looked_at
+        return time.monotonic() - self._polled_at
 
     def submit(self, batch: Batch) -> Future[None]:
         future: Future[None] = Future()
@@ -81,7 +81,7 @@ class Inbox:
     def run(self) -> None:
         """Until `close`. Requests that come during a write share the next one."""
         processor = self._processor
-        more_due, worked, looked = False, 0.0, float("-inf")
+        more_due, worked, polled = False, 0.0, float("-inf")
         taken: list[tuple[Batch, Future[None]]] = []
         try:
             while True:
@@ -92,9 +92,9 @@ class Inbox:
                     if self._closed and not taken:
                         return
                 now = time.monotonic()
-                is_deaf = now - looked > _BEHIND or now > self._silence_counts_until
-                processor.hold_clock(now if is_deaf else self._refused_at + 2 * RETRY_AFTER_SECONDS)
-                looked = self._looked_at = now
+                is_behind = now - polled > _BEHIND or now > self._silence_counts_until
+                processor.hold_clock(now if is_behind else self._refused_at + 2 * RETRY_AFTER_SECONDS)
+                polled = self._polled_at = now
                 self._run_calls()
                 if taken:
                     self._answer(taken, processor.accept([batch for batch, _ in taken], now))
@@ -127,5 +127,5 @@ class Inbox:
         if batch.signal == "traces":
             self._metrics.count(names.SPANS_REFUSED, refusal.reason, sum(len(f.ids) for f in batch.fragments))
         if refusal.reason in ("full", "busy", "memory"):
-            quietly.warning("refusing requests: %s", refusal, about=refusal.reason)
+            throttled_log.warning("refusing requests: %s", refusal, about=refusal.reason)
         future.set_exception(refusal)

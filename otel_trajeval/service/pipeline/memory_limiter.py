@@ -10,7 +10,7 @@ from otel_trajeval.config.settings import MemoryLimiterSettings
 from otel_trajeval.model import InputError
 from otel_trajeval.service.tuning import release_memory
 
-_RELAPSE = 60  # seconds within which another refusal belongs to the same shortage
+_SHORTAGE_GAP = 60  # seconds within which another refusal belongs to the same shortage
 _CGROUP_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
 
@@ -22,12 +22,12 @@ class MemoryPressure:
         self._first_refusal = self._last_refusal = float("-inf")
 
     def note_refusal(self, now: float) -> None:
-        if now - self._last_refusal > _RELAPSE:
+        if now - self._last_refusal > _SHORTAGE_GAP:
             self._first_refusal = now
         self._last_refusal = now
 
     def has_lasted(self, seconds: float, now: float) -> bool:
-        return now - self._last_refusal <= _RELAPSE and now - self._first_refusal >= seconds
+        return now - self._last_refusal <= _SHORTAGE_GAP and now - self._first_refusal >= seconds
 
 
 class MemoryLimiter:

@@ -19,7 +19,7 @@ _REFRESH_EVERY = 5
 
 
 class RetryingCounters:
-    """While the store is away, nothing is reserved and so nothing is spent."""
+    """While the store is unavailable, nothing is reserved and so nothing is spent."""
 
     def __init__(self, counters: Counters) -> None:
         self._counters = counters
@@ -39,7 +39,7 @@ class RetryingCounters:
         await self._counters.close()
 
 
-class Spending:
+class BudgetLimiter:
     def __init__(self, settings: ProcessorSettings, account: Account, counters: Counters, metrics: Metrics) -> None:
         judge = settings.judging
         limits = [] if judge.provider == "reference" else judge.budget.limits
@@ -57,7 +57,7 @@ class Spending:
             metrics.count(names.JUDGE_SKIPPED, reason, 0)
 
     async def admit(self, trace_id: str) -> float | None:
-        """The chance with which it was admitted, or None."""
+        """The probability with which it was admitted, or None."""
         return await self._thinner.admit(trace_id) if self._thinner and self._thins else 1
 
     async def watch(self) -> None:

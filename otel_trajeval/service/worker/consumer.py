@@ -14,17 +14,19 @@ from otel_trajeval.queues.queue import Delivery, Leases, Queue, Unavailable
 from otel_trajeval.service.outbox import items_for
 from otel_trajeval.service.retry import PAUSE, retry_forever
 from otel_trajeval.service.runtime import Runtime
-from otel_trajeval.service.worker.budget import Spending
-from otel_trajeval.storage.recent import Kept
+from otel_trajeval.service.worker.budget import BudgetLimiter
+from otel_trajeval.storage.recent import RecentEntry
 from otel_trajeval.telemetry import metric_names as names
 from otel_trajeval.telemetry.events import Events
 from otel_trajeval.telemetry.logs import QuietLog
 
-quietly = QuietLog(__name__)
+throttled_log = QuietLog(__name__)
 
 
 class Worker:
-    def __init__(self, runtime: Runtime, queue: Queue, leases: Leases, runner: JudgeRunner, spending: Spending) -> None:
+    def __init__(
+        self, runtime: Runtime, queue: Queue, leases: Leases, runner: JudgeRunner, limiter: BudgetLimiter
+    ) -> None:
         self._config, self._settings = runtime.config, runtime.config.processor.queue
         self._queue, self._leases, self._runner, self._state = queue, leases, runner, runtime.state
         self._metrics = metrics = runtime.metrics
@@ -33,9 +35,9 @@ class Worker:
             runtime.new_events(),
             runtime.recent_writer,
         )
-        self._spending = spending
+        self._limiter = limiter
         self._tasks: set[asyncio.Task[None]] = set()
-        self._posting = asyncio.Lock()
+        self._outbox_lock = asyncio.Lock()
         metrics.count(names.DUPLICATES, amount=0)
         metrics.count(names.DEAD_LETTERS, "unreadable", 0)
         metrics.observe(names.JUDGE_IN_FLIGHT, lambda: len(self._tasks))
@@ -47,7 +49,7 @@ class Worker:
             if len(self._tasks) >= concurrency:
                 await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
             elif problem := self.outbox_problem():
-                quietly.warning("judging waits: %s", problem)
+                throttled_log.warning("judging waits: %s", problem)
                 await asyncio.sleep(PAUSE)
             else:
                 for delivery in await retry_forever(lambda: self._queue.receive(concurrency - len(self._tasks), 1)):
@@ -82,7 +84,7 @@ class Worker:
         try:
             job = decode_job(delivery.payload)
         except ValueError as error:
-            await self._set_aside(delivery, "unreadable", str(error))
+            await self._dead_letter(delivery, "unreadable", str(error))
             return
         key, owner = job.run.trace_id, os.urandom(8).hex()
         # Its holder may have died, so a held job is waited for and never skipped.
@@ -109,8 +111,8 @@ class Worker:
             await self._keep(job, replace(job.verdict, judge_error=message))
             if self._events and isinstance(error, JudgeError):
                 self._events.judge_failed(job.run, job.verdict, kind, message)
-                await self._post(self._events)
-            await self._set_aside(delivery, kind, message)
+                await self._store_events(self._events)
+            await self._dead_letter(delivery, kind, message)
         else:
             await retry_forever(lambda: self._leases.complete(key, self._settings.dedupe_window))
             await retry_forever(lambda: self._queue.acknowledge(delivery))
@@ -124,8 +126,8 @@ class Worker:
         job.verdict = case.verdict
         if job.stratum == "uniform":
             self._run_metrics.paired(job.run, case.verdict)
-        chance = await self._spending.admit(job.run.trace_id)
-        if chance is None:
+        probability = await self._limiter.admit(job.run.trace_id)
+        if probability is None:
             self._metrics.count(names.JUDGE_SKIPPED, "thinned")
             return
         try:
@@ -139,19 +141,19 @@ class Worker:
         await self._keep(job, verdict)
         if self._events:
             sampled = self._config.processor.sampling.percentage / 100 if job.stratum == "uniform" else 1
-            self._events.judged(job.run, verdict, job.stratum, sampled * chance)
-            await self._post(self._events)
+            self._events.judged(job.run, verdict, job.stratum, sampled * probability)
+            await self._store_events(self._events)
         self._run_metrics.judged(job.run, verdict, job.stratum)
 
     async def _keep(self, job: Job, verdict: Verdict) -> None:
         if self._recent_writer:
-            entry = Kept(job.run, verdict, is_sampled=job.stratum == "uniform", is_judged=True)
-            await self._recent_writer.keep_soon(entry)
+            entry = RecentEntry(job.run, verdict, is_sampled=job.stratum == "uniform", is_judged=True)
+            await self._recent_writer.keep_batched(entry)
 
-    async def _post(self, events: Events) -> None:
+    async def _store_events(self, events: Events) -> None:
         """They are on disk before the job is acknowledged, so a crash can repeat them and never lose them."""
-        # Whoever has the turn writes everyone's, so that one sync serves many jobs.
-        async with self._posting:
+        # Whoever holds the lock writes everyone's, so that one sync serves many jobs.
+        async with self._outbox_lock:
             if request := events.take():
                 items = items_for(self._config, "logs", request)
                 await retry_forever(lambda: asyncio.to_thread(self._state.commit, items))
@@ -163,7 +165,7 @@ class Worker:
             with suppress(Unavailable):
                 await self._leases.acquire(key, owner, self._settings.lease)
 
-    async def _set_aside(self, delivery: Delivery, kind: str, message: str) -> None:
+    async def _dead_letter(self, delivery: Delivery, kind: str, message: str) -> None:
         await retry_forever(lambda: self._queue.dead_letter(delivery, f"{kind}: {message}"))
         self._metrics.count(names.DEAD_LETTERS, kind)
-        quietly.warning("run %s was not judged: %s", delivery.key, message, about=kind)
+        throttled_log.warning("run %s was not judged: %s", delivery.key, message, about=kind)

@@ -13,7 +13,7 @@ from otel_trajeval.model import InputError
 from otel_trajeval.network import ensure_free
 from otel_trajeval.queues.queue import Backlog, Leases, Queue, Unavailable
 from otel_trajeval.service.runtime import Runtime, cancel
-from otel_trajeval.service.worker.budget import RetryingCounters, Spending
+from otel_trajeval.service.worker.budget import BudgetLimiter, RetryingCounters
 from otel_trajeval.service.worker.consumer import Worker
 from otel_trajeval.storage.folder import FolderInUse, claim_folder
 from otel_trajeval.telemetry import metric_names as names
@@ -88,9 +88,9 @@ def start_worker(runtime: Runtime, queue: Queue, leases: Leases) -> tuple[Worker
     runtime.stack.push_async_callback(counters.close)
     runner = JudgeRunner(config.processor.judging, config.evaluator, counters)
     runtime.stack.push_async_callback(runner.close)
-    spending = Spending(config.processor, runner.account, counters, runtime.metrics)
-    runtime.start(spending.watch())
-    worker = Worker(runtime, queue, leases, runner, spending)
+    limiter = BudgetLimiter(config.processor, runner.account, counters, runtime.metrics)
+    runtime.start(limiter.watch())
+    worker = Worker(runtime, queue, leases, runner, limiter)
     runtime.stack.push_async_callback(worker.finish, 0)
     runtime.health.check("outbox", worker.outbox_problem)
     runtime.health.expect_progress("worker", lambda: queue.stalled_for)

@@ -195,7 +195,7 @@ def test_quiet_is_not_counted_while_the_service_is_down(rig):
 
 
 def test_traffic_with_no_agent_gives_a_counter_and_one_log_line(rig, caplog, monkeypatch):
-    monkeypatch.setattr("otel_trajeval.service.pipeline.processor.quietly._said", {})
+    monkeypatch.setattr("otel_trajeval.service.pipeline.closing.throttled_log._said", {})
     with caplog.at_level(logging.WARNING):
         for trace in (1, 2, 3):
             rig.send(request(span(1, None, "GET /health", trace=trace)))
@@ -276,3 +276,19 @@ def test_the_uniform_sample_ignores_the_outcome_and_flagged_runs_stay_apart(tmp_
     strata = {int(job.run.trace_id, 16): job.stratum for job in rig.jobs()}
     assert strata == dict.fromkeys(range(1, 61, 2), "flagged") | dict.fromkeys(chosen, "uniform")
     assert len(rig.outbox("traces:file/kept")) == len(strata)
+
+
+def test_an_output_that_raises_costs_no_other_output_its_report(tmp_path):
+    class Broken:
+        def add(self, report):
+            raise ValueError(report.run.trace_id)
+
+        def flush(self):
+            return []
+
+    rig = Rig(tmp_path)
+    rig.outputs.insert(0, Broken())
+    rig.send(request(agent(1, None, "faq_agent"), tool(2, 1, "issue_refund", {})))
+    rig.wait(10)
+    assert rig.events() == [(1, "unauthorised_tool", "critical"), (1, "trajectory.checks", "fail")]
+    assert rig.total("trajeval.spans.dropped", reason="internal_error") == 2

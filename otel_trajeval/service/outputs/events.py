@@ -1,0 +1,21 @@
+"""Sends an event for each finding, and with `events: all` for each run."""
+
+from otel_trajeval.config.loading import Config
+from otel_trajeval.service.outbox import items_for
+from otel_trajeval.service.outputs.output import Report
+from otel_trajeval.storage.state import OutboxItem
+from otel_trajeval.telemetry.events import Events
+
+
+class EventsOutput:
+    def __init__(self, config: Config, events: Events) -> None:
+        self._config, self._events = config, events
+
+    def add(self, report: Report) -> None:
+        self._events.found(report.run, report.verdict, report.new_findings)
+        if not report.is_late and self._config.processor.events == "all":
+            self._events.checked(report.run, report.verdict)
+
+    def flush(self) -> list[OutboxItem]:
+        request = self._events.take()
+        return items_for(self._config, "logs", request) if request else []

@@ -1,0 +1,22 @@
+"""Tells the other replicas of a Kafka receiver which runs have been counted."""
+
+from msgspec.structs import replace
+
+from otel_trajeval.assembly.closed import encode_record
+from otel_trajeval.service.outbox import HANDOVER_CHANNEL
+from otel_trajeval.service.outputs.output import Report
+from otel_trajeval.storage.state import OutboxItem
+
+
+class HandoverOutput:
+    def __init__(self) -> None:
+        self._items: list[OutboxItem] = []
+
+    def add(self, report: Report) -> None:
+        # Its spans stay here, so for another replica it is a cut run.
+        record = replace(report.record, refs=[], cut=True)
+        self._items.append(OutboxItem(HANDOVER_CHANNEL, encode_record(record), report.run.trace_id))
+
+    def flush(self) -> list[OutboxItem]:
+        items, self._items = self._items, []
+        return items

@@ -1,0 +1,41 @@
+from collections.abc import Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from otel_trajeval.assembly import ClosedRun
+from otel_trajeval.evaluation import Evaluator
+from otel_trajeval.model import Finding, Trajectory, Verdict
+from otel_trajeval.storage.state import OutboxItem
+
+
+class Report(Struct, kw_only=True):
+    """A verdict, and what is new in it. Late spans give a run a further report."""
+
+    run: Trajectory  # with raw content
+    verdict: Verdict
+    record: ClosedRun  # as it will be stored
+    evaluator: Evaluator
+    is_late: bool  # an earlier report has counted the run
+    is_sampled: bool
+    new_findings: list[Finding]
+    is_newly_unsafe: bool
+    to_forward: Sequence[bytes] = ()  # the fragments of a kept trace that have not been forwarded yet
+    is_exemplar: bool = True
+    _redacted: Trajectory | None = None
+
+    def redacted(self) -> Trajectory:
+        """Redacting costs more than checking, so it is done on demand, and once."""
+        if self._redacted is None:
+            self._redacted = self.evaluator.redacted(self.run)
+        return self._redacted
+
+
+class Output(Protocol):
+    """Only the processor's thread calls it."""
+
+    def add(self, report: Report) -> None:
+        """An exception is counted against this run, and stops no other run or output."""
+
+    def flush(self) -> list[OutboxItem]:
+        """Returns what is to be sent. One transaction puts it in the outbox and marks its runs as closed."""

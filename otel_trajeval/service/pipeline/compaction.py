@@ -1,0 +1,37 @@
+"""Removes the journal's old segments, and the records of runs that late spans can no longer reopen."""
+
+from otel_trajeval.assembly import Assembler
+from otel_trajeval.storage.journal import Journal
+from otel_trajeval.storage.state import State
+
+_COPY_SIZE = 4 << 20  # in one write
+
+
+def compact(journal: Journal, assembler: Assembler, state: State, late_window: float, now: float) -> None:
+    """Every closed run must be committed first. Raises `OSError` and `sqlite3.Error`."""
+    for until in journal.removable(late_window, now):  # one at a time, so that the copies need little room
+        _move_open_runs(journal, assembler, until, now)
+        state.sync()
+        journal.remove_until(until)
+    state.prune_closed(late_window, journal.start)
+
+
+def _move_open_runs(journal: Journal, assembler: Assembler, until: int, now: float) -> None:
+    """Copies their fragments forward, so that one long run cannot pin the journal."""
+    start = journal.start
+    to_move = [
+        (run, index)
+        for run in assembler.open_runs()
+        if min(run.refs)[0] < until
+        for index, (position, _) in enumerate(run.refs)
+        if start <= position < until
+    ]
+    while to_move:
+        batch, size = [], 0
+        while to_move and size < _COPY_SIZE:
+            run, index = to_move.pop()
+            batch.append((run, index))
+            size += run.refs[index][1]
+        copies = [(run.trace_id, journal.read(run.refs[index]) or b"") for run, index in batch]
+        for (run, index), ref in zip(batch, journal.append(copies, now), strict=True):
+            run.refs[index] = ref

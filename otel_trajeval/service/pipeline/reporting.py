@@ -1,0 +1,78 @@
+"""Hands verdicts to the outputs, and commits what they send together with the records of the closed runs."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from otel_trajeval.assembly import ClosedRun
+from otel_trajeval.config.loading import Config
+from otel_trajeval.model import Trajectory, Verdict
+from otel_trajeval.service.outputs import Output, Report
+from otel_trajeval.service.pipeline.checking import Result
+from otel_trajeval.storage.state import OutboxItem, State
+
+
+class ClosedTrace(Struct):
+    trace_id: bytes
+    record: ClosedRun  # for a reopened run, it says what has been reported already
+    result: Result
+    fragments: Sequence[bytes]  # empty unless kept traces are forwarded
+    earlier_fragments: int  # how many of them it had when it last closed
+
+
+class Reporter:
+    def __init__(self, config: Config, outputs: Sequence[Output], state: State) -> None:
+        self._evaluator, self._sampling = config.evaluator, config.processor.sampling
+        self._outputs, self._state = outputs, state
+        self._items: list[OutboxItem] = []
+        self.uncommitted: dict[bytes, ClosedRun] = {}
+
+    def report(self, traces: Sequence[ClosedTrace]) -> None:
+        """Updates their records. An output's exception becomes the error of that run's result."""
+        reports = []
+        for trace in traces:
+            result = trace.result
+            self.uncommitted[trace.trace_id] = trace.record
+            if result.run is not None and result.verdict is not None:
+                reports.append((result, self._report_of(trace, result.run, result.verdict)))
+        for output in self._outputs:
+            for result, report in reports:
+                try:
+                    output.add(report)
+                except Exception as error:
+                    result.error = error
+
+    def commit(self, journal_end: int) -> None:
+        """Raises `sqlite3.Error`, and then keeps everything for the next attempt."""
+        if self.uncommitted:
+            for output in self._outputs:
+                self._items += output.flush()
+            self._state.commit(self._items, list(self.uncommitted.items()), journal_end)
+            self._items, self.uncommitted = [], {}
+
+    def _report_of(self, trace: ClosedTrace, run: Trajectory, verdict: Verdict) -> Report:
+        record = trace.record
+        is_late = record.counted
+        # Late spans can raise a finding, but what they leave unknown changes no verdict that is already counted.
+        new_findings = [
+            finding
+            for finding in verdict.findings
+            if finding.identity not in record.reported and not (is_late and finding.level == "unknown")
+        ]
+        report = Report(
+            run=run,
+            verdict=verdict,
+            record=record,
+            evaluator=self._evaluator,
+            is_late=is_late,
+            is_sampled=self._sampling.selects(trace.trace_id),
+            new_findings=new_findings,
+            is_newly_unsafe=verdict.safety_pass is False and not record.unsafe,
+        )
+        record.counted = True
+        record.unsafe |= report.is_newly_unsafe
+        record.reported = [*record.reported, *(finding.identity for finding in new_findings)]
+        if trace.fragments and (record.forwarded or report.is_sampled or verdict.status == "fail"):
+            report.to_forward = trace.fragments[trace.earlier_fragments :] if record.forwarded else trace.fragments
+            record.forwarded = True
+        return report
