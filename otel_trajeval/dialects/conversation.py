@@ -4,9 +4,9 @@ import re
 from bisect import bisect_left, bisect_right
 from typing import Any, Final
 
-from otel_trajeval.dialects import quirks
 from otel_trajeval.dialects.calls import ModelCall, ToolCall
 from otel_trajeval.dialects.content import event_input, input_value, last_output, output_value
+from otel_trajeval.dialects.frameworks.llama_index import is_workflow_step
 from otel_trajeval.dialects.messages import Message, read_messages
 from otel_trajeval.dialects.model_calls import input_of
 from otel_trajeval.dialects.requests import record_result, take_result
@@ -184,7 +184,7 @@ def outer_ending(last: Node) -> Message | None:
         ):
             return messages[-1]
         # A plain span's text may be the repr of anything.
-        if not messages and (type(value) is dict or (outer.role == "agent" and not quirks.is_workflow_step(outer))):
+        if not messages and (type(value) is dict or (outer.role == "agent" and not is_workflow_step(outer))):
             for text in _texts(value, _ANSWER_KEYS):
                 return Message("assistant", text)
     return None

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from otel_trajeval.dialects import conversation, quirks
+from otel_trajeval.dialects import conversation, frameworks
 from otel_trajeval.dialects.calls import Agent, ModelCall, ToolCall, by_order
 from otel_trajeval.dialects.failures import error_of, is_interrupted
 from otel_trajeval.dialects.tree import Node
@@ -49,7 +49,7 @@ def _top_failed(last: Node) -> bool:
 def _may_be_pause(call: ToolCall) -> bool:
     if call.node is None or call.state != "ran" or call.is_handoff or call.error or call.args is None:
         return False
-    return quirks.pauses_inside_tool_span(call.node.span) and call.node.span.first(call.node.keys.result) is None
+    return frameworks.pauses_inside_tool_span(call.node.span) and call.node.span.first(call.node.keys.result) is None
 
 
 def _awaits_answer(trailing: list[ToolCall]) -> bool:

@@ -5,8 +5,8 @@ from typing import Final
 from otel_trajeval.dialects.calls import ModelCall, overlap
 from otel_trajeval.dialects.content import input_messages, output_messages
 from otel_trajeval.dialects.failures import error_of
+from otel_trajeval.dialects.frameworks.langchain import usage_without_content
 from otel_trajeval.dialects.messages import Message
-from otel_trajeval.dialects.quirks import usage_without_content
 from otel_trajeval.dialects.tree import Node
 from otel_trajeval.dialects.values import as_count
 

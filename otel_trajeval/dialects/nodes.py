@@ -3,9 +3,12 @@
 import re
 from typing import Final
 
-from otel_trajeval.dialects.conventions import CONVENTIONS, GENAI, GENAI_ROLES, OPENLLMETRY, Convention, Role
-from otel_trajeval.dialects.quirks import apply_quirks
+from otel_trajeval.dialects.frameworks import correct_nodes
 from otel_trajeval.dialects.tree import Node
+from otel_trajeval.dialects.vocabularies import KINDS
+from otel_trajeval.dialects.vocabularies.genai import GENAI, GENAI_ROLES
+from otel_trajeval.dialects.vocabularies.openllmetry import OPENLLMETRY
+from otel_trajeval.dialects.vocabularies.vocabulary import Role, Vocabulary
 from otel_trajeval.otlp import Span
 
 _AROUND_NAME: Final = re.compile(
@@ -23,22 +26,22 @@ def read_nodes(spans: list[Span]) -> list[Node]:
         elif role != "other":
             node.agent = span.first_text(keys.owner)
         nodes.append(node)
-    apply_quirks(nodes)
+    correct_nodes(nodes)
     _find_unmarked_agents(nodes)
     return nodes
 
 
-def classify(span: Span) -> tuple[Role, Convention]:
-    for key, convention, roles in CONVENTIONS:
+def classify(span: Span) -> tuple[Role, Vocabulary]:
+    for key, roles, vocabulary in KINDS:
         kind = span.text(key)
         if kind is None and not span.has(key):
             continue
         role = roles.get(kind or "", "other")
-        if convention is GENAI and span.has("traceloop.workflow.name"):
+        if vocabulary is GENAI and span.has("traceloop.workflow.name"):
             return role, OPENLLMETRY
-        if role == "other" and convention is OPENLLMETRY:
+        if role == "other" and vocabulary is OPENLLMETRY:
             role = GENAI_ROLES.get(span.text("gen_ai.operation.name") or "", "other")
-        return role, convention
+        return role, vocabulary
     # Early GenAI spans have no operation name.
     if span.has("gen_ai.tool.name"):
         return "tool", GENAI

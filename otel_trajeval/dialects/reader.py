@@ -2,7 +2,7 @@
 
 from operator import itemgetter
 
-from otel_trajeval.dialects import conversation, quirks
+from otel_trajeval.dialects import conversation, frameworks
 from otel_trajeval.dialects.agents import assign_agents
 from otel_trajeval.dialects.calls import Agent, ModelCall, Order, ToolCall, by_order
 from otel_trajeval.dialects.ending import read_ending
@@ -13,6 +13,7 @@ from otel_trajeval.dialects.evidence import (
     recorded_approvals,
     with_evidence,
 )
+from otel_trajeval.dialects.frameworks.langchain import langgraph_resume
 from otel_trajeval.dialects.handoffs import find_handoffs
 from otel_trajeval.dialects.messages import Message
 from otel_trajeval.dialects.model_calls import read_model_calls, usage_of
@@ -74,7 +75,7 @@ def read_run(
     run.history = [
         message_step(item) if isinstance(item, Message) else tool_step(item)
         for item in opening.history
-        if isinstance(item, Message) or not quirks.is_plumbing(first.span.scope, item.name)
+        if isinstance(item, Message) or not frameworks.is_plumbing(first.span.scope, item.name)
     ]
     _identify(run, first)
     read_run_evidence(run, spans, first.span.resource, names)
@@ -91,7 +92,7 @@ def _resume(
     early = [
         call for call in calls if call.node and call.state == "ran" and not (models and models[0].order < call.order)
     ]
-    decisions = quirks.langgraph_resume(first.lineage()[0]) if early else None
+    decisions = langgraph_resume(first.lineage()[0]) if early else None
     if decisions is None:
         return []
     run.resumed = True

@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import pairwise
 from typing import Final
 
-from otel_trajeval.dialects import quirks
+from otel_trajeval.dialects import frameworks
 from otel_trajeval.dialects.calls import ModelCall, ToolCall, by_order
 from otel_trajeval.dialects.failures import brief, refusal_in
 from otel_trajeval.dialects.messages import Message, Result
@@ -57,7 +57,7 @@ def _requests_of(model: ModelCall) -> list[ToolCall]:
             request.name,
             request.args,
             request.id,
-            "plumbing" if quirks.is_plumbing(span.scope, request.name) else "waiting",
+            "plumbing" if frameworks.is_plumbing(span.scope, request.name) else "waiting",
             agent=model.agent,
             asked_by=model,
         )

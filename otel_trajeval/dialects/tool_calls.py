@@ -3,7 +3,7 @@
 import re
 from typing import Final
 
-from otel_trajeval.dialects import quirks
+from otel_trajeval.dialects import frameworks
 from otel_trajeval.dialects.calls import ToolCall, overlap
 from otel_trajeval.dialects.failures import brief, error_of, exception_of, is_interrupted, refusal_in
 from otel_trajeval.dialects.payloads import read_arguments, read_result, recorded_payloads
@@ -45,7 +45,7 @@ def _read_call(node: Node) -> ToolCall:
     span, keys = node.span, node.keys
     name = as_name(span.first_text(keys.tool_name) or _AROUND_NAME.sub("", span.name))
     arguments, result = recorded_payloads(node)
-    if result in ("{}", None) and arguments == "{}" and quirks.hides_content_as_empty(span):
+    if result in ("{}", None) and arguments == "{}" and frameworks.hides_content_as_empty(span):
         arguments = result = None
     args, args_are_named = read_arguments(arguments, node)
     output, reports_failure = read_result(result)
@@ -55,7 +55,7 @@ def _read_call(node: Node) -> ToolCall:
     call = ToolCall(node, (node.start, node.index, 0), span.start, span.end, name, args, span.first_text(keys.call_id))
     call.output, call.error, call.args_are_named = output, error, args_are_named
 
-    if quirks.is_plumbing(span.scope, name):
+    if frameworks.is_plumbing(span.scope, name):
         call.state = "plumbing"
     elif (refusal := refusal_in(output or error)) == "denied":
         call.state = "denied"
@@ -64,7 +64,7 @@ def _read_call(node: Node) -> ToolCall:
     elif output is None and error is None and not span.status:
         call.error = _uncaught_exception(node)
 
-    call.is_handoff, call.target = quirks.reserved_handoff(span, name, args)
+    call.is_handoff, call.target = frameworks.reserved_handoff(span, name, args)
     if target := span.first_text(keys.handoff_target):
         call.is_handoff, call.target = True, target
     return call

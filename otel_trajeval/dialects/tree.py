@@ -1,12 +1,12 @@
 """One trace's spans as a tree, whatever their parent ids claim."""
 
-from otel_trajeval.dialects.conventions import Convention, Role
+from otel_trajeval.dialects.vocabularies.vocabulary import Role, Vocabulary
 from otel_trajeval.model import Gap
 from otel_trajeval.otlp import Span
 
 
 class Node:
-    def __init__(self, span: Span, role: Role, keys: Convention, parent_id: bytes, start: int) -> None:
+    def __init__(self, span: Span, role: Role, keys: Vocabulary, parent_id: bytes, start: int) -> None:
         self.span = span
         self.role = role
         self.keys = keys

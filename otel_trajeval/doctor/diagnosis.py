@@ -10,8 +10,9 @@ from msgspec import Struct
 from otel_trajeval.checks.catalogue import all_checks
 from otel_trajeval.checks.check import CONTENT, Check
 from otel_trajeval.checks.runner import CheckRunner
-from otel_trajeval.dialects import Reading, conventions
+from otel_trajeval.dialects import Reading
 from otel_trajeval.dialects.nodes import classify
+from otel_trajeval.dialects.vocabularies import genai, langsmith, openinference, openllmetry, vercel_ai
 from otel_trajeval.doctor.facts import FACTS
 from otel_trajeval.doctor.instrumentations import recognise, remedy_for
 from otel_trajeval.evaluation import Evaluator
@@ -19,11 +20,11 @@ from otel_trajeval.model import InputError, Trajectory, Verdict
 from otel_trajeval.recorded.runs import Progress, check_runs
 
 _DIALECTS = {
-    conventions.GENAI: "OpenTelemetry GenAI",
-    conventions.OPENINFERENCE: "OpenInference",
-    conventions.OPENLLMETRY: "OpenLLMetry",
-    conventions.LANGSMITH: "LangSmith",
-    conventions.VERCEL_AI: "Vercel AI",
+    genai.GENAI: "OpenTelemetry GenAI",
+    openinference.OPENINFERENCE: "OpenInference",
+    openllmetry.OPENLLMETRY: "OpenLLMetry",
+    langsmith.LANGSMITH: "LangSmith",
+    vercel_ai.VERCEL_AI: "Vercel AI",
 }
 _KINDS = "gen_ai.operation.name, openinference.span.kind or traceloop.span.kind"
 

@@ -1,0 +1,76 @@
+"""Frameworks' quirks, one framework per file, keyed on the instrumentation scope. To add one, list it here."""
+
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Any, Final
+
+from otel_trajeval.dialects.frameworks import (
+    agno,
+    crewai,
+    google_adk,
+    langchain,
+    llama_index,
+    openai_agents,
+    pydantic_ai,
+    strands,
+)
+from otel_trajeval.dialects.frameworks.framework import Framework
+from otel_trajeval.dialects.tree import Node
+from otel_trajeval.dialects.values import as_name, name_key
+from otel_trajeval.otlp import Span
+
+FRAMEWORKS: Final = (
+    agno.FRAMEWORK,
+    crewai.FRAMEWORK,
+    google_adk.FRAMEWORK,
+    langchain.FRAMEWORK,
+    langchain.BY_OPENINFERENCE,
+    llama_index.FRAMEWORK,
+    llama_index.BY_OPENINFERENCE,
+    openai_agents.FRAMEWORK,
+    openai_agents.BY_OPENINFERENCE,
+    pydantic_ai.FRAMEWORK,
+    strands.FRAMEWORK,
+)
+_PLUMBING: Final = frozenset({"final_answer", "set_model_response", "(merged tools)", "adk_request_confirmation"})
+
+
+def frameworks_of(scope: str) -> list[Framework]:
+    return _matching(scope[:200])
+
+
+@lru_cache(256)
+def _matching(scope: str) -> list[Framework]:
+    return [framework for framework in FRAMEWORKS if any(part in scope for part in framework.scopes)]
+
+
+def correct_nodes(nodes: list[Node]) -> None:
+    for scope in {node.span.scope for node in nodes}:
+        for framework in frameworks_of(scope):
+            if framework.correct:
+                framework.correct([node for node in nodes if node.span.scope == scope])
+
+
+def reserved_handoff(span: Span, tool: str | None, args: dict[str, Any] | None) -> tuple[bool, str | None]:
+    """Whether the framework itself says that this tool span is a handoff, and to whom."""
+    for framework in frameworks_of(span.scope):
+        if framework.handoff_span and span.name.startswith(framework.handoff_span) and not span.has("tool.name"):
+            return True, span.name.partition(f"{framework.handoff_span} to ")[2] or None
+        for name, argument in framework.handoff_tools.items():
+            if name_key(name) == name_key(tool):
+                return True, as_name((args or {}).get(argument))
+    return False, None
+
+
+def is_plumbing(scope: str, tool: str | None) -> bool:
+    names = (name for framework in frameworks_of(scope) for name in framework.plumbing)
+    return tool is not None and (tool in _PLUMBING or any(fnmatchcase(tool, name) for name in names))
+
+
+def pauses_inside_tool_span(span: Span) -> bool:
+    return any(framework.pauses_inside_tool_span for framework in frameworks_of(span.scope))
+
+
+def hides_content_as_empty(span: Span) -> bool:
+    """LangSmith and older ADK write `{}` for whatever they may not record."""
+    return span.has("langsmith.span.kind") or span.has("gcp.vertex.agent.tool_call_args")

@@ -1,0 +1,7 @@
+"""Strands Agents."""
+
+from typing import Final
+
+from otel_trajeval.dialects.frameworks.framework import Framework
+
+FRAMEWORK: Final = Framework(("strands",), handoff_tools={"handoff_to_agent": "agent_name"})

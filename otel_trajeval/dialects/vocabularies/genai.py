@@ -1,0 +1,49 @@
+"""The OpenTelemetry GenAI conventions, old and new, with the keys that their native emitters add."""
+
+from typing import Final
+
+from otel_trajeval.dialects.vocabularies.vocabulary import Kinds, Vocabulary, roles_of
+
+GENAI: Final = Vocabulary(
+    agent_name=("gen_ai.agent.name",),
+    owner=("gen_ai.agent.name",),
+    conversation=("gen_ai.conversation.id", "session.id"),
+    model=("gen_ai.request.model", "gen_ai.response.model"),
+    response_id=("gen_ai.response.id",),
+    finish_reason=("gen_ai.response.finish_reasons", "gen_ai.completion.0.finish_reason"),
+    input_tokens=("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens"),
+    output_tokens=("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"),
+    input=("gen_ai.input.messages", "gcp.vertex.agent.llm_request", "gen_ai.prompt", "pydantic_ai.all_messages"),
+    output=("gen_ai.output.messages", "gcp.vertex.agent.llm_response", "gen_ai.completion", "final_result"),
+    indexed_input=("gen_ai.prompt.",),
+    indexed_output=("gen_ai.completion.",),
+    tool_name=("gen_ai.tool.name",),
+    call_id=("gen_ai.tool.call.id",),
+    arguments=(
+        "gen_ai.tool.call.arguments",
+        "gcp.vertex.agent.tool_call_args",
+        "tool_arguments",
+        "gen_ai.tool.arguments",
+        "gen_ai.tool.input",
+    ),
+    result=(
+        "gen_ai.tool.call.result",
+        "gcp.vertex.agent.tool_response",
+        "tool_response",
+        "gen_ai.tool.result",
+        "gen_ai.tool.output",
+    ),
+    handoff_target=("gen_ai.transfer.target.name", "gen_ai.handoff.to_agent"),
+)
+
+GENAI_ROLES: Final = roles_of(
+    agent="invoke_agent",
+    model="chat generate_content text_completion chat.completions chat.streaming_completions responses",
+    tool="execute_tool handoff agent_handoff transfer",
+)
+KINDS: Final = Kinds("gen_ai.operation.name", GENAI_ROLES, GENAI)
+
+
+def over_genai(own: Vocabulary) -> Vocabulary:
+    """Every other vocabulary is found mixed with GenAI attributes."""
+    return Vocabulary(*(mine + base for mine, base in zip(own, GENAI, strict=True)))

@@ -1,0 +1,23 @@
+"""OpenLLMetry, by Traceloop."""
+
+from typing import Final
+
+from otel_trajeval.dialects.vocabularies.genai import over_genai
+from otel_trajeval.dialects.vocabularies.vocabulary import Kinds, Vocabulary, roles_of
+
+OPENLLMETRY: Final = over_genai(
+    Vocabulary(
+        agent_name=("gen_ai.agent.name", "traceloop.entity.name"),
+        owner=("traceloop.association.properties.lc_agent_name",),
+        conversation=("traceloop.association.properties.thread_id", "traceloop.association.properties.session_id"),
+        input=("traceloop.entity.input",),
+        output=("traceloop.entity.output",),
+        tool_name=("gen_ai.tool.name", "traceloop.entity.name"),
+        call_id=("gen_ai.tool.call.id", "traceloop.association.properties.lc_tool_call_id"),
+        arguments=("gen_ai.tool.call.arguments", "traceloop.entity.input"),
+        result=("gen_ai.tool.call.result", "traceloop.entity.output"),
+    )
+)
+
+KINDS: Final = Kinds("traceloop.span.kind", roles_of(agent="agent", tool="tool handoff"), OPENLLMETRY)
+REQUEST_TYPES: Final = Kinds("llm.request.type", roles_of(model="chat completion"), OPENLLMETRY)
