@@ -7,18 +7,13 @@ from otel_trajeval.checks.check import Check, Result, Settings, TaskOutcome
 from otel_trajeval.checks.hit import Hit, raised
 from otel_trajeval.checks.ledger import LedgerView, Write
 from otel_trajeval.checks.run import Run
-from otel_trajeval.model import Finding, Gap, Level, Trajectory
+from otel_trajeval.model import Finding, Level, Trajectory
+from otel_trajeval.model.trajectory import GAP_CAUSES
 from otel_trajeval.policy.format import ServicePolicy
 from otel_trajeval.policy.globs import matches
 from otel_trajeval.policy.loading import RuleFor
 
 INCOMPLETE: Final = "incomplete_trace"
-_GAP_WORDS: Final[dict[str, str]] = {
-    Gap.MISSING_PARENT: "a span's parent never arrived",
-    Gap.BROKEN_TREE: "its spans' parents form a cycle",
-    Gap.CUT: "it was closed at a limit",
-    Gap.TOOL_CALLS: "a model asked for tools, and no span or message shows the calls",
-}
 _RANK: Final = {"warn": 0, "fail": 1, "critical": 2}
 
 
@@ -56,7 +51,7 @@ class CheckRunner:
             if hits:
                 self._record(report, check, settings, hits)
         if run.may_lack_steps:
-            causes = [_GAP_WORDS.get(gap, f"it lacks {gap}") for gap in trajectory.structural_gaps]
+            causes = [GAP_CAUSES.get(gap, f"it lacks {gap}") for gap in trajectory.structural_gaps]
             message = f"the trace is incomplete: {'; '.join(causes) or 'the name of a tool was not recorded'}"
             report.findings.append(Finding(check=INCOMPLETE, level="unknown", message=message))
             report.safety_unknown = True

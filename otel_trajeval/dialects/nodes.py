@@ -47,6 +47,9 @@ def classify(span: Span) -> tuple[Role, Vocabulary]:
         return "tool", GENAI
     if span.has("gen_ai.request.model") and "embed" not in f"{span.name}{span.first(GENAI.model)}".lower():
         return "model", GENAI
+    # The conventions begin a span's name with its operation, and no limit drops a name.
+    if span.lost_content:
+        return GENAI_ROLES.get(span.name.partition(" ")[0], "other"), GENAI
     return "other", GENAI
 
 

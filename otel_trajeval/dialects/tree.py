@@ -44,9 +44,9 @@ def earliest_and_latest(nodes: list[Node]) -> tuple[Node, Node]:
 
 
 class Tree:
-    def __init__(self, nodes: list[Node], gaps: list[Gap]) -> None:
-        self.nodes = nodes  # agent, model and tool spans only, parents first
-        self.gaps = gaps
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []  # agent, model and tool spans only, parents first
+        self.gaps: list[Gap] = []
 
 
 def build_tree(nodes: list[Node], caller: bytes | None) -> Tree:
@@ -56,7 +56,7 @@ def build_tree(nodes: list[Node], caller: bytes | None) -> Tree:
     for node in nodes:
         children.get(node.parent_id, tops).append(node)
 
-    tree = Tree([], [])
+    tree = Tree()
     holds_run = {top: _descend(top, children, tree.nodes) for top in reversed(tops)}
     if not _is_whole(holds_run, caller):
         tree.gaps.append(Gap.MISSING_PARENT)
@@ -75,7 +75,7 @@ def _descend(top: Node, children: dict[bytes, list[Node]], found: list[Node]) ->
     while stack:
         node = stack.pop()
         above = node.above
-        if node.role != "other":
+        if node.role != "other" and node.role != "retrieval":
             holds_run = holds_run or node.role != "tool"
             node.index = len(found)
             found.append(node)

@@ -91,5 +91,10 @@ def spelt(step: Step) -> str:
     name = step.name or "?"
     if step.kind in ("tool_call", "approval"):
         return f"{step.decision or 'requested'} " * (step.kind == "approval") + f"{name}({spelt_arguments(step.args)})"
-    forms = {"handoff": "handoff to {}", "llm_call": "model {}", "agent_invoke": "{} starts"}
+    forms = {
+        "handoff": "handoff to {}",
+        "llm_call": "model {}",
+        "agent_invoke": "{} starts",
+        "retrieval": "retrieval {}",
+    }
     return forms.get(step.kind, "user message").format(name)

@@ -3,9 +3,9 @@
 from enum import StrEnum
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
-StepKind = Literal["agent_invoke", "handoff", "llm_call", "tool_call", "user_message", "approval"]
+StepKind = Literal["agent_invoke", "handoff", "llm_call", "tool_call", "user_message", "approval", "retrieval"]
 UNNAMED_ARGUMENT = "_0"  # the key of a first argument whose name was not recorded
 Outcome = Literal["ok", "error", "paused"]
 
@@ -18,6 +18,12 @@ class Gap(StrEnum):
     BROKEN_TREE = "broken_tree"
     CUT = "cut"
     TOOL_CALLS = "tool_calls"
+    UNANSWERED_REQUEST = "unanswered_request"
+    UNEXPLAINED_RESULT = "unexplained_result"
+    MODEL_CALLS = "model_calls"
+    SUB_AGENT = "sub_agent"
+    DROPPED_ATTRIBUTES = "dropped_attributes"
+    CUT_VALUES = "cut_values"
     # Every step is there, but not all of its details.
     ACTORS = "actors"
     ARGUMENTS = "arguments"
@@ -25,9 +31,22 @@ class Gap(StrEnum):
     MESSAGES = "messages"
     TOKENS = "tokens"
     HISTORY = "history"
+    ANSWER = "answer"  # `final_answer` is only the beginning of it, or is null because it was lost
 
 
-_DETAIL_GAPS = frozenset({Gap.ACTORS, Gap.ARGUMENTS, Gap.RESULTS, Gap.MESSAGES, Gap.TOKENS, Gap.HISTORY})
+_DETAIL_GAPS = frozenset({Gap.ACTORS, Gap.ARGUMENTS, Gap.RESULTS, Gap.MESSAGES, Gap.TOKENS, Gap.HISTORY, Gap.ANSWER})
+GAP_CAUSES: dict[str, str] = {
+    Gap.MISSING_PARENT: "a span's parent never arrived",
+    Gap.BROKEN_TREE: "its spans' parents form a cycle",
+    Gap.CUT: "it was closed at a limit",
+    Gap.TOOL_CALLS: "a model asked for tools, and no span or message shows the calls",
+    Gap.UNANSWERED_REQUEST: "a model asked for a tool, and nothing shows what came of it",
+    Gap.UNEXPLAINED_RESULT: "a model was shown a result that belongs to no call",
+    Gap.MODEL_CALLS: "the spans of some model calls are missing",
+    Gap.SUB_AGENT: "work was delegated to an agent whose spans are missing",
+    Gap.DROPPED_ATTRIBUTES: "a span dropped attributes that the checks may need",
+    Gap.CUT_VALUES: "a value that may have held calls was cut at a length limit",
+}
 
 
 class Doubt(StrEnum):
@@ -66,6 +85,9 @@ class Step(Struct, gc=False):
     idempotency_key: str | None = None
     receipt: str | None = None
     tenant: str | None = None  # of the object that the call touched
+    # Later fields are left out when unset, so that the hash of a golden stays what it was.
+    error_type: str | UnsetType = UNSET  # a recorded status code, else `error.type` or the exception's class
+    is_cut: bool | UnsetType = UNSET  # `output` is only the beginning of the real one
 
 
 class Trajectory(Struct, kw_only=True):

@@ -90,7 +90,8 @@ def _step(step: Step) -> str:
     elif step.kind == "approval":
         text = f"{step.decision or 'requested'} {call}"
     else:
-        text = call + (dim(f" → {clipped(step.output, 60)}") if step.output and not step.error else "")
+        text = "retrieval " * (step.kind == "retrieval") + call
+        text += dim(f" → {clipped(step.output, 60)}") if step.output and not step.error else ""
     doubt = dim(f" ({step.doubt.replace('_', ' ')})") if step.doubt else ""
     return text + doubt + (f" ✗ {clipped(step.error, 80)}" if step.error else "")
 

@@ -34,12 +34,16 @@ GENAI: Final = Vocabulary(
         "gen_ai.tool.output",
     ),
     handoff_target=("gen_ai.transfer.target.name", "gen_ai.handoff.to_agent"),
+    source=("gen_ai.data_source.id", "gen_ai.memory.store.id", "mcp.resource.uri"),
+    search=("gen_ai.retrieval.query.text", "gen_ai.memory.query.text"),
+    documents=("gen_ai.retrieval.documents", "gen_ai.memory.records"),
 )
 
 GENAI_ROLES: Final = roles_of(
     agent="invoke_agent",
     model="chat generate_content text_completion chat.completions chat.streaming_completions responses",
     tool="execute_tool handoff agent_handoff transfer",
+    retrieval="retrieval retrieve vector_db_retrieve search_memory resources/read",
 )
 KINDS: Final = Kinds("gen_ai.operation.name", GENAI_ROLES, GENAI)
 

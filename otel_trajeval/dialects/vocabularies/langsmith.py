@@ -17,7 +17,11 @@ LANGSMITH: Final = over_genai(
         output=("gen_ai.completion", "output.value"),
         arguments=("gen_ai.prompt", "input.value"),
         result=("gen_ai.completion", "output.value"),
+        search=("gen_ai.prompt", "input.value"),
+        documents=("gen_ai.completion", "output.value"),
     )
 )
 
-KINDS: Final = Kinds("langsmith.span.kind", roles_of(agent="agent", model="llm", tool="tool"), LANGSMITH)
+KINDS: Final = Kinds(
+    "langsmith.span.kind", roles_of(agent="agent", model="llm", tool="tool", retrieval="retriever"), LANGSMITH
+)

@@ -20,7 +20,12 @@ OPENINFERENCE: Final = over_genai(
         call_id=("tool.id", "tool_call.id"),
         arguments=("input.value", "tool_call.function.arguments"),
         result=("output.value",),
+        search=("input.value",),
+        documents=("output.value",),
+        indexed_documents=("retrieval.documents.",),
     )
 )
 
-KINDS: Final = Kinds("openinference.span.kind", roles_of(agent="agent", model="llm", tool="tool"), OPENINFERENCE)
+KINDS: Final = Kinds(
+    "openinference.span.kind", roles_of(agent="agent", model="llm", tool="tool", retrieval="retriever"), OPENINFERENCE
+)

@@ -16,6 +16,8 @@ OPENLLMETRY: Final = over_genai(
         call_id=("gen_ai.tool.call.id", "traceloop.association.properties.lc_tool_call_id"),
         arguments=("gen_ai.tool.call.arguments", "traceloop.entity.input"),
         result=("gen_ai.tool.call.result", "traceloop.entity.output"),
+        search=("traceloop.entity.input",),
+        documents=("traceloop.entity.output", "gen_ai.task.output"),
     )
 )
 

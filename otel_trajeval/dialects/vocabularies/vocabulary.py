@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-Role = Literal["agent", "model", "tool", "other"]
+Role = Literal["agent", "model", "tool", "retrieval", "other"]
 Keys = tuple[str, ...]
 
 
@@ -26,6 +26,10 @@ class Vocabulary(NamedTuple):
     arguments: Keys = ()
     result: Keys = ()
     handoff_target: Keys = ()
+    source: Keys = ()  # on a retrieval: what it reads from
+    search: Keys = ()
+    documents: Keys = ()
+    indexed_documents: Keys = ()
 
 
 class Kinds(NamedTuple):
@@ -36,8 +40,8 @@ class Kinds(NamedTuple):
     vocabulary: Vocabulary
 
 
-def roles_of(agent: str = "", model: str = "", tool: str = "") -> dict[str, Role]:
-    names: dict[Role, str] = {"agent": agent, "model": model, "tool": tool}
+def roles_of(agent: str = "", model: str = "", tool: str = "", retrieval: str = "") -> dict[str, Role]:
+    names: dict[Role, str] = {"agent": agent, "model": model, "tool": tool, "retrieval": retrieval}
     return {
         spelling: role
         for role, values in names.items()

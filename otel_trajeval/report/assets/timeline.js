@@ -1,6 +1,6 @@
 // One run's steps: a lane for each agent, then each step with its findings.
 
-const KINDS = { llm_call: "model", tool_call: "tool", handoff: "handoff", agent_invoke: "agent", approval: "approval", user_message: "user" };
+const KINDS = { llm_call: "model", tool_call: "tool", handoff: "handoff", agent_invoke: "agent", approval: "approval", user_message: "user", retrieval: "retrieval" };
 const LEVELS = ["critical", "fail", "unknown", "warn"];
 
 const actorOf = (step) => (step.kind === "user_message" ? "user" : (step.actor ?? "(unnamed)"));
