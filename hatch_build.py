@@ -21,7 +21,7 @@ HOT = """
     checks/analysis/delegation checks/analysis/known_values checks/analysis/repeats checks/call checks/run checks/runner
     dialects/agents dialects/calls dialects/content dialects/conversation dialects/definitions dialects/ending
     dialects/evidence dialects/failures dialects/handoffs dialects/messages dialects/model_calls dialects/nodes
-    dialects/payloads dialects/reader dialects/requests dialects/steps dialects/tool_calls
+    dialects/parts dialects/payloads dialects/reader dialects/requests dialects/steps dialects/tool_calls
     dialects/tree dialects/values dialects/frameworks/langchain dialects/frameworks/llama_index
 """
 

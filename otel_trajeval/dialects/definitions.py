@@ -41,6 +41,18 @@ def _offered(model: Node, tool: str | None) -> str | None:
     return None
 
 
+def schemas_in(tools: Any) -> dict[str | None, str]:
+    """By tool name, from the `tools` of a request to any model API."""
+    flat: list[Any] = []
+    for tool in tools if type(tools) is list else ():
+        if type(tool) is dict and type(spec := tool.get("toolSpec")) is dict and type(spec.get("inputSchema")) is dict:
+            flat.append({"name": spec.get("name"), "parameters": spec["inputSchema"].get("json")})
+        elif type(tool) is dict:
+            declared = tool.get("functionDeclarations") or tool.get("function_declarations")
+            flat += declared if type(declared) is list else [tool]
+    return _read(flat)
+
+
 def _schemas(recorded: Any) -> dict[str | None, str]:
     """By tool name. A bare schema has none."""
     return _read_cached(recorded) if type(recorded) is str and len(recorded) < _MAX_CACHED else _read(recorded)

@@ -9,7 +9,7 @@ from typing import Any
 
 from otel_trajeval.documents import Checker, Document, describe_os_error, read_documents
 from otel_trajeval.documents.trajectories import read_trajectory
-from otel_trajeval.goldens.formats import adk, cases, messages
+from otel_trajeval.goldens.formats import adk, cases, transcript
 from otel_trajeval.goldens.golden import Golden
 from otel_trajeval.goldens.library import Library
 from otel_trajeval.model import InputError
@@ -17,7 +17,7 @@ from otel_trajeval.policy.globs import matches
 
 log = logging.getLogger(__name__)
 
-_FORMATS = (adk, messages, cases)
+_FORMATS = (adk, transcript, cases)
 
 
 def load_goldens(folder: Path | None) -> Library:

@@ -18,6 +18,7 @@ class Gap(StrEnum):
     BROKEN_TREE = "broken_tree"
     CUT = "cut"
     TOOL_CALLS = "tool_calls"
+    UNREAD_PART = "unread_part"
     UNANSWERED_REQUEST = "unanswered_request"
     UNEXPLAINED_RESULT = "unexplained_result"
     MODEL_CALLS = "model_calls"
@@ -38,8 +39,9 @@ _DETAIL_GAPS = frozenset({Gap.ACTORS, Gap.ARGUMENTS, Gap.RESULTS, Gap.MESSAGES, 
 GAP_CAUSES: dict[str, str] = {
     Gap.MISSING_PARENT: "a span's parent never arrived",
     Gap.BROKEN_TREE: "its spans' parents form a cycle",
-    Gap.CUT: "it was closed at a limit",
+    Gap.CUT: "it was closed at a limit, or only part of it was exported",
     Gap.TOOL_CALLS: "a model asked for tools, and no span or message shows the calls",
+    Gap.UNREAD_PART: "a part of a message could not be read, and may have been a call",
     Gap.UNANSWERED_REQUEST: "a model asked for a tool, and nothing shows what came of it",
     Gap.UNEXPLAINED_RESULT: "a model was shown a result that belongs to no call",
     Gap.MODEL_CALLS: "the spans of some model calls are missing",

@@ -78,7 +78,8 @@ def _read_stream(stream: IO[bytes], source: str, named: bool) -> Iterator[Export
         if isinstance(document, Export):
             yield document
         else:
-            for entry in document.entries():
+            is_one = any(each.recognises(document.data) for each in FORMATS)
+            for entry in [document] if is_one else document.entries():
                 yield from _interpret(entry, named)
 
 

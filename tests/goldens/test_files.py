@@ -6,6 +6,7 @@ import pytest
 
 from otel_trajeval.goldens import load_goldens
 from otel_trajeval.model import InputError
+from tests.support import transcripts
 from tests.support.goldens import evaluator_with, mismatch
 from tests.support.policies import call, handoff, typed
 
@@ -147,7 +148,11 @@ def test_hidden_files_and_adk_settings_are_passed_over(tmp_path):
         ("a.jsonl", json.dumps(CASE) + "\n" + json.dumps(CASE | {"max_steps": "few"}), "a.jsonl:2: max_steps"),
         ("a.json", [CASE, CASE | {"input": "Other"}], "the id 't1' has another input"),
         ("a.json", MESSAGES[:2], "a.json:1: no message is the assistant's"),
-        ("a.json", [{"role": "assistant", "function_call": {"name": "f", "arguments": "{"}}], "a.json:4: [0].function"),
+        (
+            "a.json",
+            [{"role": "assistant", "function_call": {"name": "f", "arguments": "{"}}],
+            "a.json:2: [0]: the argum",
+        ),
         ("a.json", eval_set(), "an eval case needs a conversation"),
     ],
     ids=lambda value: value[:40] if isinstance(value, str) and "\n" not in value else "",
@@ -163,3 +168,21 @@ def test_the_mistakes_of_every_file_come_at_once(tmp_path):
     with pytest.raises(InputError) as raised:
         load(tmp_path, "a.json", "{")
     assert len(raised.value.problems) == 2
+
+
+@pytest.mark.parametrize("api", transcripts.CHATS)
+def test_a_transcript_of_any_api_is_a_golden_whose_simultaneous_calls_share_their_times(tmp_path, api):
+    [golden] = load(tmp_path, "late.json", transcripts.CHATS[api])
+    assert (golden.task_id, golden.query, golden.final_answer) == ("late", transcripts.QUERY, transcripts.ANSWER)
+    assert [(step.name, step.args, step.output) for step in golden.steps] == transcripts.CALLS
+    assert {(step.start, step.end) for step in golden.steps} == {(1, 1.5)}
+
+
+def test_a_transcript_s_calls_need_no_results_and_keep_the_order_of_their_messages(tmp_path):
+    [golden] = load(tmp_path, "a.json", [*MESSAGES[:3], MESSAGES[2]])
+    assert [(step.kind, step.start) for step in golden.steps] == [("tool_call", 1), ("tool_call", 2)]
+
+
+def test_a_part_of_a_transcript_that_cannot_be_read_is_a_mistake(tmp_path):
+    with pytest.raises(InputError, match=r"\[5\]: a part of type 'teleport' cannot be read"):
+        load(tmp_path, "a.json", [*MESSAGES, {"role": "assistant", "content": [{"type": "teleport"}]}])

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from otel_trajeval.documents import Document
 from otel_trajeval.model import Trajectory
-from otel_trajeval.recorded.formats import jaeger, otlp, tempo, trajectory
+from otel_trajeval.recorded.formats import jaeger, otlp, tempo, trajectory, transcript
 from otel_trajeval.recorded.formats.export import Export
 
 
@@ -18,4 +18,4 @@ class Format(Protocol):
 
 
 # The first that recognises a document reads it.
-FORMATS: tuple[Format, ...] = (otlp, trajectory, jaeger, tempo)
+FORMATS: tuple[Format, ...] = (otlp, trajectory, jaeger, tempo, transcript)
