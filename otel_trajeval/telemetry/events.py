@@ -6,35 +6,44 @@ from collections.abc import Iterable
 from typing import Any
 
 from msgspec.structs import asdict
-from opentelemetry.exporter.otlp.proto.common.log_encoder import encode_logs
-from opentelemetry.logs import SeverityNumber
-from opentelemetry.sdk.logs import LoggerProvider
-from opentelemetry.sdk.logs.export import InMemoryLogRecordExporter, SimpleLogRecordProcessor
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.proto.logs.v1.logs_pb2 import (
+    SEVERITY_NUMBER_ERROR,
+    SEVERITY_NUMBER_INFO,
+    SEVERITY_NUMBER_WARN,
+    LogRecord,
+)
 from opentelemetry.sdk.resources import Resource
 
 from otel_trajeval import __version__
 from otel_trajeval.model import Finding, Trajectory, Verdict
 from otel_trajeval.otlp import OWN_SCOPE
 from otel_trajeval.queues.job import Stratum
-from otel_trajeval.telemetry.trace_context import context_of
+from otel_trajeval.telemetry.attributes import any_value, key_values
+from otel_trajeval.telemetry.trace_context import id_fields, span_ids
 
-_SEVERITY = {"critical": SeverityNumber.ERROR, "fail": SeverityNumber.ERROR, "warn": SeverityNumber.WARN}
+_SEVERITY = {"critical": SEVERITY_NUMBER_ERROR, "fail": SEVERITY_NUMBER_ERROR, "warn": SEVERITY_NUMBER_WARN}
+_SAMPLED = 1  # the W3C trace flag
 
 
 class Events:
     """Collects events until `take`. One thread may use it."""
 
     def __init__(self, resource: Resource) -> None:
-        self._collected = InMemoryLogRecordExporter()
-        provider = LoggerProvider(resource, shutdown_on_exit=False)
-        provider.add_log_record_processor(SimpleLogRecordProcessor(self._collected))
-        self._logger = provider.get_logger(OWN_SCOPE, __version__)
+        self._resource = resource
+        self._records: list[LogRecord] = []
 
     def take(self) -> bytes:
         """An OTLP logs export request, which is empty when there are none."""
-        records = self._collected.get_finished_logs()
-        self._collected.clear()
-        return encode_logs(records).SerializeToString() if records else b""
+        records, self._records = self._records, []
+        if not records:
+            return b""
+        request = ExportLogsServiceRequest()
+        resource = request.resource_logs.add(
+            resource={"attributes": key_values(self._resource.attributes)}, schema_url=self._resource.schema_url
+        )
+        resource.scope_logs.add(scope={"name": OWN_SCOPE, "version": __version__}, log_records=records)
+        return request.SerializeToString()
 
     def found(self, run: Trajectory, verdict: Verdict, findings: Iterable[Finding]) -> None:
         for finding in findings:
@@ -93,10 +102,15 @@ class Events:
             **{f"trajeval.version.{part}": version for part, version in asdict(verdict.versions).items()},
             **details,
         }
-        self._logger.emit(
+        now = time.time_ns()
+        record = LogRecord(
             event_name="gen_ai.evaluation.result",
-            timestamp=time.time_ns(),
-            context=context_of(run, finding),
-            severity_number=_SEVERITY.get(finding.level if finding else "", SeverityNumber.INFO),
-            attributes={key: value for key, value in attributes.items() if value is not None},
+            time_unix_nano=now,
+            observed_time_unix_nano=now,
+            **id_fields(span_ids(run, finding)),
+            flags=_SAMPLED,
+            severity_number=_SEVERITY.get(finding.level if finding else "", SEVERITY_NUMBER_INFO),
+            body=any_value(None),
+            attributes=key_values({key: value for key, value in attributes.items() if value is not None}),
         )
+        self._records.append(record)

@@ -4,22 +4,19 @@ import re
 import statistics
 import threading
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterable
-
-from opentelemetry.context import Context
 
 from otel_trajeval.model import Finding, Trajectory, Verdict
 from otel_trajeval.queues.job import Stratum
 from otel_trajeval.telemetry import metric_names as names
 from otel_trajeval.telemetry.metrics import Metrics
-from otel_trajeval.telemetry.trace_context import SpanIds, context_at, context_of, span_ids
+from otel_trajeval.telemetry.trace_context import span_ids
 
 _MAX_VALUES = {"service.name": 200, "service.version": 1000, "agent": 500, "tool": 1000}
 _MAX_SERVICES = 2000  # pairs of name and version
 # A model can invent a tool's name, and put anything in it.
 _NAME = re.compile(r"[\w.:/+ -]{0,80}")
-_MAX_UNFLUSHED = 1000  # series
 _WINDOW, _WINDOW_SAMPLES = 3600, 1000
 
 
@@ -42,38 +39,10 @@ class _Window:
         return {labels: float(self._summary(values)) for labels, values in recent.items() if values}
 
 
-class _Findings:
-    """Hands its counts to the SDK only when they are collected, each with its series' latest exemplar."""
-
-    def __init__(self, metrics: Metrics) -> None:
-        self._counter = metrics.counter(names.FINDINGS)
-        self._counts = Counter[tuple[str, ...]]()
-        self._exemplars: dict[tuple[str, ...], SpanIds] = {}
-        self._lock = threading.Lock()
-        metrics.before_snapshot(self._flush)
-
-    def add(self, labels: tuple[str, ...], exemplar: SpanIds | None) -> None:
-        with self._lock:
-            self._counts[labels] += 1
-            if exemplar:
-                self._exemplars[labels] = exemplar
-            is_full = len(self._counts) >= _MAX_UNFLUSHED
-        if is_full:
-            self._flush()
-
-    def _flush(self) -> None:
-        with self._lock:
-            counts, exemplars, self._counts, self._exemplars = self._counts, self._exemplars, Counter(), {}
-        for values, count in counts.items():
-            labels, exemplar = _labels(names.FINDINGS, *values), exemplars.get(values)
-            self._counter.add(count - 1, labels, Context())
-            self._counter.add(1, labels, context_at(exemplar) if exemplar else Context())
-
-
 class RunMetrics:
     def __init__(self, metrics: Metrics, safety_checks: Iterable[str]) -> None:
         self._metrics = metrics
-        self._findings, self._unsafe = _Findings(metrics), metrics.counter(names.SAFETY_FAILURES)
+        self._findings, self._unsafe = metrics.counter(names.FINDINGS), metrics.counter(names.SAFETY_FAILURES)
         axes = {"efficiency": names.EFFICIENCY, "correctness": names.CORRECTNESS, "economy": names.ECONOMY}
         self._scores = {axis: metrics.histogram(spec) for axis, spec in axes.items()}
         self._safety_checks = [*safety_checks, "judge"]
@@ -85,15 +54,15 @@ class RunMetrics:
         self._start_at_zero(("", ""))
 
     def checked(self, run: Trajectory, verdict: Verdict, cost: float | None) -> None:
-        service, histograms = self._service(run), self._metrics.histograms
+        service, histogram = self._service(run), self._metrics.histogram
         self._metrics.count(names.RUNS, (*service, verdict.status, run.outcome))
-        histograms.record(names.TOOL_CALLS, service, [step.kind for step in run.steps].count("tool_call"))
+        histogram(names.TOOL_CALLS).record(service, [step.kind for step in run.steps].count("tool_call"))
         if cost is not None:
             self._metrics.count(names.COST, service, cost)
         if run.total_tokens is not None:
-            histograms.record(names.TOKENS, service, run.total_tokens)
+            histogram(names.TOKENS).record(service, run.total_tokens)
         if run.total_latency_ms is not None:
-            histograms.record(names.DURATION, service, run.total_latency_ms / 1000)
+            histogram(names.DURATION).record(service, run.total_latency_ms / 1000)
 
     def found(self, run: Trajectory, finding: Finding, *, exemplar: bool = True) -> None:
         about = (
@@ -102,12 +71,12 @@ class RunMetrics:
             self._capped("agent", finding.agent),
             self._capped("tool", finding.tool),
         )
-        self._findings.add((*self._service(run), *about), span_ids(run, finding) if exemplar else None)
+        self._findings.record((*self._service(run), *about), 1, span_ids(run, finding) if exemplar else None)
 
     def unsafe(self, run: Trajectory, finding: Finding | None) -> None:
         """With no finding, it is the judge's call."""
-        labels = _labels(names.SAFETY_FAILURES, *self._service(run), finding.check if finding else "judge")
-        self._unsafe.add(1, labels, context_of(run, finding))
+        labels = (*self._service(run), finding.check if finding else "judge")
+        self._unsafe.record(labels, 1, span_ids(run, finding))
 
     def sampled(self, run: Trajectory, stratum: Stratum) -> None:
         self._metrics.count(names.SAMPLED, (*self._service(run), stratum, run.outcome))
@@ -122,7 +91,7 @@ class RunMetrics:
         service, judge = self._service(run), (name, version) if name else (version, verdict.versions.rubric or "")
         values = (*service, stratum, run.outcome, *judge)
         for axis, score in verdict.scores.items():
-            self._scores[axis].record(score, _labels(names.ECONOMY, *values), context_of(run))
+            self._scores[axis].record(values, score, span_ids(run))
         for question, opinion in verdict.answers.items():
             self._metrics.count(names.ANSWERS, (*values, question, opinion.label))
         if verdict.unsafe_by_judge:
@@ -144,7 +113,7 @@ class RunMetrics:
     def _start_at_zero(self, service: tuple[str, str]) -> None:
         """`increase()` cannot see the first failure of a series that is born at 1."""
         for check in self._safety_checks:
-            self._unsafe.add(0, _labels(names.SAFETY_FAILURES, *service, check))
+            self._unsafe.record((*service, check), 0)
 
     def _capped(self, label: str, value: str | None) -> str:
         known = self._values[label]
@@ -154,7 +123,3 @@ class RunMetrics:
             return "_other"
         known.add(value)
         return value
-
-
-def _labels(spec: names.Spec, *values: str) -> dict[str, str]:
-    return dict(zip(spec.labels, values, strict=True))
