@@ -46,3 +46,33 @@ print(*sorted({*sys.modules} - before))
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout.split() == ["otel_trajeval", "otel_trajeval.pytest_plugin"]
+
+
+FIXTURE = """
+from otel_trajeval.testing import capture, expectation
+from otel_trajeval.evaluation import Evaluator
+capture.RECORDER.start()
+capture.RECORDER.runs(Evaluator.load(None))
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "also_unneeded"),
+    [
+        ("otel_trajeval.evaluate(runs, policy=policy)", {"opentelemetry", "numpy", "rapidfuzz"}),
+        ("otel_trajeval.evaluate(runs, policy=policy, goldens=goldens)", {"opentelemetry"}),
+        (FIXTURE, {"numpy", "rapidfuzz"}),
+    ],
+    ids=["evaluate", "with goldens", "fixture"],
+)
+def test_an_agents_process_does_not_import_what_only_the_service_and_commands_need(tmp_path, code, also_unneeded):
+    runs = Project(tmp_path, ["status"]).record([run_of("status", "astray")])
+    start = "import sys, otel_trajeval; runs, policy, goldens = sys.argv[1:]"
+    command = [sys.executable, "-c", f"{start}\n{code}\nprint(*sys.modules)"]
+    done = subprocess.run(
+        [*command, runs, tmp_path / "policy.yaml", tmp_path / "goldens"], capture_output=True, text=True, check=True
+    )
+    imported = set(done.stdout.split())
+    assert "otel_trajeval.evaluation" in imported
+    service = {"aiohttp", "aiokafka", "anthropic", "cramjam", "grpc", "openai", "prometheus_client", "redis"}
+    assert not imported & {*service, "click", "jinja2", "rich", *also_unneeded}

@@ -1,20 +1,19 @@
 import gzip
 import json
 import socket
+from importlib import import_module
+from importlib.metadata import entry_points
 
 import grpc
 import pytest
 from google.rpc import error_details_pb2, status_pb2
-from opentelemetry.exporter.otlp.proto.grpc.log_exporter import OTLPLogExporter as GrpcLogExporter
 from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter as GrpcExporter
-from opentelemetry.exporter.otlp.proto.http.log_exporter import OTLPLogExporter as HttpLogExporter
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter as HttpExporter
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
-from opentelemetry.sdk.logs import LoggerProvider
-from opentelemetry.sdk.logs.export import SimpleLogRecordProcessor
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
+from otel_trajeval.testing import capture
 from tests.support.cli import trajeval
 from tests.support.recordings import RECORDINGS
 from tests.support.service import Service, write_config
@@ -39,15 +38,18 @@ def forbidden(trace, result="ok"):
 @pytest.mark.parametrize("protocol", ["grpc", "http"])
 def test_the_real_sdk_exporters_reach_a_verdict_with_content_from_logs(service, protocol, monkeypatch):
     monkeypatch.delenv("OTEL_SDK_DISABLED", raising=False)
+    # The logs modules have other names before OpenTelemetry 1.46.
+    log_exporter = entry_points(group="opentelemetry_logs_exporter")[f"otlp_proto_{protocol}"].load()
+    sdk_logs = entry_points(group="opentelemetry_logger_provider")["sdk_logger_provider"].module
     if protocol == "grpc":
         address = service.addresses["OTLP gRPC"]
-        spans, logs = GrpcExporter(address, insecure=True), GrpcLogExporter(address, insecure=True)
+        spans, logs = GrpcExporter(address, insecure=True), log_exporter(address, insecure=True)
     else:
         url = f"http://{service.addresses['OTLP HTTP']}/v1"
-        spans, logs = HttpExporter(f"{url}/traces"), HttpLogExporter(f"{url}/logs")
-    tracers, loggers = TracerProvider(), LoggerProvider()
+        spans, logs = HttpExporter(f"{url}/traces"), log_exporter(f"{url}/logs")
+    tracers, loggers = TracerProvider(), import_module(sdk_logs).LoggerProvider()
     tracers.add_span_processor(BatchSpanProcessor(spans))
-    loggers.add_log_record_processor(SimpleLogRecordProcessor(logs))
+    loggers.add_log_record_processor(import_module(f"{sdk_logs}.export").SimpleLogRecordProcessor(logs))
     tracer, logger = tracers.get_tracer("app"), loggers.get_logger("app")
     chat = {"gen_ai.operation.name": "chat"}
     refund = {"id": "c1", "type": "function", "function": {"name": "issue_refund", "arguments": '{"amount": 5}'}}
@@ -56,9 +58,11 @@ def test_the_real_sdk_exporters_reach_a_verdict_with_content_from_logs(service, 
     named = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "faq_agent"}
     with tracer.start_as_current_span("invoke_agent", attributes=named) as root:
         with tracer.start_as_current_span("chat", attributes=chat):
-            logger.emit(event_name="gen_ai.choice", body={"message": {"tool_calls": [refund]}})
+            logger.emit(capture.logs.LogRecord(event_name="gen_ai.choice", body={"message": {"tool_calls": [refund]}}))
         with tracer.start_as_current_span("chat", attributes=chat):
-            logger.emit(event_name="gen_ai.tool.message", body={"id": "c1", "content": "refunded"})
+            logger.emit(
+                capture.logs.LogRecord(event_name="gen_ai.tool.message", body={"id": "c1", "content": "refunded"})
+            )
     tracers.shutdown()
     loggers.shutdown()
 

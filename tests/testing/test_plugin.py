@@ -10,9 +10,11 @@ from tests.support.releases import Project
 
 TESTS = """
 import json
+from importlib.metadata import entry_points
 import pytest
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
+from otel_trajeval.testing.capture import logs
 
 def agent(*tools, provider=trace, order="7"):
     tracer = provider.get_tracer("desk")
@@ -26,6 +28,32 @@ def agent(*tools, provider=trace, order="7"):
                 "gen_ai.tool.call.result": "ok",
             }
             tracer.start_span(f"execute_tool {tool}", attributes=call).end()
+
+def agent_that_logs_its_content(provider):
+    # No span shows the call: only the request and its result, both in log records.
+    tracer, logger = trace.get_tracer("desk"), provider.get_logger("desk")
+    logger.emit(logs.LogRecord(body="outside any span"))
+    who = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "orders_agent"}
+    chat = {"gen_ai.operation.name": "chat"}
+    call = {"id": "c1", "type": "function", "function": {"name": "get_order", "arguments": {"order_id": "7"}}}
+    with tracer.start_as_current_span("invoke_agent orders_agent", attributes=who):
+        with tracer.start_as_current_span("chat", attributes=chat):
+            logger.emit(logs.LogRecord(event_name="gen_ai.choice", body={"message": {"tool_calls": [call]}}))
+        with tracer.start_as_current_span("chat", attributes=chat):
+            named = {"event.name": "gen_ai.tool.message"}
+            logger.emit(logs.LogRecord(attributes=named, body={"id": "c1", "content": "shipped"}))
+
+def test_events_from_the_global_provider(trajectory):
+    agent_that_logs_its_content(logs.get_logger_provider())
+    trajectory.assert_path(("get_order", {"order_id": "7"}))
+
+def test_events_from_its_own_provider(trajectory):
+    provider = entry_points(group="opentelemetry_logger_provider")["sdk_logger_provider"].load()()
+    trajectory.watch(provider)
+    agent_that_logs_its_content(provider)
+    assert provider.force_flush()
+    provider.shutdown()
+    trajectory.assert_path(("get_order", {"order_id": "7"}))
 
 def test_good(trajectory):
     agent("get_order")
@@ -89,7 +117,7 @@ def test_good_runs_pass_and_each_other_test_says_why_it_failed(failures):
         "nothing_ran": "no span was captured",
         "misspelt_task": "no golden or postcondition is for task 'staus'",
     }
-    assert len(failures) == 9
+    assert len(failures) == 11
     assert {name for name, message in failures.items() if message} == causes.keys()
     for name, cause in causes.items():
         assert cause in failures[name]
