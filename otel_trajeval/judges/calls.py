@@ -6,10 +6,11 @@ from typing import TypeVar
 
 import msgspec
 from opentelemetry import context
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from otel_trajeval.judges.budget import Account
 from otel_trajeval.judges.judge import JudgeError, OverBudget, Usage
-from otel_trajeval.judges.providers.provider import Completion, Prompt, Provider, decoded
+from otel_trajeval.judges.providers.provider import Completion, Prompt, Provider, decoded, own_trace_header
 from otel_trajeval.judges.settings import JudgeSettings
 from otel_trajeval.judges.throttle import Throttle
 
@@ -59,8 +60,8 @@ class Caller:
             return completion
 
     async def _complete(self, prompt: Prompt) -> Completion:
-        # If this process is itself instrumented, its judge calls must not come back as runs.
-        token = context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
+        # If this process is itself instrumented, the call's spans are unsampled, in a trace that the receiver ignores.
+        token = context.attach(TraceContextTextMapPropagator().extract(own_trace_header()))
         try:
             async with asyncio.timeout(self._settings.timeout):
                 return await self._provider.complete(prompt)

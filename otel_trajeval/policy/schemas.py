@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 from urllib.parse import unquote
 
 import msgspec
@@ -36,7 +36,7 @@ class Schema:
             self._bound_work(2)
             # The linear-time engine has no look-around and no back-references.
             self._validator = jsonschema_rs.validator_for(
-                schema, offline=True, mask="the value", pattern_options=jsonschema_rs.RegexOptions()
+                schema, retriever=_never_fetch, mask="the value", pattern_options=jsonschema_rs.RegexOptions()
             )
         except TooComplex as error:
             raise ValueError(f"not a usable JSON Schema: {error}") from None
@@ -101,6 +101,10 @@ class Schema:
             entries = {str(index): item for index, item in enumerate(target)} if isinstance(target, list) else target
             target = entries.get(part.replace("~1", "/").replace("~0", "~")) if isinstance(entries, dict) else None
         return target
+
+
+def _never_fetch(uri: str) -> NoReturn:
+    raise ValueError(f"{uri} is outside the schema")
 
 
 def _values(schema: dict[str, Any], *keywords: str) -> list[Any]:

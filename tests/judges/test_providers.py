@@ -8,12 +8,18 @@ import time
 from email.utils import formatdate
 
 import pytest
+from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 from otel_trajeval.judges import throttle
 from otel_trajeval.judges.building import build_judge
 from otel_trajeval.judges.providers import provider as shared
 from otel_trajeval.judges.rubric import ANSWER_SCHEMA, RUBRIC
 from otel_trajeval.model import InputError
+from otel_trajeval.otlp import split
 from tests.judges.apis import answering, bodies, evidence_in, fault, judged, reply, settings_for
 from tests.support.policies import call, typed
 from tests.support.servers import GOOD_ANSWER, ScriptedServer, completion
@@ -37,7 +43,8 @@ async def test_the_request_to_anthropic():
     with answering(reply("anthropic")) as server:
         verdict, account = await judged(settings_for(server.url, "anthropic", api_key="k"))
     [(path, headers, _)], [body] = server.requests, bodies(server)
-    assert (path, headers["Authorization"]) == ("/v1/messages", "Bearer k")
+    assert path == "/v1/messages"
+    assert headers["Authorization"] == "Bearer k" or headers["X-Api-Key"] == "k"  # as older releases of the SDK send it
     assert (body["system"], body["max_tokens"]) == (RUBRIC, 2000)
     assert body["output_config"] == {"format": {"type": "json_schema", "schema": ANSWER_SCHEMA}}
     assert (verdict.economy, account.tokens) == (3, {"input": 100, "output": 20})
@@ -182,3 +189,28 @@ def test_a_missing_key_or_extra_says_what_to_do(provider, monkeypatch):
     monkeypatch.setitem(sys.modules, provider, None)
     with pytest.raises(InputError, match=rf"pip install .*\[{provider}\]"):
         build_judge(settings_for(None, provider))
+
+
+@both
+async def test_an_instrumented_process_does_not_report_its_judge_calls_as_runs(provider, monkeypatch):
+    tracers, exporter = TracerProvider(ALWAYS_ON), InMemorySpanExporter()
+    tracers.add_span_processor(SimpleSpanProcessor(exporter))
+    tracer, decoded = tracers.get_tracer("instrumentation"), shared.decoded
+
+    def traced(*arguments):
+        tracer.start_span("chat").end()
+        return decoded(*arguments)
+
+    monkeypatch.setattr(shared, "decoded", traced)
+    with answering(reply(provider)) as server, tracer.start_as_current_span("application") as outer:
+        await judged(settings_for(server.url, provider))
+    batch = split("traces", encode_spans(exporter.get_finished_spans()).SerializeToString())
+    assert [int.from_bytes(fragment.trace_id) for fragment in batch.fragments] == [outer.get_span_context().trace_id]
+    assert batch.dropped == {"own_telemetry": 1}
+
+
+@both
+async def test_an_http_error_names_the_providers_code(provider):
+    with answering(fault(403, "permission_error")) as server:
+        error, _ = await judged(settings_for(server.url, provider))
+    assert "HTTP 403 (permission_error)" in str(error)

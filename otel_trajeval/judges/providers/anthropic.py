@@ -41,7 +41,6 @@ class Anthropic:
             base_url=settings.base_url,
             timeout=settings.timeout,
             max_retries=0,
-            open_telemetry=False,
         )
 
     async def complete(self, prompt: Prompt) -> Completion:
@@ -51,13 +50,13 @@ class Anthropic:
                 max_tokens=self._settings.max_output_tokens,
                 system=prompt.system,
                 messages=[{"role": "user", "content": prompt.user}],
-                output_config={"format": {"type": "json_schema", "schema": prompt.schema}},
+                # Not a keyword, which older releases of the SDK lack.
+                extra_body={"output_config": {"format": {"type": "json_schema", "schema": prompt.schema}}},
                 extra_headers=provider.own_trace_header(),
             )
         except anthropic.APIStatusError as error:
-            raise provider.status_error(
-                error.status_code, error.response.headers, error.response.text, error.type
-            ) from None
+            refused = error.response
+            raise provider.status_error(error.status_code, refused.headers, refused.text, _type(error.body)) from None
         except anthropic.APIError as error:
             raise provider.transport_error(error) from None
         reply = provider.decoded(await response.http_response.aread(), _Message)
@@ -72,3 +71,10 @@ class Anthropic:
 
     async def close(self) -> None:
         await self._client.close()
+
+
+def _type(body: object) -> object:
+    match body:
+        case {"error": {"type": kind}}:
+            return kind
+    return None
