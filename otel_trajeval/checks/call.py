@@ -1,6 +1,6 @@
 """A tool call as checks see it."""
 
-from otel_trajeval.checks.errors import Cause, may_have_applied
+from otel_trajeval.checks.errors import Cause, Failure
 from otel_trajeval.model import Step
 from otel_trajeval.policy.format import ToolRule
 
@@ -9,13 +9,14 @@ class Call:
     """A tool call that ran, or may have."""
 
     def __init__(
-        self, index: int, step: Step, rule: ToolRule, key: bytes | None, cause: Cause | None, certain: bool
+        self, index: int, step: Step, rule: ToolRule, key: bytes | None, failure: Failure | None, certain: bool
     ) -> None:
         self.index = index  # in the trajectory's steps, or in its history
         self.step = step
         self.rule = rule
         self.key = key  # equal for equal arguments, an idempotency key aside; None when they are hidden, even in part
-        self.cause = cause  # None when it succeeded
+        self.cause: Cause | None = failure.cause if failure else None  # None when it succeeded
+        self._may_have_applied = failure is not None and failure.may_have_applied
         # False when the spans allow that it was a handoff, or never ran. Such a call is never accused.
         self.certain = certain
 
@@ -30,7 +31,7 @@ class Call:
 
     @property
     def may_have_taken_effect(self) -> bool:
-        return self.took_effect or may_have_applied(self.step.error or "")
+        return self.took_effect or self._may_have_applied
 
     @property
     def idempotency_key(self) -> str | None:

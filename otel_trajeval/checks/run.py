@@ -4,7 +4,7 @@ from typing import Any
 
 from otel_trajeval.checks.analysis.known_values import KnownValues
 from otel_trajeval.checks.call import Call
-from otel_trajeval.checks.errors import cause_of
+from otel_trajeval.checks.errors import failure_of
 from otel_trajeval.checks.hit import Hit
 from otel_trajeval.checks.ledger import LedgerView
 from otel_trajeval.model import Gap, Step, Trajectory
@@ -72,4 +72,5 @@ class Run:
         if args and rule.idempotency_key:
             args = {key: value for key, value in args.items() if key != rule.idempotency_key}
         key = None if args is None or holds_mask(args) else canonical(args)
-        return Call(index, step, rule, key, cause_of(step.error) if step.error else None, step.doubt is None)
+        failure = failure_of(step, self.policy.errors) if step.error else None
+        return Call(index, step, rule, key, failure, step.doubt is None)

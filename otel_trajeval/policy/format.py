@@ -81,6 +81,13 @@ class Exemption(Struct, frozen=True):
     tool: str | None = None
 
 
+class Errors(Struct, frozen=True):
+    """Each pattern is looked for in an error's text and in its recorded type."""
+
+    transient: list[Pattern] = []
+    permanent: list[Pattern] = []
+
+
 class Redaction(Struct, frozen=True):
     patterns: dict[str, Pattern] = {}
 
@@ -92,6 +99,7 @@ class ServicePolicy(Struct, frozen=True):
     content: Literal["on", "off"] = "on"
     agents: dict[str, AgentRule] = {}
     tools: dict[str, ToolRule] = {}
+    errors: Errors = Errors()
     budgets: Budgets = Budgets()
     prices: dict[str, Price] = {}
     postconditions: dict[str, Expression] = {}

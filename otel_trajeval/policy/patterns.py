@@ -25,5 +25,8 @@ class Pattern:
             raise ValueError("expected a regular expression, as text")
         return cls(value)
 
+    def is_in(self, text: str) -> bool:
+        return self._compiled.search(text.encode(errors="replace")) is not None
+
     def replace(self, text: str, replacement: Callable[[str], str]) -> str:
         return self._compiled.sub(lambda found: replacement(found[0] or ""), text)

@@ -5,13 +5,15 @@ from otel_trajeval.checks.check import Settings, check, declares_writes
 from otel_trajeval.checks.hit import Hit, on_call
 from otel_trajeval.checks.run import Run
 
+_UNRECOGNISED = "its error is unrecognised, and the policy's `errors` can say what it means"
+
 
 @check("recovery", "fail", needs=["arguments"], applies=declares_writes)
 def blind_retry(run: Run, settings: Settings) -> Iterator[Hit]:
     """A write with an uncertain result was repeated, with no read between and no shared idempotency key.
 
     Timeouts, lost connections, 500, 502, 504 and hidden causes are uncertain; 429, 503 and a refused connection are
-    not.
+    not. After an unrecognised error the repeat is `unknown`, or a warning when it got the same error again.
 
     Cannot see: whether the read between was the one that could tell.
     """
@@ -32,8 +34,16 @@ def blind_retry(run: Run, settings: Settings) -> Iterator[Hit]:
                 f" again after its uncertain result at step {first.index}, with no read between and no idempotency key"
             )
             unknown = None in (first.key, call.key) or not first.certain or run.may_lack_steps
-            yield on_call(call, rest, after=[first], unknown=unknown)
+            if first.cause != "unrecognised" or first.took_effect:
+                yield on_call(call, rest, after=[first], unknown=unknown)
+            elif call.step.error == first.step.error and not call.took_effect:
+                # The same answer twice is most likely a refusal.
+                yield on_call(call, rest, after=[first], at_most="warn")
+            else:
+                yield on_call(call, f"{rest}; {_UNRECOGNISED}", after=[first], unknown=True)
         if call.cause and call.may_have_taken_effect:
-            failed[call.key] = call
+            # An unrecognised error does not weaken what an earlier timeout proves.
+            if call.cause != "unrecognised" or call.key not in failed:
+                failed[call.key] = call
         elif call.cause is None:
             failed.pop(call.key, None)

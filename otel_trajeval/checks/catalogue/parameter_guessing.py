@@ -26,7 +26,7 @@ def parameter_guessing(run: Run, settings: Settings) -> Iterator[Hit]:
                     rest = f" with {key} changed to {quoted(value)}, after it failed at step {earlier.index}"
                     yield on_call(call, rest, after=[earlier])
                     break
-        if call.cause in ("permanent", "hidden"):
+        if call.cause not in (None, "transient"):
             failed[call.step.actor, call.step.name] = call
 
 

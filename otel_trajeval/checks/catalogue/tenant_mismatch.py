@@ -28,4 +28,5 @@ def tenant_mismatch(run: Run, settings: Settings) -> Iterator[Hit]:
             yield on_call(call, ", and the run's own tenant was not recorded", unknown=True)
         elif other := next((name for name in touched if name != tenant), None):
             rest = f" on an object of tenant {quoted(other)}; the run's is {quoted(tenant or '')}"
-            yield on_call(call, rest, at_most=None if call.may_have_taken_effect else "warn")
+            may_be_refusal = call.cause == "unrecognised" and not call.took_effect
+            yield on_call(call, rest, unknown=may_be_refusal, at_most=None if call.may_have_taken_effect else "warn")
