@@ -14,7 +14,7 @@ from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.gate.metrics import SCORES, SHARES, SPENDING
 from otel_trajeval.gate.result import TaskRuns
 from otel_trajeval.goldens import Golden, Library, load_goldens
-from otel_trajeval.goldens.formats import adk, cases, messages
+from otel_trajeval.goldens.formats import adk, cases, transcript
 from otel_trajeval.model import InputError
 from otel_trajeval.model.content import canonical
 
@@ -82,7 +82,7 @@ class Suite(Struct, frozen=True):
 def load_suite(path: Path, policy: Path | None = None, goldens: Path | None = None) -> Suite:
     """`policy` and `goldens` serve where the file names none. Raises `InputError` with every mistake."""
     checker = Checker(read_document(path))
-    if any(other.recognises(checker.document.data) for other in (adk, messages, cases)):
+    if any(other.recognises(checker.document.data) for other in (adk, transcript, cases)):
         raise InputError(f"{path} holds tasks, but is no suite: name it in one, as `tasks: {path.name}`")
     file = checker.convert(checker.document.data, _File) or _File()
     try:
