@@ -20,6 +20,10 @@ from tools import checks_page, false_alarms, metrics_page, policy_schema, settin
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# These exit with 1, because some of the demo's runs break the policy. Every other command exits with 0.
+FAILING_COMMANDS = {
+    "check otel_trajeval/demo/runs --policy config/policy.yaml",
+}
 
 
 def blocks(page, language):
@@ -116,4 +120,5 @@ def test_the_commands_that_end_by_themselves_run(page, tmp_path, monkeypatch):
     assert commands
     for command in commands:
         done = trajeval(*command)
-        assert (done.status in (0, 1), done.errors) == (True, ""), command
+        assert (done.status, done.errors) == (int(shlex.join(command) in FAILING_COMMANDS), ""), command
+        assert done.output, command

@@ -9,7 +9,7 @@ import pytest
 from tests.support.cli import trajeval
 from tests.support.policies import call
 from tests.support.recordings import DESK_POLICY, recording
-from tests.support.service import Service
+from tests.support.service import HOLD_OPEN, Service
 
 
 @pytest.fixture
@@ -56,12 +56,12 @@ def test_a_run_s_text_sends_no_control_codes_to_the_terminal():
 
 
 def test_replay_reaches_a_receiver_over_both_protocols(tmp_path):
-    with Service(tmp_path) as service:
+    with Service(tmp_path, assembly=HOLD_OPEN) as service:
         endpoints = {"loop": service.addresses["OTLP gRPC"], "parallel": f"http://{service.addresses['OTLP HTTP']}"}
         for name, endpoint in endpoints.items():
             assert trajeval("replay", recording(f"pydantic-ai-native/{name}"), "--endpoint", endpoint).status == 0
-        service.wait_total("trajectory_runs_total", 2)
-        assert service.total("trajectory_runs_total", status="fail") == 1
+        assert service.stop() == 0
+    assert [event["label"] for event in service.events("trajectory.checks")] == ["fail", "pass"]
 
 
 @pytest.mark.slow

@@ -148,7 +148,7 @@ def write_config(folder, backend_url="http://127.0.0.1:1", *, name="serve", span
         "hash_key": "a key for tests",
         "events": "all",
         "sampling": {"percentage": 100},
-        "assembly": {"settle": "50ms"},
+        "assembly": {"settle": "0s"},
     }
     receivers = {"otlp": {"protocols": {"http": {"endpoint": "127.0.0.1:0"}}}}
     if spans_topic:

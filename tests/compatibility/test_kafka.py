@@ -55,7 +55,7 @@ def test_a_receiver_does_not_count_a_run_that_another_replica_closed(folder, bac
     # The late spans name their agent, because the rest of their run is on the other replica.
     late = [spans.agent(8, 1, "desk", trace=Trace.JUDGED), spans.tool(9, 8, "drop_table", {}, trace=Trace.JUDGED)]
     topics.produce(kafka, topic, [(None, request_of(Trace.FLAGGED, Trace.OPEN) + spans.request(*late))])
-    assembly = {"settle": "50ms", "idle_timeout": "1s"}
+    assembly = {"settle": "0s", "idle_timeout": "0s"}
     config = write_config(folder, backend.url, storage="new", queue=queue, spans_topic=topic, assembly=assembly)
     with Service(config) as service:
         service.wait_for(lambda: backend.events("unauthorised_tool", Trace.JUDGED), "the late finding", 60)

@@ -80,7 +80,7 @@ def test_one_process_behind_a_collector(collector_binary, tmp_path):
         ) as service,
         collector(tmp_path / "c", "one-process.yaml", TRAJEVAL_ENDPOINT=service.addresses["OTLP gRPC"]) as front,
     ):
-        run_agents(front.address)
+        run_agents(front.address, service)
         service.wait_for(lambda: service.total("trajectory_runs_total") == SAFE + UNSAFE, "the runs")
         backend.wait_for(lambda: backend.total("trajeval_spans_received_total") == 2 * UNSAFE, "the kept traces")
 
@@ -95,6 +95,6 @@ def test_a_receiver_and_a_worker_behind_a_collector(collector_binary, fleet):
     receiver, worker = fleet.members.values()
     host, port = receiver.addresses["OTLP gRPC"].split(":")
     with collector(fleet.folder / "c", "replicas.yaml", TRAJEVAL_HOST=host, TRAJEVAL_PORT=port, **SECRETS) as front:
-        run_agents(front.address)
+        run_agents(front.address, receiver)
         fleet.wait_for(lambda: worker.total("trajectory_economy_count") == SAFE, "the verdicts")
     assert receiver.total("trajectory_safety_failures_total") == UNSAFE

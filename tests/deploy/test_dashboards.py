@@ -11,7 +11,7 @@ from tests.deploy.image import DEPLOY
 from tests.services import programs
 from tests.support.outside import POLICY, run_of
 from tests.support.servers import ScriptedServer, completion
-from tests.support.service import Service
+from tests.support.service import CLOSE_ALL, Service
 from tests.support.spans import request
 from tools import dashboards
 
@@ -43,7 +43,7 @@ def scraped(tmp_path, program):
     with ScriptedServer(lambda *_: completion(correctness=2) if next(replies) else (400, b"{}")) as server:
         judge = {"provider": "openai", "model": "scripted", "base_url": server.url, "budget": {"tokens_per_day": 10**9}}
         policy = POLICY | {"prices": {"*": {"input": 1, "output": 2}}}
-        options = {"sampling": {"percentage": 100}, "assembly": {"settle": "200ms", "idle_timeout": "300ms"}}
+        options = {"sampling": {"percentage": 100}, "assembly": CLOSE_ALL}
         with Service(tmp_path, policy=policy, judge=judge, **options) as service:
             for number, tool in enumerate(["look_up"] * 6 + ["shred"] * 2, 1):
                 service.grpc(request(*(span for part in run_of(number, tool) for span in part)))

@@ -3,7 +3,6 @@
 import http.client
 import itertools
 import ssl
-import time
 from pathlib import Path
 
 import grpc
@@ -201,8 +200,7 @@ def test_a_receiver_takes_up_new_tokens_and_certificates_and_outlives_broken_one
         (tmp_path / "tokens").write_text("third")
         issue(tmp_path, "server", service.certificates.other_authority, "127.0.0.1")
         (tmp_path / "ca.crt").write_bytes(Path(service.certificates.other_ca_file).read_bytes())
-        time.sleep(1)
         for protocol in PROTOCOLS:
-            assert service.send(protocol, "Bearer third", "stranger") == "accepted"
+            service.wait_for(lambda p=protocol: service.send(p, "Bearer third", "stranger") == "accepted", "the reload")
             assert service.send(protocol, f"Bearer {TOKEN}", "stranger") == "unauthenticated"
             assert service.send(protocol, "Bearer third", "client") == "no connection"

@@ -16,7 +16,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from otel_trajeval.testing import capture
 from tests.support.cli import trajeval
 from tests.support.recordings import RECORDINGS
-from tests.support.service import Service, write_config
+from tests.support.service import HOLD_OPEN, Service, write_config
 from tests.support.spans import agent, document, request, tool, trace_hex
 
 JSON = "application/json"
@@ -26,7 +26,7 @@ MIB = 1 << 20
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
     limits = {"grpc": {"max_recv_msg_size_mib": 6}, "http": {"max_request_body_size": 6 * MIB}}
-    with Service(tmp_path_factory.mktemp("intake"), protocols=limits, assembly={"settle": "1s"}) as running:
+    with Service(tmp_path_factory.mktemp("intake"), protocols=limits) as running:
         yield running
         assert "Traceback" not in running.log
 
@@ -156,7 +156,7 @@ def test_broken_text_in_one_attribute_does_not_fail_the_batch(service):
 
 
 def test_back_pressure_is_retryable_on_both_protocols(tmp_path):
-    with Service(tmp_path, assembly={"max_open_runs": 1, "settle": "5m"}) as service:
+    with Service(tmp_path, assembly={"max_open_runs": 1, **HOLD_OPEN}) as service:
         service.grpc(request(*forbidden(1)))
         response = service.post(request(*forbidden(2)))
         assert (response.status, response.getheader("Retry-After")) == (503, "1")

@@ -114,6 +114,7 @@ class Trial:
         if name.startswith("worker"):
             self._fleet.worker(name, judge={"concurrency": 32, "max_attempts": 20})
         else:
+            # Roots come last, so no verdict depends on this. It leaves whole runs open when a fault strikes.
             self._fleet.serve(name, self._intake, assembly={"settle": "1s"})
 
     def _count_leases(self):

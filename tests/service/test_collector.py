@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -19,18 +20,28 @@ CONFIG = Path(__file__).parents[2] / "config"
 SAFE, UNSAFE = 36, 4
 
 
-def run_agents(address):
-    """Returns the trace ids of the safe runs and of the unsafe ones. Small batches split each run."""
+def run_agents(address, receiver, pending=None):
+    """Returns the trace ids of the safe runs and of the unsafe ones.
+
+    A Collector may reorder requests, so the roots are sent only once every other span is pending. `pending` counts
+    them where the receiver cannot be scraped.
+    """
     provider = TracerProvider(shutdown_on_exit=False)
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(address, insecure=True), max_export_batch_size=3))
-    tracer, trace_ids = provider.get_tracer("shop"), []
+    tracer, roots = provider.get_tracer("shop"), []
     for tool in ["look_up"] * SAFE + ["shred"] * UNSAFE:
         agent = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "helper"}
         call = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool, "gen_ai.tool.call.arguments": "{}"}
-        with tracer.start_as_current_span("invoke_agent helper", attributes=agent) as root:
+        with tracer.start_as_current_span("invoke_agent helper", attributes=agent, end_on_exit=False) as root:
             tracer.start_span(f"execute_tool {tool}", attributes=call | {"gen_ai.tool.call.result": "ok"}).end()
-        trace_ids.append(f"{root.get_span_context().trace_id:032x}")
+        roots.append(root)
+    provider.force_flush()
+    pending = pending or (lambda: receiver.total("trajeval_spans_pending"))
+    receiver.wait_for(lambda: pending() == len(roots), "the tool calls", 90)
+    for root in roots:
+        root.end()
     provider.shutdown()
+    trace_ids = [f"{root.get_span_context().trace_id:032x}" for root in roots]
     return trace_ids[:SAFE], trace_ids[SAFE:]
 
 
@@ -42,7 +53,7 @@ def start(fleet, name, command, config, **environment):
         "TRAJEVAL_GOLDENS": str(CONFIG.parent / "goldens"),
         "TRAJEVAL_STORAGE": name,
         "TRAJEVAL_HASH_KEY": "shared",
-        "TRAJEVAL_SETTLE": "2s",
+        "TRAJEVAL_SETTLE": "0s",
         "TRAJEVAL_SAMPLING": "100",
         **dict.fromkeys(["TRAJEVAL_GRPC", "TRAJEVAL_HEALTH", "TRAJEVAL_PROMETHEUS"], "127.0.0.1:0"),
     }
@@ -88,7 +99,8 @@ def test_from_the_sdk_through_a_collector_and_back(collector_binary, fleet, rece
     shared["KAFKA_BROKER"] = fleet.kafka.address
 
     with programs.Collector(fleet.folder / "collector", CONFIG / f"collector-{route}.yaml", shared) as collector:
-        safe, unsafe = run_agents(collector.address)
+        pending = partial(totals, collector, "trajeval.spans.pending", "gauge", "asInt")
+        safe, unsafe = run_agents(collector.address, replicas[0], lambda: sum(pending().values()))
         fleet.wait_for(lambda: len(events(collector, "trajectory")) >= SAFE, "the verdicts")
         fleet.wait_for(lambda: len(list(results(collector, "Spans", "spans"))) >= 2 * (SAFE + UNSAFE), "kept traces")
         assert [member.stop() for member in (*replicas, worker)] == [0, 0, 0]
@@ -107,6 +119,6 @@ def test_from_the_sdk_through_a_collector_and_back(collector_binary, fleet, rece
 
 def test_the_example_for_make_services(fleet):
     receiver, worker = start(fleet, "one", "serve", "scaled.yaml"), start(fleet, "two", "worker", "scaled.yaml")
-    run_agents(receiver.addresses["OTLP gRPC"])
+    run_agents(receiver.addresses["OTLP gRPC"], receiver)
     fleet.wait_for(lambda: worker.total("trajectory_economy_count") == SAFE, "the verdicts")
     assert receiver.total("trajectory_safety_failures_total") == UNSAFE

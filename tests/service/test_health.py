@@ -10,13 +10,13 @@ from tests.services.programs import free_port
 from tests.support.cli import trajeval
 from tests.support.fleet import Member
 from tests.support.outside import POLICY
-from tests.support.service import write_config
+from tests.support.service import CLOSE_WHOLE, write_config
 from tests.support.spans import trace_hex
 
 
 @contextmanager
 def one_process(folder, **options):
-    options |= {"assembly": {"settle": "50ms"}, "sampling": {"percentage": 100}}
+    options |= {"assembly": CLOSE_WHOLE, "sampling": {"percentage": 100}}
     with Member(write_config(folder, policy=POLICY, health=True, **options)) as service:
         yield service
 

@@ -14,12 +14,10 @@ from tests.support import views
 from tests.support.cli import trajeval
 from tests.support.recordings import TRACES, recording
 from tests.support.servers import ScriptedServer, completion
-from tests.support.service import Service
+from tests.support.service import CLOSE_ALL, HOLD_OPEN, Service
 from tests.support.spans import agent, request, tool, trace_hex
 
 EVERYTHING = {"percentage": 100}
-# One recorded run lost its root, and only the idle timeout closes it.
-BRISK = {"settle": "1s", "idle_timeout": "2s"}
 
 
 def raw_spans(payloads):
@@ -50,8 +48,9 @@ def checked_offline(service):
 
 
 def test_serve_and_check_agree_on_every_recorded_run_and_kept_traces_are_unchanged(tmp_path):
-    with Service(tmp_path, assembly=BRISK, sampling=EVERYTHING) as service:
+    with Service(tmp_path, assembly=HOLD_OPEN) as service:
         assert trajeval("replay", *TRACES, "--endpoint", service.addresses["OTLP gRPC"]).status == 0
+    with Service(tmp_path, assembly=CLOSE_ALL, sampling=EVERYTHING) as service:
         service.wait_total("trajectory_runs_total", 80)
         unsafe = service.total("trajectory_safety_failures_total")
         service.wait_total("trajectory_efficiency_count", 80 - unsafe)
@@ -85,11 +84,11 @@ def test_runs_half_sent_at_a_kill_are_each_evaluated_once_after_the_restart(tmp_
                 {"resource": group, "scopes": [{"scope": scope, "records": [raw]}]} for group, scope, raw in share
             ]
             half.append(views.Raw(resources=groups).SerializeToString())
-    with Service(tmp_path, assembly={"settle": "5m"}) as service:
-        for payload in first:
-            service.grpc(payload)
-    with Service(tmp_path, assembly={"settle": "3s", "idle_timeout": "4s"}) as service:
-        service.grpc(b"".join(second))
+    for half in (first, second):
+        with Service(tmp_path, assembly=HOLD_OPEN) as service:
+            for payload in half:
+                service.grpc(payload)
+    with Service(tmp_path, assembly=CLOSE_ALL) as service:
         service.wait_total("trajectory_runs_total", 80)
         service.wait_for(lambda: len(service.events("trajectory.checks")) >= 80, "the events")
     statuses, findings = checked_offline(service)
@@ -99,7 +98,7 @@ def test_runs_half_sent_at_a_kill_are_each_evaluated_once_after_the_restart(tmp_
 
 @pytest.mark.slow
 def test_sigterm_flushes_whole_runs_and_keeps_the_rest_for_the_restart(tmp_path):
-    options = {"assembly": {"settle": "5m"}, "sampling": EVERYTHING}
+    options = {"assembly": HOLD_OPEN, "sampling": EVERYTHING}
     with Service(tmp_path, **options) as service:
         service.grpc(good_run(1) + request(tool(2, 1, "get_order", {}, trace=2)))
         assert service.stop() == 0
@@ -174,10 +173,9 @@ def test_everything_reaches_an_http_downstream_that_fails_at_first(tmp_path):
 
     with ScriptedServer(reply) as server:
         exporter = {"endpoint": server.url, "headers": {"x-key": "k"}, "retry_on_failure": {"initial_interval": "10ms"}}
-        routes = {"traces": ["otlp_http"], "metrics": ["otlp_http"], "logs": ["otlp_http", "debug"]}
-        with Service(
-            tmp_path, exporters={"otlp_http": exporter, "debug": None}, routes=routes, forward="all"
-        ) as service:
+        routes = {"traces": ["otlp_http"], "metrics": ["otlp_http", "prometheus"], "logs": ["otlp_http", "debug"]}
+        exporters = {"otlp_http": exporter, "debug": None}
+        with Service(tmp_path, exporters=exporters, routes=routes, forward="all", assembly=HOLD_OPEN) as service:
             sent = payloads_of(recording("pydantic-ai-native/loop"))
             assert (
                 trajeval(
@@ -188,7 +186,7 @@ def test_everything_reaches_an_http_downstream_that_fails_at_first(tmp_path):
                 ).status
                 == 0
             )
-            service.wait_for(lambda: len(received) >= 2, "traces and logs")
+            service.wait_for(lambda: service.total("trajeval_outbox_sent_total", channel="traces:otlp_http"), "traces")
             assert service.stop() == 0
     assert raw_spans(received["/v1/traces"]) == raw_spans(sent)
     [events] = ExportLogsServiceRequest.FromString(b"".join(received["/v1/logs"])).resource_logs

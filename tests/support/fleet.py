@@ -12,7 +12,7 @@ from otel_trajeval.demo.process import ServiceProcess
 from tests.services import programs, topics
 from tests.support import spans
 from tests.support.outside import POLICY, run_of
-from tests.support.service import EXPORT_TRACES
+from tests.support.service import CLOSE_WHOLE, EXPORT_TRACES
 
 
 def merged(base, changes):
@@ -82,7 +82,7 @@ class Fleet:
         defaults = {
             "policy": "policy.yaml",
             "hash_key": "shared",
-            "assembly": {"settle": "300ms"},
+            "assembly": CLOSE_WHOLE,
             "sampling": {"percentage": 100},
             "judge": judge,
             "queue": {**queue, "lease": "6s"},

@@ -25,6 +25,14 @@ from tests.support.recordings import DESK_POLICY
 
 EXPORT_TRACES = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 
+# A real process gets one of these as its `assembly`, so that no verdict depends on how fast the machine is.
+# A run closes once its tree is whole: send it in one request, or send its root last.
+CLOSE_WHOLE = {"settle": "0s"}
+# No run closes before SIGTERM, or a restart with another of these.
+HOLD_OPEN = {"settle": "1h", "idle_timeout": "1h"}
+# Every run closes with the spans that it has: those of one request, or those in the journal.
+CLOSE_ALL = {"settle": "0s", "idle_timeout": "0s"}
+
 
 def write_config(
     folder, *, policy=DESK_POLICY, protocols=None, exporters=None, routes=None, limiter=None, health=False, **processor
@@ -67,7 +75,7 @@ def short_name(key):
 
 class Service(ServiceProcess):
     def __init__(self, folder, **options):
-        options = {"assembly": {"settle": "200ms"}, "sampling": {"percentage": 0}, **options}
+        options = {"assembly": CLOSE_WHOLE, "sampling": {"percentage": 0}, **options}
         self.folder = folder
         super().__init__(write_config(folder, **options))
 

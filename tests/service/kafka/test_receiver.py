@@ -71,6 +71,7 @@ def test_an_undecodable_record_is_counted_and_new_runs_are_checked_without_redis
 
 def test_a_backlog_larger_than_the_limit_of_open_runs_cuts_none(fleet):
     write(fleet, 0, *(part for number in range(1, 3001) for part in run_of(number)))
+    # Roots come last, so no verdict depends on `settle`. It makes whole runs pile up against the limit.
     receiver = fleet.serve(intake="kafka", assembly={"max_open_runs": 1000, "settle": "1s"}, sampling={"percentage": 0})
     fleet.wait_until_committed(6000, fleet.spans_topic)
     assert receiver.total("trajectory_runs_total", status="pass") == 3000
