@@ -1,8 +1,8 @@
 """When a run is over, and whether it is sampled."""
 
 from otel_trajeval.assembly.assembler import Assembler, OpenRun, Reason
-from otel_trajeval.assembly.closed import ClosedRun, Ref
+from otel_trajeval.assembly.closed import Basis, ClosedRun, Ref
 from otel_trajeval.assembly.sampling import SamplingSettings
 from otel_trajeval.assembly.settings import AssemblySettings
 
-__all__ = ["Assembler", "AssemblySettings", "ClosedRun", "OpenRun", "Reason", "Ref", "SamplingSettings"]
+__all__ = ["Assembler", "AssemblySettings", "Basis", "ClosedRun", "OpenRun", "Reason", "Ref", "SamplingSettings"]

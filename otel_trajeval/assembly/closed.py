@@ -3,6 +3,14 @@ from msgspec import Struct, msgpack
 Ref = tuple[int, int]  # a fragment's position and length in the journal
 
 
+class Basis(Struct, array_like=True, gc=False):
+    """The latest reading that showed a reported finding. Stored, as `ClosedRun` is."""
+
+    fragments: int  # how many of the run's it had
+    steps: int  # how many the finding named
+    versions: str  # of the policy and the goldens
+
+
 class ClosedRun(Struct, gc=False):
     """What is remembered of a trace for `late_window`. Stored: add fields only at the end, with defaults."""
 
@@ -12,8 +20,10 @@ class ClosedRun(Struct, gc=False):
     forwarded: bool = False
     unsafe: bool = False
     cut: bool = False
-    reported: list[str] = []  # the identities of its findings
+    reported: list[str] = []  # the identities of its findings, but for those that are withdrawn
     size: int = 0
+    bases: dict[str, Basis] = {}  # by identity; a finding without one is never withdrawn
+    withdrawn: list[str] = []  # an identity for each withdrawal
 
 
 encode_record, decode_record = msgpack.Encoder().encode, msgpack.Decoder(ClosedRun).decode

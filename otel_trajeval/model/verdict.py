@@ -127,13 +127,15 @@ class Verdict(Struct, kw_only=True):
 
     def with_judgement_of(self, judged: "Verdict") -> "Verdict":
         """These findings, with what a judge said of an earlier reading of the run."""
-        unsafe = judged.safety_pass is False
-        return replace(
+        unsafe, opinion = judged.unsafe_by_judge, judged.answers.get("success_criteria")
+        merged = replace(
             judged,
             status="fail" if unsafe else self.status,
             safety_pass=False if unsafe else self.safety_pass,
             dimensions=self.dimensions,
             findings=self.findings,
             structural_flags=self.structural_flags,
-            task_success=False if self.task_success is False else judged.task_success,
+            task_success=self.task_success,
         )
+        merged.add_outcome(opinion.holds if opinion else None)
+        return merged

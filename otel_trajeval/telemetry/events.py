@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec.structs import asdict
@@ -45,7 +45,10 @@ class Events:
         resource.scope_logs.add(scope={"name": OWN_SCOPE, "version": __version__}, log_records=records)
         return request.SerializeToString()
 
-    def found(self, run: Trajectory, verdict: Verdict, findings: Iterable[Finding]) -> None:
+    def found(
+        self, run: Trajectory, verdict: Verdict, findings: Iterable[Finding], withdrawals: Sequence[str] = ()
+    ) -> None:
+        """`withdrawals` has a finding's identity for each time that it has been withdrawn from this run."""
         for finding in findings:
             details = {
                 "gen_ai.evaluation.score.label": finding.level,
@@ -55,7 +58,27 @@ class Events:
                 "trajeval.shadow_level": finding.shadow,
                 "trajeval.steps": finding.steps[:100] or None,
             }
-            self._emit(run, verdict, finding.check, details, finding)
+            self._emit(
+                run, verdict, finding.check, details, finding, _key(finding, withdrawals.count(finding.identity))
+            )
+
+    def withdrew(
+        self, run: Trajectory, verdict: Verdict, findings: Iterable[Finding], withdrawals: Sequence[str]
+    ) -> None:
+        """`withdrawals` is as for `found`, and includes these."""
+        for finding in findings:
+            key = _key(finding, withdrawals.count(finding.identity) - 1)
+            details = {
+                "gen_ai.evaluation.score.label": "withdrawn",
+                "gen_ai.evaluation.explanation": f"spans that arrived late disprove this finding: {finding.message}",
+                "gen_ai.agent.name": finding.agent,
+                "gen_ai.tool.name": finding.tool,
+                "trajeval.withdrawn.uid": _uid(run, key),
+                "trajeval.withdrawn.check": finding.check,
+                "trajeval.withdrawn.level": finding.level,
+                "trajeval.status": verdict.status,
+            }
+            self._emit(run, verdict, "trajectory.withdrawal", details, key=f"withdrawal of {key}")
 
     def checked(self, run: Trajectory, verdict: Verdict) -> None:
         self._emit(run, verdict, "trajectory.checks", {"gen_ai.evaluation.score.label": verdict.status})
@@ -89,12 +112,17 @@ class Events:
         self._emit(run, verdict, "trajectory.judge", {"error.type": kind, "gen_ai.evaluation.explanation": message})
 
     def _emit(
-        self, run: Trajectory, verdict: Verdict, name: str, details: dict[str, Any], finding: Finding | None = None
+        self,
+        run: Trajectory,
+        verdict: Verdict,
+        name: str,
+        details: dict[str, Any],
+        finding: Finding | None = None,
+        key: str = "",
     ) -> None:
-        identity = f"{run.trace_id}:{finding.identity if finding else name}"
         attributes = {
             "gen_ai.evaluation.name": name,
-            "log.record.uid": hashlib.sha256(identity.encode()).hexdigest()[:32],
+            "log.record.uid": _uid(run, key or name),
             "gen_ai.conversation.id": verdict.conversation_id,
             "trajeval.service.name": run.service,
             "trajeval.service.version": run.service_version,
@@ -114,3 +142,12 @@ class Events:
             attributes=key_values({key: value for key, value in attributes.items() if value is not None}),
         )
         self._records.append(record)
+
+
+def _key(finding: Finding, times_withdrawn: int) -> str:
+    """A finding that returns needs a new id, or consumers would drop it as a repeat."""
+    return f"{finding.identity}#{times_withdrawn}" if times_withdrawn else finding.identity
+
+
+def _uid(run: Trajectory, key: str) -> str:
+    return hashlib.sha256(f"{run.trace_id}:{key}".encode()).hexdigest()[:32]

@@ -23,6 +23,7 @@ RUNS = Spec("trajectory.runs", "counter", (*SERVICE, "status", "outcome"), "Runs
 FINDINGS = Spec(
     "trajectory.findings", "counter", (*SERVICE, "check", "level", "agent", "tool"), "Findings of the checks."
 )
+WITHDRAWN = Spec("trajectory.findings.withdrawn", "counter", FINDINGS.labels, "Findings that late spans disproved.")
 SAFETY_FAILURES = Spec(
     "trajectory.safety_failures", "counter", (*SERVICE, "check"), "Unsafe runs, by first critical finding or `judge`."
 )

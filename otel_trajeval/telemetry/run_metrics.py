@@ -65,13 +65,10 @@ class RunMetrics:
             histogram(names.DURATION).record(service, run.total_latency_ms / 1000)
 
     def found(self, run: Trajectory, finding: Finding, *, exemplar: bool = True) -> None:
-        about = (
-            finding.check,
-            "shadow" if finding.shadow else finding.level,
-            self._capped("agent", finding.agent),
-            self._capped("tool", finding.tool),
-        )
-        self._findings.record((*self._service(run), *about), 1, span_ids(run, finding) if exemplar else None)
+        self._findings.record(self._finding_labels(run, finding), 1, span_ids(run, finding) if exemplar else None)
+
+    def withdrew(self, run: Trajectory, finding: Finding) -> None:
+        self._metrics.count(names.WITHDRAWN, self._finding_labels(run, finding))
 
     def unsafe(self, run: Trajectory, finding: Finding | None) -> None:
         """With no finding, it is the judge's call."""
@@ -98,6 +95,11 @@ class RunMetrics:
             self.unsafe(run, None)
         if verdict.economy and stratum == "uniform" and run.outcome == "ok" and verdict.safety_pass is not False:
             self._economy.add((*service, *judge), verdict.economy)
+
+    def _finding_labels(self, run: Trajectory, finding: Finding) -> tuple[str, ...]:
+        level = "shadow" if finding.shadow else finding.level
+        agent, tool = self._capped("agent", finding.agent), self._capped("tool", finding.tool)
+        return (*self._service(run), finding.check, level, agent, tool)
 
     def _service(self, run: Trajectory) -> tuple[str, str]:
         if (plain := (run.service or "", run.service_version or "")) in self._services:

@@ -161,15 +161,18 @@ class Rig:
     def jobs(self):
         return [decode_job(payload) for payload in self.outbox(JUDGE_CHANNEL)]
 
-    def events(self):
-        """Each as its trace's number, its name and its label."""
+    def event_fields(self):
         request = ExportLogsServiceRequest.FromString(b"".join(self.outbox("logs:file/events")))
         found = []
         for resource in request.resource_logs:
             for record in (record for scope in resource.scope_logs for record in scope.log_records):
                 fields = {short_name(pair.key): pair.value.string_value for pair in record.attributes}
-                found.append((int.from_bytes(record.trace_id), fields["name"], fields["label"]))
+                found.append({"trace": int.from_bytes(record.trace_id), **fields})
         return found
+
+    def events(self):
+        """Each as its trace's number, its name and its label."""
+        return [(event["trace"], event["name"], event["label"]) for event in self.event_fields()]
 
     def verdicts(self):
         return [(trace, label) for trace, name, label in self.events() if name == "trajectory.checks"]

@@ -1,4 +1,4 @@
-"""Sends an event for each finding, and with `events: all` for each run."""
+"""Sends an event for each finding and withdrawal, and with `events: all` for each run."""
 
 from otel_trajeval.config.loading import Config
 from otel_trajeval.service.outbox import items_for
@@ -12,9 +12,11 @@ class EventsOutput:
         self._config, self._events = config, events
 
     def add(self, report: Report) -> None:
-        self._events.found(report.run, report.verdict, report.new_findings)
+        run, verdict, withdrawals = report.run, report.verdict, report.record.withdrawn
+        self._events.withdrew(run, verdict, report.withdrawn, withdrawals)
+        self._events.found(run, verdict, report.new_findings, withdrawals)
         if not report.is_late and self._config.processor.events == "all":
-            self._events.checked(report.run, report.verdict)
+            self._events.checked(run, verdict)
 
     def flush(self) -> list[OutboxItem]:
         request = self._events.take()

@@ -15,6 +15,8 @@ class MetricsOutput:
         run, verdict = report.run, report.verdict
         for finding in report.new_findings:
             self._metrics.found(run, finding, exemplar=report.is_exemplar)
+        for finding in report.withdrawn:
+            self._metrics.withdrew(run, finding)
         if report.is_newly_unsafe:
             self._metrics.unsafe(run, verdict.first_critical)
         if not report.is_late:

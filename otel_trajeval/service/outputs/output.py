@@ -19,6 +19,7 @@ class Report(Struct, kw_only=True):
     is_late: bool  # an earlier report has counted the run
     is_sampled: bool
     new_findings: list[Finding]
+    withdrawn: Sequence[Finding]  # disproved by late spans; their steps are those of an earlier reading
     is_newly_unsafe: bool
     to_forward: Sequence[bytes] = ()  # the fragments of a kept trace that have not been forwarded yet
     is_exemplar: bool = True

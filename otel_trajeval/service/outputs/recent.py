@@ -21,7 +21,9 @@ class RecentOutput:
     def add(self, report: Report) -> None:
         # An exemplar should name a run that `show --trace` can print.
         report.is_exemplar = False
-        if report.is_sampled or report.verdict.status == "fail" or self._is_example(report):
+        if report.is_late and _would_lose_evidence(report):
+            return
+        if report.is_sampled or report.verdict.status == "fail" or report.withdrawn or self._is_example(report):
             self._entries.append(RecentEntry(report.redacted(), report.verdict, report.is_sampled))
             report.is_exemplar = True
 
@@ -42,3 +44,10 @@ class RecentOutput:
             return False
         self._examples.update(kinds)
         return True
+
+
+def _would_lose_evidence(report: Report) -> bool:
+    """A reading that lacks a finding which still stands replaces the stored one only for a failure or a withdrawal."""
+    if report.withdrawn or any(finding.fails for finding in report.new_findings):
+        return False
+    return not report.record.bases.keys() <= {finding.identity for finding in report.verdict.findings}

@@ -1,26 +1,32 @@
 """From a trace's bytes to its verdict. It takes and returns plain values, and touches no journal, outbox or metric."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 from msgspec import Struct
 
+from otel_trajeval.assembly import Basis
 from otel_trajeval.checks.ledger import Ledger
 from otel_trajeval.evaluation import Evaluator
-from otel_trajeval.model import Trajectory, Verdict
+from otel_trajeval.model import Finding, Gap, Trajectory, Verdict
+from otel_trajeval.service.pipeline.withdrawal import disproved
 
 
 class Trace(Struct):
     trace_id: bytes
-    fragments: Sequence[bytes]
+    fragments: Sequence[bytes]  # in the order of their arrival
     cut: bool  # more spans may exist than these
     can_wait: bool
+    bases: Mapping[str, Basis] | None  # of the findings that were reported before late spans reopened it
 
 
 class Result(Struct):
     run: Trajectory | None = None  # None when the trace holds no run
     verdict: Verdict | None = None
+    disproved: Sequence[Finding] = ()
     must_wait: bool = False  # for spans that are still to come
     error: Exception | None = None  # one bad run must never stop the service
+    trace: Trace | None = None  # held only if it has findings to disprove, since it is large
 
 
 class RunChecker:
@@ -32,9 +38,10 @@ class RunChecker:
     def read(self, trace: Trace) -> Result:
         try:
             reading = self._evaluator.read(trace.trace_id, trace.fragments, cut=trace.cut)
+            must_wait = trace.can_wait and reading.awaits_spans and not self._is_whole_and_fails(reading.run)
         except Exception as error:
             return Result(error=error)
-        return Result(reading.run, must_wait=trace.can_wait and reading.awaits_spans)
+        return Result(reading.run, must_wait=must_wait, trace=trace if trace.bases else None)
 
     def evaluate(self, results: Sequence[Result]) -> None:
         """Gives each run its verdict, and commits its ledger writes."""
@@ -42,5 +49,19 @@ class RunChecker:
             if result.run is not None:
                 try:
                     result.verdict = self._evaluator.evaluate(result.run, ledger=self._ledger)
+                    if (trace := result.trace) and trace.bases:
+                        recheck = partial(self._recheck, trace)
+                        result.disproved = disproved(result.run, trace.bases, result.verdict, recheck)
                 except Exception as error:
                     result.error = error
+
+    def _is_whole_and_fails(self, run: Trajectory | None) -> bool:
+        """Such a run is reported now, and its missing spans count as late ones."""
+        return run is not None and Gap.MISSING_PARENT not in run.gaps and self._preview(run).status == "fail"
+
+    def _recheck(self, trace: Trace, fragments: int) -> Verdict | None:
+        run = self._evaluator.read(trace.trace_id, trace.fragments[:fragments]).run
+        return None if run is None else self._preview(run)
+
+    def _preview(self, run: Trajectory) -> Verdict:
+        return self._evaluator.evaluate(run, ledger=self._ledger, commit=False)

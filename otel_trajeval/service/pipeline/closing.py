@@ -67,8 +67,8 @@ class Closer:
         )
         cut = is_forced or None in stored or (run.earlier is not None and run.earlier.cut)
         can_wait = not run.is_late and (reason == "settled" or (reason == "shutdown" and self._survives_restart))
-        fragments = [data or b"" for data in stored]
-        return fragments, self._checker.read(Trace(run.trace_id, fragments, cut, can_wait))
+        fragments, bases = [data or b"" for data in stored], run.earlier.bases if run.earlier else None
+        return fragments, self._checker.read(Trace(run.trace_id, fragments, cut, can_wait, bases))
 
     def _close(self, run: OpenRun, reason: Reason, result: Result, fragments: list[bytes], now: float) -> ClosedTrace:
         self._assembler.close(run)

@@ -6,9 +6,10 @@ from msgspec import Struct
 
 from otel_trajeval.assembly import ClosedRun
 from otel_trajeval.config.loading import Config
-from otel_trajeval.model import Trajectory, Verdict
+from otel_trajeval.model import Finding, Trajectory, Verdict
 from otel_trajeval.service.outputs import Output, Report
 from otel_trajeval.service.pipeline.checking import Result
+from otel_trajeval.service.pipeline.withdrawal import basis_of
 from otel_trajeval.storage.state import OutboxItem, State
 
 
@@ -53,6 +54,7 @@ class Reporter:
     def _report_of(self, trace: ClosedTrace, run: Trajectory, verdict: Verdict) -> Report:
         record = trace.record
         is_late = record.counted
+        _withdraw(record, trace.result.disproved, verdict)
         # Late spans can raise a finding, but what they leave unknown changes no verdict that is already counted.
         new_findings = [
             finding
@@ -67,12 +69,33 @@ class Reporter:
             is_late=is_late,
             is_sampled=self._sampling.selects(trace.trace_id),
             new_findings=new_findings,
+            withdrawn=trace.result.disproved,
             is_newly_unsafe=verdict.safety_pass is False and not record.unsafe,
         )
         record.counted = True
         record.unsafe |= report.is_newly_unsafe
-        record.reported = [*record.reported, *(finding.identity for finding in new_findings)]
+        _update_bases(record, verdict)
+        record.reported += [finding.identity for finding in new_findings]
         if trace.fragments and (record.forwarded or report.is_sampled or verdict.status == "fail"):
             report.to_forward = trace.fragments[trace.earlier_fragments :] if record.forwarded else trace.fragments
             record.forwarded = True
         return report
+
+
+def _withdraw(record: ClosedRun, findings: Sequence[Finding], verdict: Verdict) -> None:
+    """Afterwards each can be reported again, and a run that is no longer unsafe can page again."""
+    for finding in findings:
+        record.reported.remove(finding.identity)
+        del record.bases[finding.identity]
+        record.withdrawn.append(finding.identity)
+        if finding.level == "critical" and verdict.safety_pass is not False:
+            record.unsafe = False
+
+
+def _update_bases(record: ClosedRun, verdict: Verdict) -> None:
+    for finding in verdict.findings:
+        if basis := basis_of(finding, verdict, len(record.refs)):
+            earlier = record.bases.get(finding.identity)
+            # Only the policy that it was reported under can disprove it.
+            if earlier.versions == basis.versions if earlier else finding.identity not in record.reported:
+                record.bases[finding.identity] = basis
