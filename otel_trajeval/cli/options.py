@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from otel_trajeval.config.settings import ProcessorSettings
 
 PATH = click.Path(path_type=Path, readable=False)  # a file's own reader says what is wrong with it
-FILES_HELP = "FILE is an OTLP, Tempo, Jaeger or trajectory file, a folder of them, or -."
+FILES_HELP = "FILE holds OTLP, a tracing backend's export, a chat transcript or a trajectory; or is a folder, or -."
 
 files = click.argument("files", nargs=-1, required=True, type=PATH, metavar="FILE...")
 optional_files = click.argument("files", nargs=-1, type=PATH, metavar="[FILE...]")

@@ -4,6 +4,7 @@ import re
 from typing import Final
 
 from otel_trajeval.dialects.frameworks import correct_nodes
+from otel_trajeval.dialects.frameworks.scopes import restore_scopes
 from otel_trajeval.dialects.tree import Node
 from otel_trajeval.dialects.vocabularies import KINDS
 from otel_trajeval.dialects.vocabularies.genai import GENAI, GENAI_ROLES
@@ -17,6 +18,7 @@ _AROUND_NAME: Final = re.compile(
 
 
 def read_nodes(spans: list[Span]) -> list[Node]:
+    restore_scopes(spans)
     nodes = []
     for span in spans:
         role, keys = classify(span)

@@ -1,25 +1,29 @@
 """Finds files, splits them into documents, and gives each to the format that recognises it."""
 
 import gzip
-import json
+import logging
+import re
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from io import BytesIO
 from pathlib import Path
 from typing import IO
 
-import msgspec
-
 from otel_trajeval.documents import Document, describe_os_error, parse_yaml
 from otel_trajeval.model import InputError, Trajectory
-from otel_trajeval.otlp import Undecodable, otlp_json
-from otel_trajeval.recorded.formats import FORMATS
+from otel_trajeval.model.content import printable
+from otel_trajeval.otlp import Undecodable
+from otel_trajeval.recorded.formats import FORMATS, Format, console, transcript
 from otel_trajeval.recorded.formats.export import Export, from_protobuf, source_of
+from otel_trajeval.recorded.formats.unknown import describe, describe_bytes
+from otel_trajeval.recorded.json_documents import json_documents, scan
+
+log = logging.getLogger(__name__)
 
 _SUFFIXES = frozenset({".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".pb", ".binpb", ".bin", ".proto", ".otlp"})
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
-_NOT_A_RUN = 'not a trace or a trajectory: expected "resourceSpans", "batches", "data" or "steps"'
+_HEAD = 1 << 20  # how much a program may print before its first span
 
 
 def list_files(paths: Iterable[Path]) -> list[tuple[Path, bool]]:
@@ -28,22 +32,37 @@ def list_files(paths: Iterable[Path]) -> list[tuple[Path, bool]]:
     for path in paths:
         if path.is_dir():
             found = (file for file in sorted(path.rglob("*")) if file.is_file())
-            visible = (file for file in found if not any(part[0] == "." for part in file.relative_to(path).parts))
             files += [
-                (file, False) for file in visible if Path(file.name.removesuffix(".gz")).suffix.lower() in _SUFFIXES
+                (file, False) for file in found if not any(part[0] == "." for part in file.relative_to(path).parts)
             ]
         else:
             files.append((path, True))
     return files
 
 
-def read_file(path: Path, *, named: bool = True) -> Iterator[Export | Trajectory]:
-    """In a file that was not named, documents of other kinds are passed over."""
+def report_passed_over(paths: Collection[Path]) -> None:
+    if paths:
+        names = ", ".join(printable(str(path)) for path in sorted(paths)[:3]) + ", …" * (len(paths) > 3)
+        count = "1 file" if len(paths) == 1 else f"{len(paths)} files"
+        log.warning("passed over what could not be read as runs in %s: %s", count, names)
+
+
+def read_file(path: Path, passed_over: set[Path] | None = None) -> Iterator[Export | Trajectory]:
+    """What is of no known format is an error, unless `passed_over` is given. Then the file is added to it."""
+
+    def refuse(problem: str) -> None:
+        if passed_over is None:
+            raise InputError(problem)
+        passed_over.add(path)
+
+    if passed_over is not None and Path(path.name.removesuffix(".gz")).suffix.lower() not in _SUFFIXES:
+        passed_over.add(path)
+        return
     source = "standard input" if str(path) == "-" else str(path)
     try:
         with _open(path) as raw:
             stream: IO[bytes] = gzip.GzipFile(fileobj=raw) if _peek(raw, 2) == b"\x1f\x8b" else raw  # type: ignore[assignment]
-            yield from _read_stream(stream, source, named)
+            yield from _read_stream(stream, source, refuse)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{source}: broken gzip data: {error}") from None
     except OSError as error:
@@ -64,23 +83,28 @@ def _peek(stream: IO[bytes], size: int) -> bytes:
     return head
 
 
-def _read_stream(stream: IO[bytes], source: str, named: bool) -> Iterator[Export | Trajectory]:
-    head = _peek(stream, 4096)
-    if _is_protobuf(head):
+def _read_stream(stream: IO[bytes], source: str, refuse: Callable[[str], None]) -> Iterator[Export | Trajectory]:
+    if _is_protobuf(_peek(stream, 4096)):
         yield from _read_protobuf(stream, source)
         return
-    if head.startswith(_BYTE_ORDER_MARK):
-        head = head[len(stream.read(len(_BYTE_ORDER_MARK))) :]
-    is_json = head.lstrip().startswith((b"{", b"[")) and not source.lower().removesuffix(".gz").endswith(
-        (".yaml", ".yml")
-    )
-    for document in _json_documents(stream, source) if is_json else parse_yaml(stream.read(), source):
+    if _peek(stream, len(_BYTE_ORDER_MARK)) == _BYTE_ORDER_MARK:
+        stream.read(len(_BYTE_ORDER_MARK))
+    head = _peek(stream, _HEAD)
+    if found := describe_bytes(head):
+        refuse(f"{source}: {_refusal(found)}")
+        return
+    for document in _entries(_documents(stream, source, head)):
         if isinstance(document, Export):
             yield document
-        else:
-            is_one = any(each.recognises(document.data) for each in FORMATS)
-            for entry in [document] if is_one else document.entries():
-                yield from _interpret(entry, named)
+        elif reader := _format_of(document):
+            try:
+                yield from reader.read(document)
+            except Undecodable as error:
+                raise InputError(f"{source_of(document)}: {error}") from None
+            except RecursionError:
+                raise InputError(f"{source_of(document)}: values are nested too deeply") from None
+        elif document.data != {}:
+            refuse(f"{source_of(document)}: {_refusal(describe(document.data))}")
 
 
 def _is_protobuf(head: bytes) -> bool:
@@ -103,56 +127,40 @@ def _read_protobuf(stream: IO[bytes], source: str) -> Iterator[Export]:
         yield from_protobuf(f"{source}: message {number}", "traces", payload)
 
 
-def _json_documents(stream: IO[bytes], source: str) -> Iterator[Document | Export]:
-    """One a line when the first line is whole JSON, else the file is one."""
-    start = stream.tell()
-    is_first = True
-    for number, line in enumerate(stream, 1):
-        if payload := otlp_json.usual_traces(line):
-            is_first = False
-            yield from_protobuf(f"{source}:{number}", "traces", payload)
-        elif line.strip():
-            try:
-                data = otlp_json.parse_json(line)
-            except msgspec.DecodeError as error:
-                if is_first:
-                    break
-                raise InputError(f"{source}:{number}: {_not_json(error)}") from None
-            is_first = False
-            yield Document(source, data, line=number)
-    else:
-        return
-    stream.seek(start)
-    whole = stream.read()
+def _documents(stream: IO[bytes], source: str, head: bytes) -> Iterable[Document | Export]:
+    name = source.lower().removesuffix(".gz")
+    if name.endswith((".yaml", ".yml")):
+        return parse_yaml(stream.read(), source)
+    if b'"trace_id": "0x' in head and console.SPAN_OPENING.search(head.decode(errors="replace")):
+        found = scan(stream.read().decode(errors="replace"), source, console.OPENING)
+        return (document for document in found if console.recognises(document.data))
+    if head.lstrip().startswith((b"{", b"[")):
+        return json_documents(stream, source)
+    text = stream.read()
     try:
-        data = otlp_json.parse_json(whole)
-    except msgspec.DecodeError as error:
-        raise InputError(_locate(whole, source, error)) from None
-    yield Document(source, data, text=whole)
+        return parse_yaml(text, source)
+    except InputError:
+        if re.search(rb"(?m)^[- ]*(steps|messages|role):", text):
+            raise
+        return [Document(source, text[:200].decode(errors="replace"))]  # it was never meant as YAML
 
 
-def _locate(data: bytes, source: str, error: msgspec.DecodeError) -> str:
-    """msgspec gives a byte offset at best. The standard parser gives the line."""
-    try:
-        # It would let NaN pass, and blame whatever follows.
-        json.loads(data.decode(errors="replace").replace("NaN", "?aN").replace("Infinity", "?nfinity"))
-    except json.JSONDecodeError as located:
-        return f"{source}:{located.lineno}: not valid JSON: {located.msg.removesuffix(' at')} at column {located.colno}"
-    except (RecursionError, ValueError):
-        pass
-    return f"{source}: {_not_json(error)}"
+def _entries(documents: Iterable[Document | Export]) -> Iterator[Document | Export]:
+    """A list is one run or many. A log with a message on each line is one."""
+    rest = iter(documents)
+    for number, document in enumerate(rest):
+        if isinstance(document, Export):
+            yield document
+        elif not number and document.line and not _format_of(document) and transcript.recognises([document.data]):
+            lines = [document, *rest]
+            yield Document(document.source, [line.data if isinstance(line, Document) else None for line in lines])
+        else:
+            yield from [document] if isinstance(document.data, list) and _format_of(document) else document.entries()
 
 
-def _not_json(error: msgspec.DecodeError) -> str:
-    return f"not valid JSON: {str(error).removeprefix('JSON is malformed: ')}"
+def _format_of(document: Document) -> Format | None:
+    return next((each for each in FORMATS if each.recognises(document.data)), None)
 
 
-def _interpret(document: Document, named: bool) -> Iterator[Export | Trajectory]:
-    reader = next((each for each in FORMATS if each.recognises(document.data)), None)
-    if reader:
-        try:
-            yield from reader.read(document)
-        except Undecodable as error:
-            raise InputError(f"{source_of(document)}: {error}") from None
-    elif named and document.data != {}:
-        raise InputError(document.problem((), _NOT_A_RUN))
+def _refusal(found: str) -> str:
+    return f"not a trace or a trajectory: found {found}. trajeval reads {', '.join(each.NAME for each in FORMATS)}"

@@ -15,7 +15,7 @@ from otel_trajeval.exporters.otlp_grpc import OtlpGrpcSettings
 from otel_trajeval.exporters.otlp_http import OtlpHttpSettings
 from otel_trajeval.model import InputError
 from otel_trajeval.network.tls import ClientTls
-from otel_trajeval.recorded.files import list_files, read_file
+from otel_trajeval.recorded.files import list_files, read_file, report_passed_over
 from otel_trajeval.recorded.formats.export import Export
 from otel_trajeval.recorded.runs import Progress
 
@@ -34,9 +34,10 @@ async def replay(
     paths: Iterable[Path], endpoint: str, protocol: Protocol | None = None, progress: Progress | None = None
 ) -> Sent:
     exporter, sent = _connect(endpoint, protocol), Sent()
+    passed_over: set[Path] = set()
     try:
         for path, named in list_files(paths):
-            for item in read_file(path, named=named):
+            for item in read_file(path, None if named else passed_over):
                 if isinstance(item, Export):
                     sent.rejected += await _send(exporter, item, endpoint)
                     sent.requests += 1
@@ -46,8 +47,11 @@ async def replay(
                         progress("requests sent", sent.requests, None)
                 elif named:
                     raise InputError(f"{path}: a trajectory has no spans to send")
+                else:
+                    passed_over.add(path)
     finally:
         await exporter.close()
+    report_passed_over(passed_over)
     if not sent.requests:
         raise InputError("the files hold no spans")
     return sent

@@ -21,6 +21,7 @@ class Traces:
         self._spool = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
         # Offsets and sizes in the spool: of each trace by its id, and of each ready trajectory by a number.
         self._places: dict[bytes | int, list[tuple[int, int]]] = {}
+        self.cut: set[bytes] = set()  # the traces of which only a part was exported
         self.add(fragments)
 
     def __enter__(self) -> Self:
@@ -52,7 +53,7 @@ class Traces:
         for key, places in self._places.items():
             pieces = [self._piece(*place) for place in places]
             if isinstance(key, bytes):
-                yield evaluator.read(key, pieces, cut=cut, caller=caller).run
+                yield evaluator.read(key, pieces, cut=cut or key in self.cut, caller=caller).run
             else:
                 yield msgspec.json.decode(pieces[0], type=Trajectory)
 

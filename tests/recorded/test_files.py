@@ -120,3 +120,33 @@ def test_an_empty_policy_or_golden_is_pointed_out(tmp_path, caplog, option):
     (tmp_path / "cut.yaml").touch()
     trajeval("check", TRACES[0], option, tmp_path / "cut.yaml")
     assert "cut.yaml is empty" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "found"),
+    [
+        ({"data": [{"id": "small", "object": "model"}]}, "an object with the keys data"),
+        ({"name": "ci", "steps": [{"run": "make"}] * 40}, "an object with the keys name, steps"),
+        ([{"spans": [{"label": "PERSON"}]}] * 40, "an object with the keys spans"),
+        ({"test_cases": [{"input": "Late?"}]}, "test cases, which belong under --goldens"),
+        ({"error": {"httpCode": 404, "message": "trace not found"}}, "an error reply"),
+        ({"data": None, "errors": [{"code": 404, "msg": "trace not found"}]}, "trace not found"),
+        (b"<!doctype html>\n<title>Sign in</title>", "HTML"),
+        (b"PAR1\x15\x04", "a Parquet file"),
+        (b'name,kind\nweigh,"a: b: c"\n', "text that begins 'name,kind'"),
+        (b"404 page not found\n", "text that begins '404 page not found'"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_of_no_known_format_gets_one_line_with_what_was_found_and_what_is_read(content, found):
+    done = trajeval("check", "-", stdin=content if isinstance(content, bytes) else json.dumps(content).encode())
+    [line] = done.errors.splitlines()
+    assert (done.status, found in line, "reads OTLP, Tempo, Jaeger" in line) == (2, True, True)
+
+
+def test_the_files_that_are_passed_over_in_a_folder_are_counted(tmp_path, caplog):
+    contents = {"run.json": WHOLE, "notes.md": "", "mixed.jsonl": f'{PARTS[0]}\n{{"a": 1}}', "p.yaml": "a: 1", ".x": ""}
+    for name, content in contents.items():
+        (tmp_path / name).write_text(content)
+    assert [verdict["status"] for verdict in trajeval("check", tmp_path, "--format", "json").objects] == ["pass"]
+    assert f"in 3 files: {tmp_path}/mixed.jsonl, {tmp_path}/notes.md, {tmp_path}/p.yaml" in caplog.text

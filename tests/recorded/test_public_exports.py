@@ -27,3 +27,17 @@ def test_an_array_of_documents():
 def test_the_specification_s_example_holds_no_run():
     done = trajeval("check", EXPORTS / "otlp-spec-example.json")
     assert (done.status, "no run in" in done.errors) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "tools", "tokens"),
+    [
+        ("langfuse-agent-framework", ["get_weather"], (293, 106)),
+        ("atif-openhands", ["str_replace_editor", "finish"], (220, 80)),
+    ],
+)
+def test_langfuse_and_atif(name, tools, tokens):
+    [run] = load_runs([EXPORTS / f"{name}.json"])
+    assert [tool for _, tool, _ in calls(run)] == tools
+    assert sum(step.kind == "llm_call" for step in run.steps) == 2
+    assert (run.input_tokens, run.output_tokens) == tokens

@@ -5,11 +5,13 @@ from typing import Any, Protocol
 
 from otel_trajeval.documents import Document
 from otel_trajeval.model import Trajectory
-from otel_trajeval.recorded.formats import jaeger, otlp, tempo, trajectory, transcript
+from otel_trajeval.recorded.formats import atif, console, jaeger, langfuse, otlp, phoenix, tempo, trajectory, transcript
 from otel_trajeval.recorded.formats.export import Export
 
 
 class Format(Protocol):
+    NAME: str  # as it is listed among what is read
+
     def recognises(self, data: Any) -> bool:
         """By its shape alone. Whether it is sound is for `read` to say."""
 
@@ -18,4 +20,4 @@ class Format(Protocol):
 
 
 # The first that recognises a document reads it.
-FORMATS: tuple[Format, ...] = (otlp, trajectory, jaeger, tempo, transcript)
+FORMATS: tuple[Format, ...] = (otlp, tempo, jaeger, phoenix, langfuse, console, atif, trajectory, transcript)

@@ -7,9 +7,13 @@ from otel_trajeval.documents import Document
 from otel_trajeval.otlp.otlp_json import signal_of
 from otel_trajeval.recorded.formats.export import Export, from_otlp_json
 
+NAME = "OTLP"
+
 
 def recognises(data: Any) -> bool:
-    return isinstance(data, dict) and (signal_of(data) is not None or "resourceMetrics" in data)
+    return isinstance(data, dict) and (
+        signal_of(data) is not None or bool(data.keys() & {"resourceMetrics", "resource_metrics"})
+    )
 
 
 def read(document: Document) -> Iterator[Export]:

@@ -10,6 +10,8 @@ from otel_trajeval.model import Trajectory
 
 log = logging.getLogger(__name__)
 
+NAME = "chat transcripts"
+
 
 def recognises(data: Any) -> bool:
     return is_transcript(data)
