@@ -3,7 +3,7 @@
 from importlib import import_module
 from importlib.metadata import distribution
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakValueDictionary
 
 from opentelemetry import trace
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
@@ -28,7 +28,7 @@ class Recorder(SpanProcessor):
     def __init__(self) -> None:
         self._spans: list[ReadableSpan] = []
         self._events = _Events()
-        self._watched: WeakSet[Any] = WeakSet()
+        self._watched: WeakValueDictionary[int, Any] = WeakValueDictionary()  # by id, as Logfire's cannot be hashed
 
     def start(self) -> None:
         """Joins the global providers, and installs them where there are none."""
@@ -42,14 +42,14 @@ class Recorder(SpanProcessor):
 
     def watch(self, provider: Any) -> bool:
         """False for one that takes no processor."""
-        if provider not in self._watched:
+        if id(provider) not in self._watched:
             if hasattr(provider, "add_span_processor"):
                 provider.add_span_processor(self)
             elif hasattr(provider, "add_log_record_processor"):
                 provider.add_log_record_processor(self._events)
             else:
                 return False
-            self._watched.add(provider)
+            self._watched[id(provider)] = provider
         return True
 
     def on_end(self, span: ReadableSpan) -> None:

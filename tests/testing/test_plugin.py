@@ -61,7 +61,10 @@ def test_good(trajectory):
     trajectory.assert_path(("get_order", {"order_id": "7"}))
 
 def test_own_provider_and_clear(trajectory):
-    trajectory.watch(provider := TracerProvider())
+    class Unhashable(TracerProvider):
+        __hash__ = None
+
+    trajectory.watch(provider := Unhashable())
     agent("wipe")
     trajectory.clear()
     agent("get_order", provider=provider)
