@@ -6,7 +6,7 @@ QUICK := -q -n 2 -m "not services and not slow and not model and not packaging"
 WHEEL := build/wheel
 WITH_WHEEL := PYTHONSAFEPATH=1 PYTHONPATH=$(CURDIR)/$(WHEEL):$(CURDIR)
 
-.PHONY: dist test-lowest docs install demo test test-compiled test-slow test-services test-model test-packaging lint format bench services faults
+.PHONY: dist test-lowest test-frameworks docs install demo test test-compiled test-slow test-services test-model test-packaging lint format bench services faults
 
 install: $(INSTALLED)
 
@@ -57,6 +57,9 @@ test-lowest:
 	build/lowest/bin/python -m tools.lower_bounds > build/lowest/constraints.txt
 	build/lowest/bin/python -m pip install --quiet --no-compile -c build/lowest/constraints.txt -e ".[all,dev]"
 	build/lowest/bin/pytest $(QUICK)
+
+test-frameworks: $(INSTALLED)
+	$(BIN)/python -m tools.frameworks $(FRAMEWORKS)
 
 dist: $(INSTALLED)
 	$(BIN)/uv build

@@ -5,7 +5,8 @@ import tomllib
 from pathlib import Path
 
 
-def lower_bounds():
+def requirements():
+    """What a user can install: the dependencies and every extra."""
     project = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())["project"]
     extras = [
         each
@@ -13,7 +14,11 @@ def lower_bounds():
         if name not in ("dev", "all")
         for each in listed
     ]
-    for requirement in project["dependencies"] + extras:
+    return project["dependencies"] + extras
+
+
+def lower_bounds():
+    for requirement in requirements():
         bounded = re.match(r"([\w.-]+)>=([\w.]+)", requirement)
         if not bounded:
             raise SystemExit(f"{requirement} has no lower bound")
