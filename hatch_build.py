@@ -22,6 +22,7 @@ HOT = """
     dialects/agents dialects/calls dialects/content dialects/conversation dialects/definitions dialects/ending
     dialects/evidence dialects/failures dialects/handoffs dialects/messages dialects/model_calls dialects/nodes
     dialects/parts dialects/payloads dialects/reader dialects/requests dialects/steps dialects/tool_calls
+    dialects/classifier dialects/keys dialects/unplaced dialects/unread dialects/usage
     dialects/tree dialects/values dialects/frameworks/langchain dialects/frameworks/llama_index
 """
 

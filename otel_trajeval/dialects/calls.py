@@ -5,6 +5,7 @@ from typing import Any, Final, Literal
 
 from otel_trajeval.dialects.messages import Message
 from otel_trajeval.dialects.tree import Node
+from otel_trajeval.dialects.usage import NO_USAGE
 from otel_trajeval.model import Doubt
 from otel_trajeval.otlp import Span
 
@@ -53,6 +54,7 @@ class ModelCall:
         self.model = model
         self.input_tokens = input_tokens
         self.output_tokens = output_tokens
+        self.usage = NO_USAGE  # also has the parts of those counts that are priced apart
         self.error = error
         self.output = output
         self.agent: Agent | None = None

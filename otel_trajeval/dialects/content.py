@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Final
 
 from otel_trajeval.dialects.messages import Message, find_messages, read_messages
+from otel_trajeval.dialects.reprs import is_repr
 from otel_trajeval.dialects.tree import Node
 from otel_trajeval.dialects.values import parsed
 from otel_trajeval.otlp import Event, Span
@@ -15,11 +16,11 @@ _MAX_KEY_PARTS: Final = 12
 
 
 def input_value(node: Node) -> Any:
-    return parsed(node.span.first(node.keys.input))
+    return parsed(node.first(node.keys.input))
 
 
 def output_value(node: Node) -> Any:
-    return parsed(node.span.first(node.keys.output))
+    return parsed(node.first(node.keys.output))
 
 
 def input_messages(node: Node) -> list[Message]:
@@ -46,9 +47,22 @@ def output_messages(node: Node) -> list[Message]:
         or read_messages(_from_events(span, _event_output))
         or _indexed(span, node.keys.indexed_output)
     )
-    if not messages and _is_prose(value):
+    if not messages and _is_prose(value) and not is_repr(value):
         messages = [Message("assistant", value)]
-    return [message for message in messages if message.text or message.requests or message.result]
+    found = [message for message in messages if message.text or message.requests or message.result]
+    if messages and not found:  # LiteLLM leaves a call out of the message, and indexes it
+        return [message for message in _indexed(span, node.keys.indexed_output) if message.requests]
+    return found
+
+
+def has_unreadable_output(node: Node) -> bool:
+    """Whether it recorded a reply in a shape that we do not know."""
+    value = output_value(node)
+    return (
+        is_repr(value)
+        if type(value) is str
+        else type(value) in (dict, list) and bool(value) and not find_messages(value)
+    )
 
 
 def last_output(node: Node, value: Any) -> list[Message]:

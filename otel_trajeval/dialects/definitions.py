@@ -17,7 +17,7 @@ def schema_of(call: ToolCall) -> str | None:
     """None unless the arguments are the model's own: frameworks add to them, and fill in defaults."""
     if call.args is None or not call.args_are_named or (call.node and call.asked_args not in (None, call.args)):
         return None
-    own = call.node and call.node.span.first(("gen_ai.tool.json_schema", "tool.parameters"))
+    own = call.node and call.node.first(call.node.keys.schema)
     if own and (schema := _schemas(own).get(None)):
         return schema
     for node in call.asked_by.nodes if call.asked_by else ():
@@ -28,7 +28,7 @@ def schema_of(call: ToolCall) -> str | None:
 
 def _offered(model: Node, tool: str | None) -> str | None:
     span = model.span
-    if listed := span.first(("gen_ai.tool.definitions", "ai.prompt.tools")):
+    if listed := model.first(model.keys.definitions):
         return _schemas(listed).get(tool)
     for index in range(_MAX_INDEXED):
         if one := span.first((f"llm.tools.{index}.tool.json_schema",)):

@@ -49,7 +49,7 @@ def _top_failed(last: Node) -> bool:
 def _may_be_pause(call: ToolCall) -> bool:
     if call.node is None or call.state != "ran" or call.is_handoff or call.error or call.args is None:
         return False
-    return frameworks.pauses_inside_tool_span(call.node.span) and call.node.span.first(call.node.keys.result) is None
+    return frameworks.pauses_inside_tool_span(call.node.span) and call.node.first(call.node.keys.result) is None
 
 
 def _awaits_answer(trailing: list[ToolCall]) -> bool:
@@ -77,5 +77,5 @@ def _has_unseen_calls(agents: list[Agent], models: list[ModelCall], calls: list[
 
 
 def _asked_for_tools(model: ModelCall) -> bool:
-    reasons = " ".join(str(node.span.first(node.keys.finish_reason)) for node in model.nodes).lower()
+    reasons = " ".join(str(node.first(node.keys.finish_reason)) for node in model.nodes).lower()
     return any(reason in reasons for reason in _ASKS_FOR_TOOLS)

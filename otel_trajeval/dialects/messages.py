@@ -123,6 +123,9 @@ def read_message(raw: dict[str, Any], messages: list[Message]) -> None:
         role = _ROLES.get(role, role).lower() if type(role) is str else ""
         content = raw.get("parts") or raw.get("content") or raw.get("contents") or raw.get("blocks")
 
+    if role == "tool" and type(content) is dict and _is_definition(content) and "tool_call_id" not in raw:
+        return  # Langfuse lists the tools that a model was offered among its messages
+
     message = Message(role)
     before = len(messages)
     if type(content) is str:
@@ -145,6 +148,10 @@ def read_message(raw: dict[str, Any], messages: list[Message]) -> None:
         message.unread = ()  # a tool may return anything
     if _holds_anything(message) or len(messages) == before:
         messages.append(message)
+
+
+def _is_definition(content: dict[str, Any]) -> bool:
+    return content.get("type") == "function" or ("name" in content and "input_schema" in content)
 
 
 def _holds_anything(message: Message) -> bool:
@@ -234,7 +241,7 @@ def _request(part: dict[str, Any]) -> Request:
     recorded = _pick(function, "arguments", "args", "input", "server_tool_call")
     args = {} if recorded == "" else parsed_arguments(recorded)
     return Request(
-        as_name(_pick(part, "call_id", "id", "toolCallId", "toolUseId")),
+        as_name(_pick(part, "call_id", "id", "toolCallId", "toolUseId", "ref")),
         as_name(function.get("name") or function.get("toolName")),
         args if type(args) is dict else None,
         args is not None and type(args) is not dict,
@@ -249,7 +256,7 @@ def _result(part: dict[str, Any]) -> Result:
     elif "toolUseId" in part and type(value) is list and len(value) == 1 and type(value[0]) is dict:
         value = value[0].get("json", value)
     return Result(
-        as_name(_pick(part, "call_id", "tool_use_id", "id", "toolCallId", "toolUseId")),
+        as_name(_pick(part, "call_id", "tool_use_id", "id", "toolCallId", "toolUseId", "ref")),
         as_name(part.get("name") or part.get("toolName")),
         result_text(value),
         failed,

@@ -5,10 +5,9 @@ from typing import Final
 from otel_trajeval.dialects.calls import ModelCall, overlap
 from otel_trajeval.dialects.content import input_messages, output_messages
 from otel_trajeval.dialects.failures import error_of
-from otel_trajeval.dialects.frameworks.langchain import usage_without_content
 from otel_trajeval.dialects.messages import Message
 from otel_trajeval.dialects.tree import Node
-from otel_trajeval.dialects.values import as_count
+from otel_trajeval.dialects.usage import NO_USAGE, Usage, usage_of
 
 _MAX_CONCURRENT: Final = 64  # how far back a twin is sought
 
@@ -19,16 +18,24 @@ def read_model_calls(nodes: list[Node]) -> list[ModelCall]:
     groups.sort(key=lambda group: (group[0].start, group[0].index))
     if len({group[0].span.scope for group in groups}) > 1:
         groups = _merge_twins(groups)
-    return [_read_call(group) for group in groups]
+    calls = [_read_call(group) for group in groups]
+    _undo_running_totals([call for call in calls if call.nodes[0].keys.running_totals])
+    return calls
 
 
-def usage_of(node: Node) -> tuple[int | None, int | None]:
-    span = node.span
-    tokens_in, tokens_out = span.first(node.keys.input_tokens), span.first(node.keys.output_tokens)
-    if tokens_in is None and tokens_out is None:
-        usage = usage_without_content(span)
-        tokens_in, tokens_out = usage.get("input_tokens"), usage.get("output_tokens")
-    return as_count(tokens_in), as_count(tokens_out)
+def _undo_running_totals(calls: list[ModelCall]) -> None:
+    """Each turn of a tool loop reads more than the turn before, so a count that leaves less than that is its own."""
+    before: dict[bytes, tuple[Usage, int]] = {}  # by the span around the loop: its total, and its last turn's input
+    for call in calls:
+        node, total = call.nodes[0], call.usage
+        so_far, least = before.pop(node.parent_id, (NO_USAGE, 0))
+        read, written = (total.input or 0) - (so_far.input or 0), (total.output or 0) - (so_far.output or 0)
+        if so_far.input and read >= least and written > 0:
+            parts = [max(now - then, 0) for now, then in zip(total[2:], so_far[2:], strict=True)]
+            call.usage = Usage(read, written, *parts)
+            call.input_tokens, call.output_tokens = read, written
+        if "tool" in (node.first_text(node.keys.finish_reason) or "").lower():
+            before[node.parent_id] = (total, call.input_tokens or 0)
 
 
 def input_of(call: ModelCall) -> list[Message]:
@@ -51,7 +58,7 @@ def _merge_nested(models: list[Node]) -> list[list[Node]]:
     for node in reversed(models):
         found = inner.pop(node, None) or [[]]
         # A span around several is a retry or a tool loop, and its usage their sum: it counts only if they have none.
-        if len(found) == 1 or all(usage_of(group[0]) == (None, None) for group in found):
+        if len(found) == 1 or all(usage_of(group[0]) == NO_USAGE for group in found):
             found[0].append(node)
         above = node.above
         holder = inner.setdefault(above, []) if above is not None and above.role == "model" else groups
@@ -74,24 +81,35 @@ def _are_twins(first: list[Node], second: list[Node]) -> bool:
     one, other = first[0], second[0]
     if not overlap(one.span, other.span) or {n.span.scope for n in first} & {n.span.scope for n in second}:
         return False
-    ids = [node.span.first_text(node.keys.response_id) for node in (one, other)]
+    ids = [node.first_text(node.keys.response_id) for node in (one, other)]
     if all(ids):
         return ids[0] == ids[1]
-    return usage_of(one) == usage_of(other) != (None, None)
+    counts = [(usage.input, usage.output) for usage in (usage_of(one), usage_of(other)) if usage != NO_USAGE]
+    if len(counts) == 2:
+        return counts[0] == counts[1]
+    # A streamed call often has no usage.
+    said = _said(one)
+    return bool(said) and said == _said(other)
+
+
+def _said(node: Node) -> list[object]:
+    replies = output_messages(node)
+    return [(reply.text, [(request.name, request.args) for request in reply.requests]) for reply in replies]
 
 
 def _read_call(nodes: list[Node]) -> ModelCall:
     first = nodes[0]
     model = error = None
-    tokens_in = tokens_out = None
+    usage = NO_USAGE
     for node in nodes:
-        model = model or node.span.first_text(node.keys.model)
-        if not tokens_in and not tokens_out:
-            usage = usage_of(node)
-            if usage[0] is not None or usage[1] is not None:
-                tokens_in, tokens_out = usage
+        model = model or node.first_text(node.keys.model)
+        if not usage.input and not usage.output and (own := usage_of(node)) != NO_USAGE:
+            usage = own
+    tokens_in, tokens_out = usage.input, usage.output
     output: list[Message] = next((found for node in _sources(nodes) if (found := output_messages(node))), [])
     # An outer span can fail for a tool that ran inside it, after the model had answered.
     for node in nodes[:1] if output or tokens_in or tokens_out else nodes:
         error = error or error_of(node.span)
-    return ModelCall(nodes, (first.start, first.index, 0), model, tokens_in, tokens_out, error, output)
+    call = ModelCall(nodes, (first.start, first.index, 0), model, tokens_in, tokens_out, error, output)
+    call.usage = usage
+    return call

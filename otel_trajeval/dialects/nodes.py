@@ -3,13 +3,11 @@
 import re
 from typing import Final
 
+from otel_trajeval.dialects.classifier import Classifier
+from otel_trajeval.dialects.content import output_messages
 from otel_trajeval.dialects.frameworks import correct_nodes
 from otel_trajeval.dialects.frameworks.scopes import restore_scopes
 from otel_trajeval.dialects.tree import Node
-from otel_trajeval.dialects.vocabularies import KINDS
-from otel_trajeval.dialects.vocabularies.genai import GENAI, GENAI_ROLES
-from otel_trajeval.dialects.vocabularies.openllmetry import OPENLLMETRY
-from otel_trajeval.dialects.vocabularies.vocabulary import Role, Vocabulary
 from otel_trajeval.otlp import Span
 
 _AROUND_NAME: Final = re.compile(
@@ -17,48 +15,27 @@ _AROUND_NAME: Final = re.compile(
 )
 
 
-def read_nodes(spans: list[Span]) -> list[Node]:
+def read_nodes(spans: list[Span], classifier: Classifier) -> list[Node]:
     restore_scopes(spans)
-    nodes = []
-    for span in spans:
-        role, keys = classify(span)
-        node = Node(span, role, keys, span.parent_id, span.start)
-        if role == "agent":
-            node.agent = span.first_text(keys.agent_name) or _name_in_title(node)
-        elif role != "other":
-            node.agent = span.first_text(keys.owner)
-        nodes.append(node)
+    nodes = [classifier.node(span) for span in spans]
+    for node in nodes:
+        if node.role == "agent":
+            node.agent = node.first_text(node.keys.agent_name) or _name_in_title(node)
+        elif node.role != "other":
+            node.agent = node.first_text(node.keys.owner)
     correct_nodes(nodes)
+    for node in nodes:
+        if node.keys.failed and node.meets(node.keys.failed):
+            node.span.fail(node.first_text(node.keys.error_message) or "")
     _find_unmarked_agents(nodes)
+    _find_unmarked_tools(nodes)
     return nodes
-
-
-def classify(span: Span) -> tuple[Role, Vocabulary]:
-    for key, roles, vocabulary in KINDS:
-        kind = span.text(key)
-        if kind is None and not span.has(key):
-            continue
-        role = roles.get(kind or "", "other")
-        if vocabulary is GENAI and span.has("traceloop.workflow.name"):
-            return role, OPENLLMETRY
-        if role == "other" and vocabulary is OPENLLMETRY:
-            role = GENAI_ROLES.get(span.text("gen_ai.operation.name") or "", "other")
-        return role, vocabulary
-    # Early GenAI spans have no operation name.
-    if span.has("gen_ai.tool.name"):
-        return "tool", GENAI
-    if span.has("gen_ai.request.model") and "embed" not in f"{span.name}{span.first(GENAI.model)}".lower():
-        return "model", GENAI
-    # The conventions begin a span's name with its operation, and no limit drops a name.
-    if span.lost_content:
-        return GENAI_ROLES.get(span.name.partition(" ")[0], "other"), GENAI
-    return "other", GENAI
 
 
 def _name_in_title(node: Node) -> str | None:
     name = _AROUND_NAME.sub("", node.span.name).strip()
     # An agent with no name has its span named for its model, or for the library call.
-    return None if name.startswith("ai.") or name == node.span.first_text(node.keys.model) else name or None
+    return None if name.startswith("ai.") or name == node.first_text(node.keys.model) else name or None
 
 
 def _find_unmarked_agents(nodes: list[Node]) -> None:
@@ -69,6 +46,24 @@ def _find_unmarked_agents(nodes: list[Node]) -> None:
         for node in nodes:
             if node.role == "other" and node.span.name in titles and not _is_workflow(node.span):
                 node.role, node.agent = "agent", titles[node.span.name]
+
+
+def _find_unmarked_tools(nodes: list[Node]) -> None:
+    """Where no span is marked as a tool's, a traced function is the tool that a model beside it asked for by name."""
+    plain = [node for node in nodes if node.role == "other" and not node.is_placed and node.parent_id]
+    if not plain or any(node.role == "tool" for node in nodes):
+        return
+    beside = {node.parent_id for node in plain}
+    asked: dict[tuple[bytes, str | None], int] = {}
+    for node in nodes:
+        if node.role == "model" and node.parent_id in beside:
+            for request in [request for message in output_messages(node) for request in message.requests]:
+                key = (node.parent_id, request.name)
+                asked[key] = min(node.start, asked.get(key, node.start))
+    for node in plain:
+        name = node.span.name.rpartition(".")[2]  # a function's name may follow its module's
+        if asked.get((node.parent_id, name), node.start) < node.start:
+            node.role, node.derived["gen_ai.tool.name"] = "tool", name
 
 
 def _is_workflow(span: Span) -> bool:

@@ -57,7 +57,8 @@ HARMLESS: Final = _names(
 # Keys of Gemini's and Bedrock's parts, in lower case with no underscores.
 _HARMLESS_KEYS: Final = _names(
     """inlinedata filedata thought thoughtsignature mediaresolution mediaprocessing audiotranscription
-    image document video audio cachepoint reasoningcontent searchresult tooladdition toolremoval"""
+    image document video audio cachepoint reasoningcontent searchresult tooladdition toolremoval
+    media reasoning reasoningtext extra"""
 )
 
 
@@ -67,6 +68,10 @@ def by_key(part: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
     for key, value in filled.items():
         if type(value) is dict and (found := _held_under(key, value)):
             return found
+    if "toolname" in filled and "arguments" in filled:  # Haystack's, from a repr
+        return "tool_call", {**part, "name": filled["toolname"]}
+    if "origin" in filled and (found := _held_under("toolcallresult", part)):
+        return found
     if "text" in filled or "content" in filled:
         return "text", part
     if type(kind := filled.get("blocktype")) is str:  # LlamaIndex
@@ -80,7 +85,10 @@ def by_key(part: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
 def _held_under(key: str, value: dict[str, Any]) -> tuple[str, dict[str, Any]] | None:
     if key == "tooluse":
         return "tool_call", value
-    if key == "functioncall":  # Gemini leaves out an empty `args`
+    if key == "toolcallresult" and type(call := value.get("origin")) is dict:  # Haystack
+        asked = {"id": call.get("id"), "name": call.get("tool_name")}
+        return "tool_result", {**value, **asked, "is_error": value.get("error")}
+    if key in ("functioncall", "toolrequest"):  # Gemini and Genkit leave out an empty `args`
         return "tool_call", {"input": {}, **value}
     if key in ("functionresponse", "toolresult"):
         return "tool_result", value

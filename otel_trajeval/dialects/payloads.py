@@ -4,6 +4,7 @@ import re
 from typing import Any, Final
 
 from otel_trajeval.dialects.messages import read_messages, result_text
+from otel_trajeval.dialects.reprs import STRING, from_repr
 from otel_trajeval.dialects.tree import Node
 from otel_trajeval.dialects.values import parsed, parsed_arguments
 from otel_trajeval.model.content import is_mask
@@ -13,6 +14,7 @@ _INJECTED_OBJECT: Final = re.compile(r"<[\w.]+ object at 0x[0-9a-f]+>")
 # Two patterns, because one that opens with a fixed character is found far faster.
 _ENVELOPE_KEY: Final = re.compile(r'"(?:tool_call_id|raw_output|isError|is_error|error)"')
 _ENVELOPE_START: Final = re.compile(r'\{\s*"output"|\[\s*\{\s*"t(?:ext|ype)"|"')
+_TOOL_MESSAGE: Final = re.compile(rf"content=({STRING}) ")
 _ERROR_TEXT: Final = re.compile(
     r"\s*(?:\w*(?:Error|Exception)|ERROR|error):|Error (?:executing|invoking|running|calling)\b"
 )
@@ -21,7 +23,7 @@ _ERROR_TEXT: Final = re.compile(
 def recorded_payloads(node: Node) -> tuple[Any, Any]:
     """The arguments and the result as the span holds them, in attributes or in events."""
     span = node.span
-    arguments, result = span.first(node.keys.arguments), span.first(node.keys.result)
+    arguments, result = node.first(node.keys.arguments), node.first(node.keys.result)
     if arguments is None and result is None:
         for event in span.events:
             if event.name == "gen_ai.tool.message":
@@ -69,6 +71,11 @@ def _parameter_names(node: Node) -> list[str]:
 
 def read_result(recorded: Any) -> tuple[str | None, bool]:
     """The result's text, and whether it reports a failure."""
+    if type(recorded) is str and recorded.startswith("content=") and "tool_call_id=" in recorded:
+        # The text of LangChain's ToolMessage. Its ids would make equal results differ.
+        found = _TOOL_MESSAGE.match(recorded)
+        if found and type(message := from_repr(f"{{'content': {found[1]}}}")) is dict:
+            return message["content"], recorded.endswith("status='error'") or reports_error(message["content"])
     if type(recorded) is str and not _ENVELOPE_START.match(recorded) and not _ENVELOPE_KEY.search(recorded):
         return (None, False) if is_mask(recorded) else (recorded, reports_error(recorded))
     value = parsed(recorded)

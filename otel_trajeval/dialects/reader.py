@@ -5,6 +5,7 @@ from operator import itemgetter
 from otel_trajeval.dialects import conversation, frameworks
 from otel_trajeval.dialects.agents import assign_agents
 from otel_trajeval.dialects.calls import Agent, ModelCall, Order, ToolCall, by_order
+from otel_trajeval.dialects.classifier import BUILT_IN, Classifier
 from otel_trajeval.dialects.ending import read_ending
 from otel_trajeval.dialects.evidence import (
     STANDARD_NAMES,
@@ -16,21 +17,28 @@ from otel_trajeval.dialects.evidence import (
 from otel_trajeval.dialects.frameworks.langchain import langgraph_resume
 from otel_trajeval.dialects.handoffs import find_handoffs
 from otel_trajeval.dialects.messages import Message
-from otel_trajeval.dialects.model_calls import read_model_calls, usage_of
+from otel_trajeval.dialects.model_calls import read_model_calls
 from otel_trajeval.dialects.nodes import read_nodes
 from otel_trajeval.dialects.requests import lacks_result, pair_requests, settle_requests
 from otel_trajeval.dialects.steps import agent_step, message_step, model_step, tool_step
 from otel_trajeval.dialects.tool_calls import read_tool_calls
 from otel_trajeval.dialects.tree import Node, build_tree, earliest_and_latest
+from otel_trajeval.dialects.unread import add_unread_gaps, unknown_run
+from otel_trajeval.dialects.usage import usage_of
 from otel_trajeval.model import Doubt, Gap, Step, Trajectory
 from otel_trajeval.otlp import Span
 
 
 class Reading:
-    def __init__(self, run: Trajectory | None, spans: list[Span], awaits_spans: bool) -> None:
+    def __init__(self, run: Trajectory | None, nodes: list[Node], awaits_spans: bool) -> None:
         self.run = run  # None when no agent, model or tool is in the trace
-        self.spans = spans
+        self.nodes = nodes  # one for each span
+        self.spans = [node.span for node in nodes]
         self.awaits_spans = awaits_spans  # some are missing, and may still come
+
+    def sources(self) -> set[tuple[str, str]]:
+        """The scope and the dialect of each span that was read."""
+        return {(node.span.scope, node.keys.dialect) for node in self.nodes if node.role != "other"}
 
 
 def read_run(
@@ -40,13 +48,15 @@ def read_run(
     cut: bool = False,
     caller: bytes | None = None,
     names: EvidenceNames = STANDARD_NAMES,
+    classifier: Classifier = BUILT_IN,
 ) -> Reading:
     """`cut` says that more spans may exist than these. `caller` is a parent that is known to be absent."""
-    tree = build_tree(read_nodes(spans), caller)
+    all_nodes = read_nodes(spans, classifier)
+    tree = build_tree(all_nodes, caller)
     awaits_spans = Gap.MISSING_PARENT in tree.gaps
     nodes = tree.nodes
     if not nodes:
-        return Reading(None, spans, awaits_spans)
+        return Reading(unknown_run(trace_id, all_nodes), all_nodes, awaits_spans)
 
     models = read_model_calls(nodes)
     tools = read_tool_calls(nodes)
@@ -81,7 +91,8 @@ def read_run(
     read_run_evidence(run, spans, first.span.resource, names)
     _total(run, nodes, models)
     run.gaps += _detail_gaps(run, opening, bool(models))
-    return Reading(run, spans, awaits_spans)
+    add_unread_gaps(run, all_nodes, models)
+    return Reading(run, all_nodes, awaits_spans)
 
 
 def _resume(
@@ -132,9 +143,7 @@ def _identify(run: Trajectory, first: Node) -> None:
     resource = first.span.resource
     run.span_id = lineage[0].span.span_id.hex()
     run.service, run.service_version = resource.text("service.name"), resource.text("service.version")
-    run.conversation_id = next(
-        (found for node in lineage if (found := node.span.first_text(node.keys.conversation))), None
-    )
+    run.conversation_id = next((found for node in lineage if (found := node.first_text(node.keys.conversation))), None)
 
 
 def _total(run: Trajectory, nodes: list[Node], models: list[ModelCall]) -> None:
@@ -146,7 +155,7 @@ def _total(run: Trajectory, nodes: list[Node], models: list[ModelCall]) -> None:
         if not known:
             # Agent spans repeat their models' usage, so they count only when there is none. Whether an agent's
             # figure includes its sub-agents' differs between frameworks, so only the outermost is certain.
-            counted = {node: usage for node in nodes if node.role == "agent" and any(usage := usage_of(node))}
+            counted = {node: usage for node in nodes if node.role == "agent" and any(usage := usage_of(node)[:2])}
             known = [usage for node, usage in counted.items() if not any(up in counted for up in node.lineage()[:-1])]
             if len(known) == len(counted) > 0:
                 usages = known

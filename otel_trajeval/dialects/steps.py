@@ -1,5 +1,7 @@
 """Writes agents, calls and messages as steps."""
 
+from msgspec import UNSET
+
 from otel_trajeval.dialects.calls import Agent, ModelCall, ToolCall
 from otel_trajeval.dialects.definitions import schema_of
 from otel_trajeval.dialects.failures import error_of
@@ -34,6 +36,9 @@ def model_step(call: ModelCall) -> Step:
         model=call.model,
         input_tokens=call.input_tokens,
         output_tokens=call.output_tokens,
+        cached_tokens=call.usage.cached or UNSET,
+        cache_write_tokens=call.usage.cache_write or UNSET,
+        reasoning_tokens=call.usage.reasoning or UNSET,
     )
     return _timed(step, span.start, span.end)
 

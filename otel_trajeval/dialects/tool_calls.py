@@ -43,7 +43,7 @@ def same_tool(first: str | None, second: str | None) -> bool:
 
 def _read_call(node: Node) -> ToolCall:
     span, keys = node.span, node.keys
-    name = as_name(span.first_text(keys.tool_name) or _AROUND_NAME.sub("", span.name))
+    name = as_name(node.first_text(keys.tool_name) or _AROUND_NAME.sub("", span.name))
     arguments, result = recorded_payloads(node)
     if result in ("{}", None) and arguments == "{}" and frameworks.hides_content_as_empty(span):
         arguments = result = None
@@ -52,20 +52,20 @@ def _read_call(node: Node) -> ToolCall:
     error = error_of(span, output)
     if error is None and reports_failure:
         error = brief(output or "") or "error"
-    call = ToolCall(node, (node.start, node.index, 0), span.start, span.end, name, args, span.first_text(keys.call_id))
+    call = ToolCall(node, (node.start, node.index, 0), span.start, span.end, name, args, node.first_text(keys.call_id))
     call.output, call.error, call.args_are_named = output, error, args_are_named
 
     if frameworks.is_plumbing(span.scope, name):
         call.state = "plumbing"
-    elif (refusal := refusal_in(output or error)) == "denied":
+    elif (refusal := refusal_in(output or error)) == "denied" or node.meets(keys.denied):
         call.state = "denied"
-    elif refusal or is_interrupted(span):
+    elif refusal or is_interrupted(span) or node.meets(keys.waiting):
         call.state, call.error = "waiting", None
     elif output is None and error is None and not span.status:
         call.error = _uncaught_exception(node)
 
     call.is_handoff, call.target = frameworks.reserved_handoff(span, name, args)
-    if target := span.first_text(keys.handoff_target):
+    if target := node.first_text(keys.handoff_target):
         call.is_handoff, call.target = True, target
     return call
 

@@ -1,6 +1,9 @@
 """One trace's spans as a tree, whatever their parent ids claim."""
 
-from otel_trajeval.dialects.vocabularies.vocabulary import Role, Vocabulary
+from typing import Any
+
+from otel_trajeval.dialects.keys import as_key_text, holds, look_up
+from otel_trajeval.dialects.vocabularies.vocabulary import Conditions, Keys, Role, Vocabulary
 from otel_trajeval.model import Gap
 from otel_trajeval.otlp import Span
 
@@ -16,6 +19,24 @@ class Node:
         self.parent: Node | None = None
         self.above: Node | None = None  # the nearest agent, model or tool ancestor
         self.index = 0  # parents come before children
+        self.is_placed = True  # False when no vocabulary says what kind of span it is
+        self.gap: Gap | None = None  # what a framework's rule knows to be missing around it
+        self.derived: dict[str, Any] = {}  # attributes that a framework's rule supplies, and decoded ones
+
+    def first(self, keys: Keys) -> Any:
+        """The value of the first of these keys that is set. Unlike the span, it knows every form of key."""
+        for key in keys:
+            value = look_up(self.span, key, self.derived)
+            if value is not None:
+                return value
+        return None
+
+    def first_text(self, keys: Keys) -> str | None:
+        return as_key_text(self.first(keys))
+
+    def meets(self, conditions: Conditions) -> bool:
+        """Whether any one holds."""
+        return any(holds(self.span, key, glob, self.derived) for key, glob in conditions)
 
     def lineage(self) -> list["Node"]:
         """From its root down to itself."""
@@ -75,7 +96,7 @@ def _descend(top: Node, children: dict[bytes, list[Node]], found: list[Node]) ->
     while stack:
         node = stack.pop()
         above = node.above
-        if node.role != "other" and node.role != "retrieval":
+        if node.role in ("agent", "model", "tool"):
             holds_run = holds_run or node.role != "tool"
             node.index = len(found)
             found.append(node)

@@ -1,12 +1,14 @@
 """Attribute values that hold JSON, and names that frameworks spell in several ways."""
 
 import ast
+import contextlib
 import re
 from functools import lru_cache
 from typing import Any, Final
 
 import msgspec
 
+from otel_trajeval.dialects.reprs import from_repr
 from otel_trajeval.model.content import is_mask
 
 _decode: Final = msgspec.json.Decoder().decode
@@ -45,6 +47,16 @@ def _is_shallow(value: Any, room: int) -> bool:
     elif type(value) is not list:
         return True
     return room > 0 and all(type(item) is str or _is_shallow(item, room - 1) for item in value)
+
+
+def decoded(value: Any) -> Any:
+    """What a text spells in JSON or as a Python repr, else the value itself."""
+    if type(value) is not str:
+        return value
+    if value.startswith(("{", "[", '"')) or value == "null":
+        with contextlib.suppress(msgspec.DecodeError, RecursionError):
+            value = _decode(value)
+    return from_repr(value) if type(value) is str else value
 
 
 def as_count(value: Any) -> int | None:

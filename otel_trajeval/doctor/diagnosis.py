@@ -11,21 +11,12 @@ from otel_trajeval.checks.catalogue import all_checks
 from otel_trajeval.checks.check import CONTENT, Check
 from otel_trajeval.checks.runner import CheckRunner
 from otel_trajeval.dialects import Reading
-from otel_trajeval.dialects.nodes import classify
-from otel_trajeval.dialects.vocabularies import genai, langsmith, openinference, openllmetry, vercel_ai
 from otel_trajeval.doctor.facts import FACTS
 from otel_trajeval.doctor.instrumentations import recognise, remedy_for
 from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.model import InputError, Trajectory, Verdict
 from otel_trajeval.recorded.runs import Progress, check_runs
 
-_DIALECTS = {
-    genai.GENAI: "OpenTelemetry GenAI",
-    openinference.OPENINFERENCE: "OpenInference",
-    openllmetry.OPENLLMETRY: "OpenLLMetry",
-    langsmith.LANGSMITH: "LangSmith",
-    vercel_ai.VERCEL_AI: "Vercel AI",
-}
 _KINDS = "gen_ai.operation.name, openinference.span.kind or traceloop.span.kind"
 
 Source = tuple[str, str]  # a scope, and the dialect of its spans
@@ -67,9 +58,7 @@ class _Observer(Evaluator):
     ) -> Reading:
         reading = super().read(trace_id, fragments, cut=cut, caller=caller)
         spans = reading.spans
-        kinds = ((span.scope, *classify(span)) for span in spans)
-        found = {(scope, _DIALECTS.get(keys, "other")) for scope, role, keys in kinds if role != "other"}
-        self.sources[trace_id.hex()] = found
+        self.sources[trace_id.hex()] = reading.sources()
         if reading.run is None:
             self.other_scopes.update(span.scope or "no scope" for span in spans)
         return reading

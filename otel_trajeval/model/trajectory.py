@@ -25,6 +25,7 @@ class Gap(StrEnum):
     SUB_AGENT = "sub_agent"
     DROPPED_ATTRIBUTES = "dropped_attributes"
     CUT_VALUES = "cut_values"
+    UNKNOWN_SPANS = "unknown_spans"
     # Every step is there, but not all of its details.
     ACTORS = "actors"
     ARGUMENTS = "arguments"
@@ -48,6 +49,7 @@ GAP_CAUSES: dict[str, str] = {
     Gap.SUB_AGENT: "work was delegated to an agent whose spans are missing",
     Gap.DROPPED_ATTRIBUTES: "a span dropped attributes that the checks may need",
     Gap.CUT_VALUES: "a value that may have held calls was cut at a length limit",
+    Gap.UNKNOWN_SPANS: "some spans look like model or tool calls in no known vocabulary (see `trajeval doctor`)",
 }
 
 
@@ -90,6 +92,9 @@ class Step(Struct, gc=False):
     # Later fields are left out when unset, so that the hash of a golden stays what it was.
     error_type: str | UnsetType = UNSET  # a recorded status code, else `error.type` or the exception's class
     is_cut: bool | UnsetType = UNSET  # `output` is only the beginning of the real one
+    cached_tokens: int | UnsetType = UNSET  # of `input_tokens`, those read from a cache
+    cache_write_tokens: int | UnsetType = UNSET  # and those written to one
+    reasoning_tokens: int | UnsetType = UNSET  # of `output_tokens`
 
 
 class Trajectory(Struct, kw_only=True):

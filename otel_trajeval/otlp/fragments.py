@@ -12,6 +12,8 @@ from otel_trajeval.otlp.span import KIND_SERVER, NO_SPAN, REMOTE_PARENT, REMOTEN
 from otel_trajeval.otlp.wire import Fields, Undecodable, pair_at
 
 Signal = Literal["traces", "logs"]
+# By scope, the log records outside the GenAI conventions that hold content which no span does.
+_CONTENT_EVENTS: Final = {"com.anthropic.claude_code.events": ("tool_result", "assistant_response")}
 
 OWN_SCOPE: Final = "otel_trajeval"
 # Judge calls carry trace ids that start so, which marks the spans of any gateway that they pass through.
@@ -218,12 +220,16 @@ def _split_logs(request: bytes) -> Batch:
     resources = _parted(request, tags.RESOURCE_SPANS)[0]
     for scope in [scope for resource in resources for scope in _parted(resource, tags.SCOPE_SPANS)[0]]:
         records, heading = _parted(scope, tags.SPAN)
-        own = OWN_SCOPE in [scope_name(Fields(one, 0, len(one))) for one in _parted(heading, tags.SCOPE)[0]]
+        names = [scope_name(Fields(one, 0, len(one))) for one in _parted(heading, tags.SCOPE)[0]]
+        own = OWN_SCOPE in names
+        with_content = [event for name in names for event in _CONTENT_EVENTS.get(name, ())]
         for raw in records:
             record = LogRecord(raw)
             if own or record.trace_id.startswith(OWN_TRACE_PREFIX):
                 batch.dropped["own_telemetry"] += 1
-            elif not record.name.startswith("gen_ai.") or record.name == "gen_ai.evaluation.result":
+            elif record.name not in with_content and (
+                not record.name.startswith("gen_ai.") or record.name == "gen_ai.evaluation.result"
+            ):
                 batch.dropped["not_genai"] += 1
             elif _invalid(record.trace_id, record.span_id):
                 batch.dropped["invalid_id"] += 1

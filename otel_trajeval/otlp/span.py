@@ -128,6 +128,10 @@ class Span(Attributed):
     def has_error_status(self) -> bool:
         return self.status == _STATUS_ERROR
 
+    def fail(self, message: str) -> None:
+        """For an emitter that keeps a failure in an attribute, and leaves the status alone."""
+        self.status, self.status_message = _STATUS_ERROR, self.status_message or message
+
     @property
     def has_remote_parent(self) -> bool:
         return self._flags & REMOTE_PARENT == REMOTE_PARENT

@@ -27,6 +27,15 @@ def _mark(size: i64, last_byte: i64) -> i64:
     return size * (last_byte * 2 + 1)
 
 
+@final
+class KeyFlags:
+    """Keys, each with bits of its own. However many there are, one pass over a span's attributes finds them."""
+
+    def __init__(self, flags: dict[str, int]) -> None:
+        self.flags = {key.encode(): bits for key, bits in flags.items() if key}
+        self.marks = {int(_mark(len(key), key[-1])) for key in self.flags}
+
+
 @mypyc_attr(acyclic=True)
 class Attributed:
     """A dict would cost a string and a hash for each key. Here only keys of the right size and last byte are read."""
@@ -46,6 +55,17 @@ class Attributed:
 
     def has_any(self, keys: tuple[str, ...]) -> bool:
         return any(self._find(key) is not None for key in keys)
+
+    def flags_of(self, keys: KeyFlags) -> int:
+        """The bits of all those keys that are set."""
+        found = 0
+        for pair in self._pairs:
+            if pair.mark in keys.marks:
+                found |= keys.flags.get(self.data[pair.key_start : pair.key_end], 0)
+        return found
+
+    def names(self) -> list[str]:
+        return [text_at(self.data, pair.key_start, pair.key_end) for pair in self._pairs]
 
     def value(self, key: str) -> Any:
         pair = self._find(key)

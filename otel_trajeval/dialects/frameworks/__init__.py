@@ -6,11 +6,20 @@ from typing import Any, Final
 
 from otel_trajeval.dialects.frameworks import (
     agno,
+    claude_code,
     crewai,
+    dspy,
+    genkit,
     google_adk,
+    haystack,
     langchain,
+    litellm,
     llama_index,
+    logfire,
+    mastra,
+    mlflow,
     openai_agents,
+    openlit,
     pydantic_ai,
     strands,
 )
@@ -21,17 +30,29 @@ from otel_trajeval.otlp import Span
 
 FRAMEWORKS: Final = (
     agno.FRAMEWORK,
+    claude_code.FRAMEWORK,
     crewai.FRAMEWORK,
+    dspy.FRAMEWORK,
+    genkit.FRAMEWORK,
     google_adk.FRAMEWORK,
+    haystack.FRAMEWORK,
+    haystack.BY_OPENINFERENCE,
     langchain.FRAMEWORK,
+    langchain.BY_LANGFUSE,
     langchain.BY_OPENINFERENCE,
+    litellm.FRAMEWORK,
     llama_index.FRAMEWORK,
     llama_index.BY_OPENINFERENCE,
+    logfire.FRAMEWORK,
+    mastra.FRAMEWORK,
+    mlflow.FRAMEWORK,
     openai_agents.FRAMEWORK,
     openai_agents.BY_OPENINFERENCE,
+    openlit.FRAMEWORK,
     pydantic_ai.FRAMEWORK,
     strands.FRAMEWORK,
 )
+_BY_DIALECT: Final = {framework.dialect: framework for framework in FRAMEWORKS if framework.dialect}
 _PLUMBING: Final = frozenset({"final_answer", "set_model_response", "(merged tools)", "adk_request_confirmation"})
 
 
@@ -49,6 +70,9 @@ def correct_nodes(nodes: list[Node]) -> None:
         for framework in frameworks_of(scope):
             if framework.correct:
                 framework.correct([node for node in nodes if node.span.scope == scope])
+    for dialect in {node.keys.dialect for node in nodes} & _BY_DIALECT.keys():
+        if correct := _BY_DIALECT[dialect].correct:
+            correct([node for node in nodes if node.keys.dialect == dialect])
 
 
 def reserved_handoff(span: Span, tool: str | None, args: dict[str, Any] | None) -> tuple[bool, str | None]:

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from otel_trajeval.dialects.tree import Node
+from otel_trajeval.dialects.vocabularies.vocabulary import Role
 
 
 class Framework(Struct, frozen=True):
     scopes: tuple[str, ...]  # each is a part of an instrumentation scope's name
+    dialect: str | None = None  # for an emitter whose scope the application chooses: `correct` gets all its nodes
     # Tool names that it keeps for delegation, each with the argument that names the target.
     handoff_tools: dict[str, str] = {}
     handoff_span: str | None = None  # how the name of a handoff's span begins, before ` to <agent>`
@@ -16,3 +18,15 @@ class Framework(Struct, frozen=True):
     # It opens a tool's span before it asks for approval, and marks the pause nowhere.
     pauses_inside_tool_span: bool = False
     correct: Callable[[list[Node]], None] | None = None  # given the nodes of one scope, before they form a tree
+
+
+def ancestors_of(nodes: list[Node], role: Role) -> set[Node]:
+    """The nodes that have one of this role beneath them."""
+    by_id = {node.span.span_id: node for node in nodes}
+    found: set[Node] = set()
+    for node in nodes:
+        above = by_id.get(node.parent_id) if node.role == role else None
+        while above is not None and above not in found:
+            found.add(above)
+            above = by_id.get(above.parent_id)
+    return found

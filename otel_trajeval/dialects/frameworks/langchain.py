@@ -5,23 +5,24 @@ from typing import Any, Final
 from otel_trajeval.dialects.frameworks.framework import Framework
 from otel_trajeval.dialects.tree import Node
 from otel_trajeval.dialects.values import as_name, parsed
-from otel_trajeval.otlp import Span
+
+_NAMESPACES: Final = (
+    "langsmith.metadata.langgraph_checkpoint_ns",
+    "traceloop.association.properties.langgraph_checkpoint_ns",
+    "langfuse.observation.metadata.langgraph_checkpoint_ns#",
+    "metadata#langgraph_checkpoint_ns",
+)
+_IN_A_CHAIN: Final = ("langfuse.observation.metadata.langgraph_node", "langfuse.observation.metadata.tags")
 
 
 def langgraph_resume(root: Node) -> list[Any] | None:
     """The reviewer's decisions when LangGraph resumes a run: an empty list when only the application can read them."""
-    value = parsed(root.span.first(root.keys.input))
+    value = parsed(root.first(root.keys.input))
     value = value.get("inputs", value.get("input", value)) if type(value) is dict else None
     if type(value) is not dict or value.get("resume") is None:
         return None
     decisions = value["resume"].get("decisions") if type(value["resume"]) is dict else None
     return [entry.get("type") for entry in decisions if type(entry) is dict] if type(decisions) is list else []
-
-
-def usage_without_content(span: Span) -> dict[str, Any]:
-    """With content off, LangSmith keeps usage only in the metadata."""
-    usage = parsed(span.value("langsmith.metadata.usage_metadata"))
-    return usage if type(usage) is dict else {}
 
 
 def _find_real_agents(nodes: list[Node]) -> None:
@@ -38,10 +39,17 @@ def _find_real_agents(nodes: list[Node]) -> None:
 
 
 def _name_subgraphs(nodes: list[Node]) -> None:
-    keys = ("langsmith.metadata.langgraph_checkpoint_ns", "traceloop.association.properties.langgraph_checkpoint_ns")
     for node in nodes:
         if node.agent is None and node.role in ("model", "tool"):
-            node.agent = _subgraph(node.span.first(keys))
+            node.agent = _subgraph(node.first(_NAMESPACES))
+
+
+def _unmark_steps(nodes: list[Node]) -> None:
+    """Langfuse too marks any step with "agent" in its name. The real agent is found by the name that its calls give."""
+    for node in nodes:
+        if node.role == "agent" and (node.span.has_any(_IN_A_CHAIN) or node.span.name == "AgentExecutor"):
+            node.role, node.agent = "other", None
+    _name_subgraphs(nodes)
 
 
 def _subgraph(namespace: Any) -> str | None:
@@ -51,7 +59,10 @@ def _subgraph(namespace: Any) -> str | None:
     return None if name == "tools" else name or None
 
 
-FRAMEWORK: Final = Framework(("opentelemetry.instrumentation.langchain", "langsmith"), correct=_name_subgraphs)
+FRAMEWORK: Final = Framework(
+    ("opentelemetry.instrumentation.langchain", "langsmith", "mlflow"), correct=_name_subgraphs
+)
+BY_LANGFUSE: Final = Framework((), dialect="Langfuse", correct=_unmark_steps)
 BY_OPENINFERENCE: Final = Framework(
     ("openinference.instrumentation.langchain", "openinference-instrumentation-langchain"), correct=_find_real_agents
 )

@@ -7,12 +7,15 @@ from otel_trajeval.dialects.vocabularies.vocabulary import Kinds, Vocabulary, ro
 
 LANGSMITH: Final = over_genai(
     Vocabulary(
+        "LangSmith",
         owner=("langsmith.metadata.lc_agent_name",),
         conversation=(
             "langsmith.metadata.thread_id",
             "langsmith.metadata.session_id",
             "langsmith.metadata.conversation_id",
         ),
+        # With content off, usage is only in the metadata.
+        usage=("langsmith.metadata.usage_metadata",),
         input=("gen_ai.prompt", "input.value"),
         output=("gen_ai.completion", "output.value"),
         arguments=("gen_ai.prompt", "input.value"),
@@ -23,5 +26,7 @@ LANGSMITH: Final = over_genai(
 )
 
 KINDS: Final = Kinds(
-    "langsmith.span.kind", roles_of(agent="agent", model="llm", tool="tool", retrieval="retriever"), LANGSMITH
+    "langsmith.span.kind",
+    roles_of(agent="agent", model="llm", tool="tool", retrieval="retriever", other="chain embedding parser prompt"),
+    LANGSMITH,
 )

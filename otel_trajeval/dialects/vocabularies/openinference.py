@@ -7,11 +7,15 @@ from otel_trajeval.dialects.vocabularies.vocabulary import Kinds, Vocabulary, ro
 
 OPENINFERENCE: Final = over_genai(
     Vocabulary(
+        "OpenInference",
         agent_name=("agent.name", "gen_ai.agent.name", "graph.node.name", "graph.node.id"),
         model=("llm.model_name",),
         finish_reason=("llm.finish_reason",),
         input_tokens=("llm.token_count.prompt",),
         output_tokens=("llm.token_count.completion",),
+        cached_tokens=("llm.token_count.prompt_details.cache_read", "llm.token_count.prompt_details.cache_input"),
+        cache_write_tokens=("llm.token_count.prompt_details.cache_write",),
+        reasoning_tokens=("llm.token_count.completion_details.reasoning",),
         input=("input.value",),
         output=("output.value",),
         indexed_input=("llm.input_messages.",),
@@ -27,5 +31,14 @@ OPENINFERENCE: Final = over_genai(
 )
 
 KINDS: Final = Kinds(
-    "openinference.span.kind", roles_of(agent="agent", model="llm", tool="tool", retrieval="retriever"), OPENINFERENCE
+    "openinference.span.kind",
+    roles_of(
+        agent="agent",
+        model="llm",
+        tool="tool",
+        retrieval="retriever",
+        guardrail="guardrail evaluator",
+        other="chain embedding prompt reranker",
+    ),
+    OPENINFERENCE,
 )

@@ -2,11 +2,12 @@
 
 from typing import Final
 
-from otel_trajeval.dialects.vocabularies.genai import over_genai
+from otel_trajeval.dialects.vocabularies.genai import GENAI_ROLES, over_genai
 from otel_trajeval.dialects.vocabularies.vocabulary import Kinds, Vocabulary, roles_of
 
 OPENLLMETRY: Final = over_genai(
     Vocabulary(
+        "OpenLLMetry",
         agent_name=("gen_ai.agent.name", "traceloop.entity.name"),
         owner=("traceloop.association.properties.lc_agent_name",),
         conversation=("traceloop.association.properties.thread_id", "traceloop.association.properties.session_id"),
@@ -21,5 +22,10 @@ OPENLLMETRY: Final = over_genai(
     )
 )
 
-KINDS: Final = Kinds("traceloop.span.kind", roles_of(agent="agent", tool="tool handoff"), OPENLLMETRY)
-REQUEST_TYPES: Final = Kinds("llm.request.type", roles_of(model="chat completion"), OPENLLMETRY)
+KINDS: Final = Kinds(
+    "traceloop.span.kind", roles_of(agent="agent", tool="tool handoff", guardrail="guardrail"), OPENLLMETRY, defers=True
+)
+OPERATIONS: Final = Kinds("gen_ai.operation.name", GENAI_ROLES, OPENLLMETRY, (("traceloop.workflow.name", "*"),))
+REQUEST_TYPES: Final = Kinds(
+    "llm.request.type", roles_of(model="chat completion", other="embedding rerank"), OPENLLMETRY
+)

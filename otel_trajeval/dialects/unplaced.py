@@ -1,0 +1,87 @@
+"""Spans that no vocabulary places. Most are plumbing, but one that looks like an agent's work may hide a call."""
+
+import re
+from functools import lru_cache
+from typing import Final, NamedTuple
+
+from otel_trajeval.dialects.values import name_key, words
+from otel_trajeval.dialects.vocabularies.vocabulary import SPAN_NAME, Role
+from otel_trajeval.otlp import Span
+
+
+class Guess(NamedTuple):
+    """What a span looks like. It is never read as that: it only shows that the run may have more steps."""
+
+    role: Role
+    key: str  # what says so
+    value: str  # a glob for that key's value
+    name: str | None  # the tool's, if it gives one
+
+
+def _by_spelling(spellings: dict[str, str]) -> dict[str, str]:
+    return {spelling: meaning for meaning, listed in spellings.items() for spelling in listed.split()}
+
+
+# What the last one or two words of a key say that it holds.
+_FIELDS: Final = _by_spelling(
+    {
+        "kind": "type kind op operation operationname category",
+        "tool": "tool toolname toolcallname toolusename functioncallname",
+        "name": "name",
+        "model": "model modelname modelid llm",
+        "input_tokens": "inputtokens prompttokens tokensin tokensinput tokensprompt",
+        "output_tokens": "outputtokens completiontokens tokensout tokensoutput tokenscompletion",
+        "usage": "usage tokens totaltokens",
+        "input": "in input inputs prompt messages args arguments params parameters",
+        "output": "out output outputs completion result response reply",
+    }
+)
+_KINDS: Final[dict[str, Role]] = {
+    **dict.fromkeys(("tool", "toolcall", "tooluse", "toolrun", "toolexecution", "toolinvocation"), "tool"),
+    **dict.fromkeys(("executetool", "calltool", "runtool", "invoketool"), "tool"),
+    **dict.fromkeys(("llm", "llmcall", "llmrequest", "llmchat", "chatmodel", "chatcompletion", "modelcall"), "model"),
+    **dict.fromkeys(("agent", "agentrun", "invokeagent", "runagent"), "agent"),
+}
+_TITLE: Final = re.compile(
+    r"(?i:(?:execute|call|run|invoke)[_. ]?tool|tool[_. ]?(?:call|use)|tool(?=:))[.:/ ]+(?P<name>[\w-]+)$"
+)
+# The conventions for ordinary services and for machines, and this product's own evidence.
+_ORDINARY: Final = (
+    *("http.", "url.", "db.", "rpc.", "net.", "network.", "messaging.", "server.", "client.", "code.", "thread."),
+    *("device.", "host.", "os.", "process.", "user_agent.", "exception.", "error.", "cicd.", "trajeval."),
+)
+
+
+@lru_cache(4096)
+def _field(key: str) -> str | None:
+    parts = words(key)
+    if key.startswith(_ORDINARY):
+        return None
+    return next((found for size in (3, 2, 1) if (found := _FIELDS.get("".join(parts[-size:])))), None)
+
+
+def fields_of(span: Span) -> dict[str, list[str]]:
+    """Its keys, by what each seems to hold."""
+    fields: dict[str, list[str]] = {}
+    for key in span.names():
+        if field := _field(key[:200]):
+            fields.setdefault(field, []).append(key)
+    return fields
+
+
+def guess(span: Span) -> Guess | None:
+    fields = fields_of(span)
+    tool = span.first_text(tuple(fields.get("tool", ()))) if fields else None
+    for key in fields.get("kind", ()):
+        kind = span.text(key) or ""
+        if role := _KINDS.get(name_key(kind) or ""):
+            return Guess(role, key, kind, tool or span.first_text(tuple(fields.get("name", ()))))
+    if title := _TITLE.match(span.name[:200]):
+        return Guess("tool", SPAN_NAME, span.name[: title.start("name")] + "*", tool or title["name"])
+    has_content = "input" in fields or "output" in fields
+    # Build systems and scanners have tools too, but record no call's arguments.
+    if tool and has_content:
+        return Guess("tool", fields["tool"][0], "*", tool)
+    if "model" in fields and ("input_tokens" in fields or "output_tokens" in fields):
+        return Guess("model", fields["model"][0], "*", None)
+    return None
