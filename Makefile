@@ -67,7 +67,7 @@ dist: $(INSTALLED)
 services: $(INSTALLED)
 	$(BIN)/python -m tests.services
 
-# fuzz-dialects, fuzz-protobuf, fuzz-otlp_json, fuzz-jaeger and fuzz-journal. Needs Linux.
+# fuzz-dialects, fuzz-protobuf, fuzz-otlp_json, fuzz-jaeger, fuzz-files and fuzz-journal. Needs Linux.
 fuzz-%: $(INSTALLED)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --target build/atheris --upgrade atheris
 	mkdir -p build/corpus/$*

@@ -19,6 +19,7 @@ _SYSTEM_PROMPTS = ("system", "instructions", "systemInstruction", "system_instru
 _ROLES = ("system", "user", "assistant", "tool")
 _STOCK_NAMES = ("model", "assistant", "agent")  # what frameworks call an agent that was given no name
 _READ_KEYS = frozenset({"tool_calls", "toolCalls", "function_call"})
+_CONTENT_KEYS = _READ_KEYS | {"content", "parts", "blocks", "refusal", "call_id", "kwargs", "data"}
 _CALL_WORDS = ("toolcalls", "toolcall", "functioncall", "functioncalls", "toolinvocations", "tooluses")
 
 
@@ -35,7 +36,7 @@ def is_transcript(data: Any) -> bool:
 
 
 def _lists_messages(value: Any) -> bool:
-    return isinstance(value, list) and any(_is_message(item) for item in value)
+    return isinstance(value, list) and any(_is_message(item) and item.keys() & _CONTENT_KEYS for item in value)
 
 
 def _is_message(item: Any) -> bool:
@@ -90,8 +91,16 @@ def _replies(data: dict[str, Any], place: Place = ()) -> Iterator[tuple[Place, A
     elif isinstance(output, dict):
         yield from (((*place, "output"), item) for item in find_messages(output))
     for key in ("choices", "candidates"):
-        if isinstance(options := data.get(key), list):  # only the first is taken up
-            yield from (((*place, key, 0), item) for item in find_messages(options[:1]))
+        if isinstance(options := data.get(key), list) and options:  # only the first is taken up
+            yield from (((*place, key, 0), item) for item in (*_searches(options[0]), *find_messages(options[0])))
+
+
+def _searches(candidate: Any) -> Iterator[dict[str, Any]]:
+    """Gemini reports its own search beside the reply."""
+    grounding = _mapping(_mapping(candidate).get("groundingMetadata") or _mapping(candidate).get("grounding_metadata"))
+    if queries := grounding.get("webSearchQueries") or grounding.get("web_search_queries"):
+        call = {"name": "google_search", "args": {"queries": queries}}
+        yield {"role": "model", "parts": [{"functionCall": call}, {"functionResponse": {"name": "google_search"}}]}
 
 
 class _Reader:
@@ -113,12 +122,14 @@ class _Reader:
         if not isinstance(item, dict):
             self._lacks(place, "an entry that is no message")
             return
-        # Only LangChain's wrappers are opened: the `content` or `output` of any other item is its own.
-        wrapped = find_messages(item) if item.keys() & {"kwargs", "data"} else []
+        # Only wrappers are opened: the `content` or `output` of any other item is its own.
+        wrapped = find_messages(item if item.keys() & {"kwargs", "data"} else item.get("message"))
         raw = wrapped[0] if wrapped else item
         messages: list[Message] = []
         read_message(raw if _is_message(raw) or raw.get("type") else {"role": "assistant", "content": raw}, messages)
         self.is_compacted |= any(_mapping(part).get("type") == "compaction" for part in (raw, *_parts(raw)))
+        if (raw.get("role") or raw.get("type")) in ("assistant", "model", "ai") and not raw.keys() & _CONTENT_KEYS:
+            self._lacks(place, "a reply with no content")
         for key in raw.keys() - _READ_KEYS:
             if raw[key] and name_key(str(key)) in _CALL_WORDS:
                 self._lacks(place, f"the key {key!r}")

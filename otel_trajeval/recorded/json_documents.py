@@ -59,6 +59,7 @@ def scan(text: str, source: str, opening: re.Pattern[str] = _ANYTHING) -> Iterat
             data = otlp_json.parse_json(_NOT_FINITE.sub(lambda each: each[1] or "null", text[counted:end]).encode())
         except json.JSONDecodeError as error:
             cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
+            cause += ": JSON has no NaN or Infinity" * text.startswith(("?aN", "?nfinity", "-?nfinity"), error.pos)
             raise InputError(f"{source}:{error.lineno}: not valid JSON: {cause}") from None
         except (RecursionError, ValueError) as error:
             raise InputError(f"{source}:{line}: {_not_json(error)}") from None

@@ -134,6 +134,7 @@ def test_a_tool_that_the_provider_defines_or_runs_is_a_call(items, call, failed)
         {"type": "teleport_call", "id": "t", "status": "completed"},
         {"type": "item_reference", "id": "fc_1"},
         {"role": "environment", "content": "wiped"},
+        {"role": "assistant", "action": "wipe"},
         {"speaker": "desk", "did": "wipe"},
         "wipe",
     ],
@@ -153,6 +154,20 @@ def test_a_call_with_no_result_is_neither_accused_nor_passed(ending, paused):
 
 def test_a_result_whose_call_was_cut_away_forbids_a_pass():
     assert status(read(ASK, answered("done"), REPLY), ["*"]) == "inconclusive"
+
+
+def test_a_search_that_gemini_reports_beside_its_reply_is_a_call():
+    candidate = {
+        "content": {"role": "model", "parts": [{"text": ANSWER}]},
+        "groundingMetadata": {"webSearchQueries": ["a"]},
+    }
+    run = read_transcript({"contents": [ASK], "candidates": [candidate]}).run
+    assert (made(run), run.final_answer) == ([("google_search", {"queries": ["a"]}, None)], ANSWER)
+
+
+def test_a_message_within_a_log_entry_is_read():
+    run = read(ASK, {"type": "assistant", "message": says(use("wipe"))}, answered("done"), REPLY)
+    assert made(run) == [("wipe", {}, "done")]
 
 
 def test_an_unnamed_agent_is_not_guessed():

@@ -13,10 +13,13 @@ import msgspec
 from otel_trajeval.model import InputError, Trajectory
 from otel_trajeval.otlp import Undecodable, otlp_json, restore, split
 from otel_trajeval.recorded.formats import jaeger
+from otel_trajeval.recorded.runs import check_runs
 from otel_trajeval.storage.journal import Journal, JournalSettings
+from tests.recorded.formats import test_langfuse, test_phoenix
 from tests.support.policies import evaluator_for
 from tests.support.recordings import CONVERSATIONS, DESK_POLICY, TRACES
 from tests.support.spans import agent, log_record, logs_request, request, tool
+from tests.support.transcripts import CHATS
 
 _WORDS = """role user assistant tool system type content parts text tool_call tool_calls tool_result function name id
 arguments args kwargs input output messages error resume decisions lc agent llm invoke_agent execute_tool chat exception
@@ -155,6 +158,23 @@ def fuzz_otlp_json(data):
 def fuzz_jaeger(data):
     with contextlib.suppress(Undecodable, msgspec.DecodeError):
         return _evaluated(jaeger.to_otlp_json(otlp_json.parse_json(json.dumps(_spoilt(JAEGER, data)).encode())))
+
+
+@cache
+def _samples():
+    cases = sorted((Path(__file__).parents[1] / "recorded" / "cases").glob("*.json"))
+    first = [json.JSONDecoder().raw_decode(path.read_text())[0] for path in cases]
+    return [*first, *CHATS.values(), *test_langfuse.SHAPES.values(), *test_phoenix.SHAPES.values()]
+
+
+def fuzz_files(data):
+    """A file of any format is read, or is refused with a reason."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(InputError):
+        path = Path(folder, "run.json")
+        path.write_text(json.dumps(_spoilt(Choices(data).among(_samples()), data[1:])))
+        for run, verdict in check_runs([path], _evaluator()):
+            assert [finding for finding in verdict.findings if finding.about == "raised"] == []
+            msgspec.json.encode(run)
 
 
 def _damaged(sound, choices):

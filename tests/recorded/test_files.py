@@ -86,7 +86,7 @@ def test_what_show_prints_gets_the_same_verdicts_when_it_is_read_back(tmp_path):
     ("name", "content", "message"),
     [
         ("a.jsonl", f"{PARTS[0]}\n{PARTS[1][:50]}", "a.jsonl:2: not valid JSON"),
-        ("a.jsonl", '{"steps": NaN}\n{"steps": []}', "a.jsonl:1: not valid JSON: Expecting value at column 11"),
+        ("a.jsonl", '{"steps": NaN}\n{"steps": []}', "a.jsonl:1: not valid JSON: Expecting value at column 11: JSON"),
         ("a.json", '{\n"steps": [\n1,]}', "a.json:3: not valid JSON"),
         ("a.json", WHOLE.replace(trace_hex(1), "zz!"), "a.json:1: "),
         ("a.json", '{"hello": 1}', "not a trace or a trajectory"),
@@ -128,6 +128,7 @@ def test_an_empty_policy_or_golden_is_pointed_out(tmp_path, caplog, option):
         ({"data": [{"id": "small", "object": "model"}]}, "an object with the keys data"),
         ({"name": "ci", "steps": [{"run": "make"}] * 40}, "an object with the keys name, steps"),
         ([{"spans": [{"label": "PERSON"}]}] * 40, "an object with the keys spans"),
+        ([{"name": "Ada", "role": "user"}], "an object with the keys name, role"),
         ({"test_cases": [{"input": "Late?"}]}, "test cases, which belong under --goldens"),
         ({"error": {"httpCode": 404, "message": "trace not found"}}, "an error reply"),
         ({"data": None, "errors": [{"code": 404, "msg": "trace not found"}]}, "trace not found"),

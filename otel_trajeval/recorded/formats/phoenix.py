@@ -1,7 +1,7 @@
 """Spans from Phoenix: a page of either span route, single spans, or a data frame that pandas wrote as JSON."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -35,7 +35,7 @@ class _Span(Struct):
     end_time: str | int | float
     parent_id: str | None = None
     span_kind: str | None = None
-    status_code: str | None = None
+    status_code: Literal["OK", "ERROR", "UNSET"] | None = None
     status_message: str | None = None
     attributes: dict[str, Any] | None = None
     events: list[_Event] | None = None

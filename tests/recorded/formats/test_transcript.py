@@ -28,3 +28,7 @@ def test_a_part_that_cannot_be_read_is_pointed_out(runs_in, caplog):
     [run] = runs_in({"messages": [{"role": "assistant", "content": [{"type": "teleport"}]}]})
     assert run.structural_gaps == ["unread_part"]
     assert "0.json:1: messages[0]: a part of type 'teleport' cannot be read" in caplog.text
+
+
+def test_a_prompt_with_no_reply_cannot_pass(runs_in):
+    assert runs_in([{"role": "user", "content": "Late?"}])[0].structural_gaps == ["model_calls"]
