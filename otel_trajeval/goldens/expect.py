@@ -37,6 +37,10 @@ class Trial:
             if (step.kind == "tool_call" or (step.kind == "approval" and step.doubt)) and counts(step)
         ]
         self._fits = [sorted(self._candidates(want)) for want in self._wanted]
+        order = pairing.as_seen(
+            self._options(), [(want.start, want.end) if want.end else None for want in self._wanted]
+        )
+        self._wanted, self._fits = [self._wanted[at] for at in order], [self._fits[at] for at in order]
         self._is_unfinished = bool(run.structural_gaps) or run.paused or any(not run.steps[i].name for i in self._calls)
         self.steps_in_order = share(len(pairing.in_order(self._options())), len(self._wanted))
         self.taken, self.needed = step_counts(run, golden)

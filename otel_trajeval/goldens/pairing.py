@@ -2,6 +2,8 @@
 
 from bisect import bisect_left
 from collections import deque
+from collections.abc import Sequence
+from itertools import groupby
 
 Pairs = dict[int, int]  # seen to expected
 _Chain = tuple[int, int, "_Chain | None"]
@@ -36,6 +38,18 @@ def in_any_order(options: list[list[int]]) -> Pairs:
             vacated, seats[mover] = seats.get(mover), free
             free = vacated
     return pairs
+
+
+def as_seen(options: list[list[int]], times: Sequence[object]) -> list[int]:
+    """The expected calls in their order, except that neighbours with equal times take the order of the calls seen."""
+    order: list[int] = []
+    reached = -1
+    for _, members in groupby(range(len(options)), lambda at: times[at] or at):
+        group = list(members)
+        pairs = in_any_order([[seen for seen in options[at] if seen > reached] for at in group])
+        order += dict.fromkeys([*(group[pairs[seen]] for seen in sorted(pairs)), *group])
+        reached = max(pairs, default=reached)
+    return order
 
 
 def _path_to_free_place(start: int, options: list[list[int]], pairs: Pairs) -> tuple[int | None, dict[int, int]]:

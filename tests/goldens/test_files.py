@@ -186,3 +186,13 @@ def test_a_transcript_s_calls_need_no_results_and_keep_the_order_of_their_messag
 def test_a_part_of_a_transcript_that_cannot_be_read_is_a_mistake(tmp_path):
     with pytest.raises(InputError, match=r"\[5\]: a part of type 'teleport' cannot be read"):
         load(tmp_path, "a.json", [*MESSAGES, {"role": "assistant", "content": [{"type": "teleport"}]}])
+
+
+@pytest.mark.parametrize(
+    ("made", "fits"),
+    [("abcd", True), ("acbd", True), ("bacbd", True), ("cabd", False), ("abdc", False), ("acd", False)],
+)
+def test_only_the_calls_of_one_message_may_come_in_any_order(tmp_path, made, fits):
+    replies = [{"role": "assistant", "tool_calls": [{"name": name} for name in names]} for names in ("a", "bc", "d")]
+    goldens = load(tmp_path, "t1.json", replies)
+    assert (found(goldens, *map(call, made)) is None) is fits
