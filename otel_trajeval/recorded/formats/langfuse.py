@@ -155,7 +155,7 @@ def _id(text: str, digits: int) -> str:
 
 def _attributes(observation: _Observation, sent: dict[str, Any]) -> dict[str, Any]:
     """What Langfuse took out goes back under the GenAI keys, which every vocabulary falls back on."""
-    role = next((kinds.roles.get(str(sent[kinds.key]), "other") for kinds in KINDS if kinds.key in sent), None)
+    role = next((found for kinds in KINDS if (found := kinds.roles.get(str(sent.get(kinds.key))))), None)
     is_tool = role == "tool" or observation.type == "TOOL" or "gen_ai.tool.name" in sent
     keys = ("tool.call.arguments", "tool.call.result") if is_tool else ("input.messages", "output.messages")
     content = zip(keys, (observation.input, observation.output), strict=True)
