@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 
 from otel_trajeval.dialects.calls import ToolCall
 from otel_trajeval.dialects.definitions import schemas_in
@@ -44,6 +44,7 @@ class _Observation(Struct):
 class _Metrics(Struct):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    cached_tokens: int | None = None
 
 
 class _Totals(Struct):
@@ -154,6 +155,7 @@ def _model_call(step: _Step, text: str | None, agent: _Agent) -> Iterator[Step]:
         call = Step("llm_call", agent.name, model, output=text, model=model)
         call.input_tokens, call.output_tokens = used.prompt_tokens, used.completion_tokens
         call.tokens = (used.prompt_tokens or 0) + (used.completion_tokens or 0)
+        call.cached_tokens = used.cached_tokens or UNSET
         yield call
 
 

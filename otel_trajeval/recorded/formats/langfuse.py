@@ -9,7 +9,10 @@ import msgspec
 from msgspec import Struct
 from xxhash import xxh3_128_hexdigest
 
+from otel_trajeval.dialects.usage import usage_in
 from otel_trajeval.dialects.vocabularies import KINDS
+from otel_trajeval.dialects.vocabularies.genai import GENAI
+from otel_trajeval.dialects.vocabularies.langfuse import LANGFUSE
 from otel_trajeval.documents import Document
 from otel_trajeval.model.content import as_text
 from otel_trajeval.otlp import Undecodable
@@ -18,7 +21,6 @@ from otel_trajeval.recorded.formats.export import Export, as_page, from_otlp_jso
 from otel_trajeval.recorded.formats.spans import convert, flattened, group, nanoseconds, pairs
 
 NAME = "Langfuse"
-_OPERATIONS = {"AGENT": "invoke_agent", "GENERATION": "chat", "TOOL": "execute_tool", "RETRIEVER": "retrieval"}
 
 
 class _Record(Struct, kw_only=True):
@@ -44,7 +46,7 @@ class _Observation(_Record):
     status_message: str | None = None
     model: str | None = None
     provided_model_name: str | None = None
-    usage_details: dict[str, float | None] | None = None
+    usage_details: dict[str, Any] | None = None
     usage: dict[str, Any] | None = None  # before `usage_details`
 
 
@@ -154,24 +156,23 @@ def _id(text: str, digits: int) -> str:
 
 
 def _attributes(observation: _Observation, sent: dict[str, Any]) -> dict[str, Any]:
-    """What Langfuse took out goes back under the GenAI keys, which every vocabulary falls back on."""
-    role = next((found for kinds in KINDS if (found := kinds.roles.get(str(sent.get(kinds.key))))), None)
+    """Puts back what Langfuse took out: under the keys of the span's own vocabulary, or else of Langfuse's SDK."""
+    kinds = next((kinds for kinds in KINDS if kinds.key in sent and not kinds.when), None)
+    role = kinds and kinds.roles.get(str(sent[kinds.key]))
+    added: dict[str, Any] = {"session.id": observation.session_id or None}
+    keys = kinds.vocabulary if kinds else GENAI
+    if kinds is None and (observation.type != "SPAN" or not sent):
+        keys = LANGFUSE
+        added["langfuse.observation.type"] = observation.type.lower()
+        added["langfuse.observation.status_message"] = observation.status_message
     is_tool = role == "tool" or observation.type == "TOOL" or "gen_ai.tool.name" in sent
-    keys = ("tool.call.arguments", "tool.call.result") if is_tool else ("input.messages", "output.messages")
-    content = zip(keys, (observation.input, observation.output), strict=True)
-    added: dict[str, Any] = {f"gen_ai.{key}": as_text(value) for key, value in content if value not in (None, "")}
-    added["session.id"] = observation.session_id or None
-    if role is None:
-        added["gen_ai.operation.name"] = _OPERATIONS.get(observation.type)
+    places = (keys.arguments, keys.result) if is_tool else (keys.input, keys.output)
+    for place, value in zip(places, (observation.input, observation.output), strict=True):
+        added[place[0].partition("#")[0]] = None if value in (None, "") else as_text(value)
     if observation.type == "GENERATION":
-        added["gen_ai.request.model"] = observation.model or observation.provided_model_name
-        for way in ("input", "output"):
-            added[f"gen_ai.usage.{way}_tokens"] = _tokens(observation, way)
+        usage = usage_in(observation.usage_details or observation.usage or {})
+        added["gen_ai.request.model"] = observation.model or observation.provided_model_name or None
+        names = (GENAI.input_tokens, GENAI.output_tokens, GENAI.cached_tokens, GENAI.cache_write_tokens)
+        for name, count in zip(names, (usage.input, usage.output, usage.cached, usage.cache_write), strict=True):
+            added[name[0]] = count or None  # Langfuse writes zero for what it was not told
     return added | sent
-
-
-def _tokens(observation: _Observation, way: str) -> int | None:
-    """Langfuse counts cached and reasoning tokens apart, under keys that hold the word."""
-    counts = [count for key, count in (observation.usage_details or {}).items() if way in key and count is not None]
-    older = (observation.usage or {}).get(way)
-    return round(sum(counts)) if counts else older if isinstance(older, int) and older else None

@@ -4,7 +4,8 @@ from otel_trajeval.model import InputError
 from tests.support.spans import calls, handoffs
 
 ASK = {"source": "user", "message": [{"type": "text", "text": "Heavy?"}, {"type": "image", "source": {}}]}
-REPLY = {"source": "agent", "message": "It is.", "metrics": {"prompt_tokens": 20, "completion_tokens": 2}}
+USED = {"prompt_tokens": 20, "completion_tokens": 2, "cached_tokens": 5}
+REPLY = {"source": "agent", "message": "It is.", "metrics": USED}
 
 
 def trajectory(*steps, name="sorter", **more):
@@ -23,7 +24,7 @@ def test_a_run(runs_in):
     [run] = runs_in(trajectory({"source": "system", "message": "Sort."}, ASK, *steps))
     assert (run.instructions, run.query, run.final_answer, run.gaps) == (["Sort."], "Heavy?", "It is.", [])
     assert (calls(run), run.steps[1].output) == ([("sorter", "weigh", {"id": 88})], "3 kg")
-    assert (run.input_tokens, run.output_tokens, run.total_latency_ms) == (40, 4, 2000)
+    assert (run.input_tokens, run.output_tokens, run.total_latency_ms, run.steps[0].cached_tokens) == (40, 4, 2000, 5)
 
 
 def test_one_screen_shows_that_all_the_commands_of_a_step_ran(runs_in):

@@ -54,7 +54,7 @@ def test_every_shape_gives_the_same_run(runs_in, shape):
     [run] = runs_in(SHAPES[shape])
     assert (calls(run), run.steps[1].error) == ([("sorter", "weigh", {"id": 88})], "scale jammed")
     assert (run.query, run.final_answer, run.steps[2].model) == ("Heavy?", "Cannot say.", "small")
-    assert (run.input_tokens, run.output_tokens, run.structural_gaps) == (10, 3, [])
+    assert (run.input_tokens, run.output_tokens, run.steps[2].cached_tokens, run.structural_gaps) == (10, 3, 4, [])
 
 
 @pytest.mark.parametrize("meta", [{"page": 1, "totalPages": 2}, {"cursor": "next"}])
@@ -87,3 +87,9 @@ def test_a_trace_with_no_root_observation_is_the_root(runs_in):
 def test_a_list_of_traces_without_their_observations_says_what_to_fetch(runs_in):
     with pytest.raises(InputError, match="fetch each trace"):
         runs_in({"data": [TRACE | {"observations": ["step-1"]}], "meta": {}})
+
+
+def test_the_metadata_of_langfuse_s_own_integrations_names_the_agent(runs_in):
+    step = observation(1, "CHAIN", "LangGraph", None)
+    [run] = runs_in([step, observation(2, "TOOL", "weigh", input={"id": 88}, metadata={"lc_agent_name": "porter"})])
+    assert calls(run) == [("porter", "weigh", {"id": 88})]
