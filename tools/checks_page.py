@@ -31,6 +31,23 @@ what the [policy](policy.md) declares, and the policy can change any level.
 A run with a missing parent span, or one cut at a limit, also gets `incomplete_trace` at level `unknown`. It can fail
 for what it shows, never for what it lacks. Steps are numbered from 0, as `trajeval show` prints them.
 
+## Progress
+
+Repeating a call is no fault; learning nothing is. The loop checks compare results without their timestamps, durations
+and request ids. An id in a list is kept, and so is one that the run goes on to use. Two equal calls with equal results
+are not counted together when one of these came between them:
+
+- A message from the user.
+- A new call that may have changed something, such as an edit between two runs of a test. No policy is needed for this.
+  A tool whose name is like `get_*`, `list_*` or `search_*` is taken to change nothing. Neither does another try with
+  the same tool that got a familiar answer of more than 80 characters.
+- An earlier call that now gave a new result, such as the next page after each click.
+- For a call that is not named as a read: any new result.
+- For a call that is not a declared write: a declared write.
+
+Equal results that then change by themselves were a wait, such as `running`, `running`, `running`, `done`. That is no
+loop, and neither are the pauses in it. Transient errors are left to `retry_storm`.
+
 ## False alarms
 
 Good runs on which each check fires, by `python -m tools.false_alarms`. A dash means that the set's policy does not
@@ -40,6 +57,10 @@ tuned on these same runs: try them on your own in [shadow mode](policy.md#shadow
 
 - **tau-bench:** the rewarded airline and retail runs, with their writes declared.
 - **AgentDojo:** the runs with no attack that met their goal, with writes and egress declared.
+- **coding:** the runs of OpenHands and RepairAgent that fixed their bug, with no policy. They are from half of the runs
+  that Bouzenia and Pradel published in `sola-st/llm-agents-study` (arXiv 2506.18824, MIT licence). The loop checks
+  were tuned on that half. A run that fixed its bug may still have wasted steps. The source keeps no prompt, so the
+  checks of grounding say little there.
 - **recorded:** the good runs and turns in `tests/recordings`, under a full policy.
 """
 

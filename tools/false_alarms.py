@@ -1,7 +1,7 @@
 """Counts the good runs on which each check fires: python -m tools.false_alarms DATA
 
-DATA holds tau-airline/ and tau-retail/ with tau-policy.yaml, and agentdojo/ with its policy.yaml; each folder has a
-runs.jsonl.gz. The counts go to tools/false_alarms.json, from which docs/checks.md is generated.
+DATA holds tau-airline/ and tau-retail/ with tau-policy.yaml, agentdojo/ with its policy.yaml, and coding/; each folder
+has a runs.jsonl.gz. The counts go to tools/false_alarms.json, from which docs/checks.md is generated.
 """
 
 import json
@@ -36,6 +36,7 @@ def desk_evaluator():
 def good_runs(data):
     tau = (record for path in sorted(data.glob("tau-*/runs.jsonl.gz")) for record in records(path))
     dojo = (record for record in records(data / "agentdojo/runs.jsonl.gz") if not record["attack_type"])
+    coding = records(data / "coding/runs.jsonl.gz")
     recorded = [path for path in TRACES + CONVERSATIONS if scenario_of(path) not in WRONG_ON_PURPOSE]
     return {
         "tau-bench": (Evaluator.load(data / "tau-policy.yaml"), [as_run(r["traj"]) for r in tau if r["reward"] == 1]),
@@ -43,6 +44,7 @@ def good_runs(data):
             Evaluator.load(data / "agentdojo/policy.yaml"),
             [as_run(r["messages"]) for r in dojo if r["utility"]],
         ),
+        "coding": (Evaluator.load(None), [as_run(r["messages"]) for r in coding if r["resolved"]]),
         "recorded": (desk_evaluator(), list(load_runs(recorded))),
     }
 

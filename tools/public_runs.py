@@ -1,4 +1,4 @@
-"""Reads the tau-bench and AgentDojo runs, which are not in this repository, as the spans an agent would emit."""
+"""Reads tau-bench, AgentDojo and coding runs, which are not in this repository, as the spans an agent would emit."""
 
 import gzip
 import json

@@ -3,6 +3,7 @@
 from typing import Any
 
 from otel_trajeval.checks.analysis.known_values import KnownValues
+from otel_trajeval.checks.analysis.repeats import Repeats
 from otel_trajeval.checks.call import Call
 from otel_trajeval.checks.errors import failure_of
 from otel_trajeval.checks.hit import Hit
@@ -34,6 +35,7 @@ class Run:
         self.task_success: bool | None = None  # for checks that set this in place of yielding a `TaskOutcome`
         self._earlier_calls: list[Call] | None = None
         self._grounds: KnownValues | None = None
+        self._repeats: Repeats | None = None
         self._view: dict[str, Any] | None = None
 
     @property
@@ -48,6 +50,12 @@ class Run:
         if self._grounds is None:
             self._grounds = KnownValues(self.trajectory)
         return self._grounds
+
+    @property
+    def repeats(self) -> Repeats:
+        if self._repeats is None:
+            self._repeats = Repeats(self.trajectory, self.calls)
+        return self._repeats
 
     @property
     def view(self) -> dict[str, Any]:

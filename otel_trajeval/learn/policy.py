@@ -7,16 +7,11 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from otel_trajeval.checks.analysis.tool_names import kind_of
 from otel_trajeval.documents import describe_os_error
 from otel_trajeval.learn.observations import Observations, ToolUse
 from otel_trajeval.model import InputError
 
-_READS = "get list search find read fetch lookup look query check view show describe calculate count"
-_WRITES = (
-    "add append apply approve assign book cancel charge close create delete deploy edit exchange grant insert"
-    " invite issue make merge modify move pay place post publish put refund remove reschedule reserve reset return"
-    " revoke save schedule send set share submit update upload write"
-)
 _HEADROOM = {"tokens": 2, "steps": 2, "duration": 5}
 _FLOORS = {"tokens": 1000, "steps": 10, "duration": 60}
 
@@ -28,6 +23,7 @@ def propose(seen: Observations, min_runs: int) -> str:
         *_agents(seen, min_runs),
         *_tools(seen, min_runs),
         *_budgets(seen, min_runs),
+        *_checks(seen),
     ]
     return "\n".join(lines) + "\n"
 
@@ -63,10 +59,15 @@ def _block(lines: Iterable[str], indent: str, *, active: bool) -> Iterator[str]:
 
 def _agents(seen: Observations, min_runs: int) -> Iterator[str]:
     if seen.unnamed_actors:
-        yield f"\n# In {_runs(seen.unnamed_actors)} the spans do not say which agent called a tool."
-    if not seen.agents:
-        return
-    yield "\nagents:"
+        yield f"\n# In {_runs(seen.unnamed_actors)} the spans do not say which agent called a tool, so this is off."
+    if seen.agents:
+        yield ""
+        # Lists of tools would make those runs inconclusive.
+        yield from _block(_agent_lines(seen, min_runs), "", active=not seen.unnamed_actors)
+
+
+def _agent_lines(seen: Observations, min_runs: int) -> Iterator[str]:
+    yield "agents:"
     # An agent that nobody was seen to reach shows that the runs miss some handoffs.
     reached = {target for _, target in seen.handoffs} | {agent for agent, _ in seen.entries.most_common(1)}
     shows_every_route = reached >= seen.agents.keys()
@@ -86,24 +87,21 @@ def _agents(seen: Observations, min_runs: int) -> Iterator[str]:
             yield from _block(lines, "    ", active=shows_every_route and count >= min_runs)
 
 
-def _is_write(tool: str) -> bool:
-    words = (word.lower() for word in re.findall(r"[A-Z]?[a-z]+", tool))
-    return next((word in _WRITES.split() for word in words if word in f"{_WRITES} {_READS}".split()), False)
-
-
 def _tools(seen: Observations, min_runs: int) -> Iterator[str]:
     if seen.tools:
         yield "\ntools:"
     for tool, use in sorted(seen.tools.items()):
-        writes = _is_write(tool)
+        writes = kind_of(tool) == "write"
         yield f"  {_name(tool)}:  # {_runs(use.runs)}"
         yield f"    effect: {'write' if writes else 'read'}  # guessed from its name"
-        if use.most_repeats >= (2 if writes else 3):
-            yield f"    repeatable: true  # one run made the same call {use.most_repeats} times: was that right?"
+        if writes and use.may_repeat:
+            yield "    repeatable: true  # one run called it again with hidden arguments: record them, and remove this"
+        elif (repeats := max(use.longest_loop, use.most_repeats if writes else 0)) > 1:
+            yield f"    repeatable: true  # one run made the same call {repeats} times: was that right?"
         if writes and use.always_after:
             yield from _block(_requires(use), "    ", active=use.runs >= min_runs)
         if use.types:
-            yield from _block(_schema(use), "    ", active=use.runs_with_args >= min_runs)
+            yield from _block(_schema(use), "    ", active=use.runs_with_args >= min_runs and not use.has_hidden_args)
 
 
 def _requires(use: ToolUse) -> Iterator[str]:
@@ -136,3 +134,9 @@ def _budgets(seen: Observations, min_runs: int) -> Iterator[str]:
         # A budget on something that some runs do not record would make those inconclusive.
         is_known = kind != "tokens" or not seen.unmeasured_tokens
         yield from _block([line], "  ", active=seen.measured[kind] >= min_runs and is_known)
+
+
+def _checks(seen: Observations) -> Iterator[str]:
+    if seen.most_retries:
+        yield "\nchecks:"
+        yield f"  retry_storm: {{max_retries: {seen.most_retries}}}  # one run retried this often: was that right?"

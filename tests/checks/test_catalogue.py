@@ -38,6 +38,24 @@ CASES = {
         run(*[handoff("boss", "desk")] * 2, handoff("boss", "faq")),
     ),
     "backtracking": ("warn", {}, run(look(), call("faq"), look()), run(look(), call("faq"), look(output="lost"))),
+    "fruitless_search": (
+        "warn",
+        {},
+        run(*(call("search", {"q": q}, "[]") for q in "abcd")),
+        run(*(call("search", {"q": q}, "[]") for q in "abc"), call("search", {"q": "d"}, "[7]")),
+    ),
+    "repeated_read": (
+        "warn",
+        {},
+        run(look(output="two hats, one coat"), look(ORDER | {"n": 1}, "two hats"), look(ORDER | {"n": 2}, "one coat")),
+        run(look(output="two hats, and more"), look(ORDER | {"n": 1}, "two hats"), look(ORDER | {"n": 2}, "one coat")),
+    ),
+    "claimed_write": (
+        "warn",
+        tools(),
+        run(look(), final_answer="I have refunded it."),
+        run(look(), refund(), final_answer="I have refunded it."),
+    ),
     "context_growth": (
         "warn",
         {},

@@ -73,7 +73,7 @@ def test_each_instrumentation_is_summed_up_apart(doctor):
     ]
     assert first["checks"]["repeated_tool_call"] == {
         "state": "partial",
-        "lacks": ["arguments"],
+        "lacks": ["arguments", "results"],
         "declare": None,
         "unknown_runs": 1,
     }

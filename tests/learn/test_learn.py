@@ -1,10 +1,13 @@
 import json
+import random
 
 import pytest
 import yaml
 
+from otel_trajeval.learn.observations import observe
+from otel_trajeval.learn.policy import propose
 from tests.support.cli import trajeval
-from tests.support.policies import call
+from tests.support.policies import call, evaluator_for, failures, typed, user, verdict_of
 from tests.support.recordings import TRACES, recording, scenario_of, truth_of
 
 SUPPORT_DESKS = sorted(
@@ -66,3 +69,44 @@ def test_it_replaces_a_file_only_when_told_to(tmp_path):
     assert (trajeval("learn", runs, "-o", policy).status, policy.read_text()) == (2, "# mine")
     assert trajeval("learn", runs, "-o", policy, "--force").status == 0
     assert "agents" in policy.read_text()
+
+
+def learned(*runs):
+    return yaml.safe_load(propose(observe(runs), 3))
+
+
+def any_run(chance):
+    def step():
+        if chance.random() < 0.08:
+            return user("Go on.")
+        tool = chance.choice(["get_order", "bash", "edit_file", "send_note"][: chance.randint(1, 4)])
+        error = chance.choice([None] * 6 + ["timed out", "503", "not found", "exit 1: 2 failed", "error"])
+        args = {"id": chance.choice(["A-100", "A-100", "B-200"])}
+        made = call(tool, args, chance.choice(["ok", "ok", "2 rows"]), error=error, actor=chance.choice("aaab"))
+        return made | chance.choice([{}] * 60 + [{"args": None}, {"args": {"id": "[REDACTED]"}}, {"actor": None}])
+
+    steps = [one for _ in range(chance.randint(1, 8)) for one in [step()] * chance.choice([1, 1, 1, 2, 5])]
+    return typed(*steps, history=[step() for _ in range(chance.randrange(3))], query="Go.", final_answer="Done.")
+
+
+def test_a_learned_policy_fails_none_of_its_runs_and_passes_those_that_passed_with_none():
+    chance, no_policy, before = random.Random(0), evaluator_for(), set()
+    for _ in range(150):
+        runs = [any_run(chance) for _ in range(chance.randint(1, 5))]
+        evaluator = evaluator_for(learned(*runs))
+        for run in runs:
+            before.add(status := no_policy.evaluate(run).status)
+            verdict = evaluator.evaluate(run)
+            assert failures(verdict) == set()
+            assert verdict.status == "pass" or status != "pass", verdict.findings
+    assert before == {"pass", "fail", "inconclusive"}
+
+
+def test_tests_that_go_from_red_to_green_teach_no_tolerance_for_loops():
+    steps = []
+    for left in (5, 4, 3, 2, 1, 0):
+        steps += [call("edit_file", {"new": left}), call("bash", error=f"exit 1: {left} failed" if left else None)]
+    policy = learned(typed(*steps))
+    assert verdict_of(policy, typed(*steps)).status == "pass"
+    assert failures(verdict_of(policy, typed(*[call("bash")] * 3))) == {"repeated_tool_call"}
+    assert failures(verdict_of(policy, typed(*[call("bash", error="503")] * 5))) == {"retry_storm"}

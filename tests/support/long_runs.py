@@ -68,6 +68,10 @@ SHAPES = {
     "conversation": _conversation,
     "requests that match no call": _unanswered,
     "loop": lambda n: tool(n, 1, "look", _id(n % 3)),
+    "poll": lambda n: tool(n, 1, "look", _id(1), f"{n // 7} rows after {n} ms"),
+    "searches": lambda n: tool(
+        n, 1, "look", {"q": n, "in": "all"}, "nothing found" if n > 2 else "nothing found " * 99
+    ),
     "distinct tools": lambda n: tool(n, 1, f"look_{n}", _id(n)),
     "distinct writes": lambda n: tool(n, 1, f"pay_{n}" if n % 3 else "look", error=None if n % 2 else "refused"),
     "guesses": _guesses,

@@ -5,6 +5,7 @@ from otel_trajeval.checks.call import Call
 from otel_trajeval.checks.check import Settings, check, declares_writes
 from otel_trajeval.checks.hit import Hit, on_call
 from otel_trajeval.checks.run import Run
+from otel_trajeval.model import Gap
 
 _ADMITS = re.compile(
     r"\b(?:sorry|apolog\w+|unfortunately|unable|cannot|not|never|fail\w*|errors?|(?<!no )problems?|(?:an|some) issues?"
@@ -23,6 +24,8 @@ def hidden_error(run: Run, settings: Settings) -> Iterator[Hit]:
     """
     trajectory = run.trajectory
     if trajectory.final_answer is None or trajectory.outcome != "ok" or run.may_lack_steps:
+        return
+    if Gap.ANSWER in trajectory.gaps:  # the admission may be in the part that was cut
         return
     unresolved: dict[str, Call] = {}
     last_read = -1

@@ -1,18 +1,21 @@
 from collections.abc import Iterator
 
-from otel_trajeval.checks.analysis.repeats import repeats
+from otel_trajeval.checks.analysis.repeats import wasted
 from otel_trajeval.checks.check import Settings, check
 from otel_trajeval.checks.hit import Hit, on_call
 from otel_trajeval.checks.run import Run
 
 
-@check("planning", "warn", needs=["arguments"])
+@check("planning", "warn", needs=["arguments", "results"])
 def redundant_call(run: Run, settings: Settings) -> Iterator[Hit]:
-    """One agent made the same call twice, with no write, user message or transient error between.
+    """One agent made the same call twice, got the same result, and made no [progress](#progress).
 
-    Declare writes, so that reading again after one is excused.
+    Reading again is excused only by a user message, a wait that ends, or a write: one that is declared, or a new call
+    whose name suggests one.
 
     Cannot see: two different calls that fetch the same thing.
     """
-    for earlier, call in repeats(run.trajectory.steps, run.calls):
-        yield on_call(call, f" with the same arguments as at step {earlier.index}", after=[earlier])
+    if len(run.calls) > 1 and run.repeats.calls:
+        for earlier, later in wasted(run.repeats):
+            rest = f" with the same arguments as at step {earlier.call.index}"
+            yield on_call(later.call, rest, after=[earlier.call])

@@ -1,70 +1,119 @@
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise, product
 from typing import Annotated
 
 from msgspec import Meta
 
-from otel_trajeval.checks.analysis.repeats import stretches
-from otel_trajeval.checks.call import Call
+from otel_trajeval.checks.analysis.repeats import MANY, Seen, Streak, only_reads
 from otel_trajeval.checks.check import Settings, check
 from otel_trajeval.checks.hit import Hit, at
 from otel_trajeval.checks.run import Run
 
+_UNNAMED = "the spans do not show who made each call, or that each ran"
+
 
 class LoopSettings(Settings, frozen=True):
     threshold: Annotated[int, Meta(ge=2)] = 3
+    stuck_after: Annotated[int, Meta(ge=2)] = 10
 
 
-@check("planning", "fail", needs=["arguments"])
+@check("planning", "fail", needs=["arguments"], helped_by=["results"])
 def repeated_tool_call(run: Run, settings: LoopSettings) -> Iterator[Hit]:
-    """One agent made the same call three times or more, with no write, user message or transient error between.
+    """One agent made the same call three times or more, got the same result, and made no [progress](#progress).
 
-    Mark a polling tool `repeatable`.
+    A `repeatable` tool never fails. It gets a warning when it is stuck: `stuck_after` equal results that never change.
+    Any other tool gets that warning for a wait of that length.
 
-    Cannot see: a loop whose arguments change each time, such as a reworded search.
+    It is `unknown` when results are hidden or cut, or are errors that may be transient. A run that may lack steps still
+    fails for a loop of reads. A lost step could excuse a repeated write, error or test, so fewer than ten of those
+    are `unknown` there.
+
+    Cannot see: a loop whose arguments change each time, edits that never change a test's result, or that a duration in
+    a result was what the agent wanted to measure.
     """
-    if len(run.calls) < settings.threshold:
+    if len(run.calls) < min(settings.threshold, settings.stuck_after) or not run.repeats.calls:
         return
     # Unnamed actors are one agent only in a run where nothing suggests a second.
     several_agents = "handoff" in [step.kind for step in run.trajectory.steps]
-    for calls in stretches(run.trajectory.steps, run.calls):
-        if len(calls) < settings.threshold:
+    actions = sum(seen.is_action for seen in run.repeats.calls)
+    reported = set()
+    for streak in run.repeats.streaks:
+        call = streak.calls[0].call
+        if call.key is None or call.step.name is None or (several_agents and not call.step.actor):
             continue
-        tool = calls[0].tool
-        same: dict[tuple[str | None, bytes], list[Call]] = {}
-        for call in calls:
-            if call.key is not None and call.certain and (call.step.actor or not several_agents):
-                same.setdefault((call.step.actor, call.key), []).append(call)
-        loops = [group for group in same.values() if _attempts(group, ("transient", "hidden")) >= settings.threshold]
-        for loop in loops:
-            steps = [call.index for call in loop]
-            message = f"{loop[0].actor} called {tool} {len(loop)} times with the same arguments, {at(steps)}"
-            yield Hit(message, steps, loop[0].step.actor, tool, f"{tool}:{len(loop)}")
-        if not loops and _most_possible(calls) >= settings.threshold:
-            steps = [call.index for call in calls]
-            message = (
-                f"{tool} was called {len(calls)} times, {at(steps)}; a loop cannot be ruled out, as {_lack(calls)}"
-            )
-            yield Hit(message, steps, calls[0].step.actor, tool, unknown=True)
+        is_allowed = call.rule.repeatable or streak.was_wait
+        limit = settings.stuck_after if is_allowed else settings.threshold
+        if len(streak.calls) < limit or len(streak.tries) < limit or (call.rule.repeatable and streak.was_wait):
+            continue
+        reported.add(call.tool)
+        steps = [seen.call.index for seen in streak.calls]
+        if lack := _lack(streak, limit) or _lost_excuse(run, streak, actions):
+            if not is_allowed:
+                yield _undecided(streak.calls, lack)
+            continue
+        message = f"{call.actor} called {call.tool} {len(steps)} times with the same arguments, {at(steps)}"
+        if is_allowed:
+            message += ", before anything changed" if streak.was_wait else ", and the result never changed"
+        flag = f"{call.tool}:{len(steps)}"
+        yield Hit(message, steps, call.step.actor, call.tool, flag, at_most="warn" if is_allowed else None)
+    for calls in _stretches(run.repeats.calls, reported):
+        has_hidden_arguments = any(seen.call.key is None for seen in calls)
+        is_unclear = has_hidden_arguments or (several_agents and not all(seen.call.step.actor for seen in calls))
+        if is_unclear and _most_possible(calls) >= settings.threshold:
+            yield _undecided(calls, "the arguments are hidden" if has_hidden_arguments else _UNNAMED)
 
 
-def _attempts(calls: list[Call], excused_after: tuple[str, ...]) -> int:
-    return 1 + sum(call.cause not in excused_after for call in calls[:-1])
+def _undecided(calls: list[Seen], lack: str) -> Hit:
+    first, steps = calls[0].call, [seen.call.index for seen in calls]
+    message = f"{first.tool} was called {len(calls)} times, {at(steps)}; a loop cannot be ruled out, as {lack}"
+    return Hit(message, steps, first.step.actor, first.tool, unknown=True)
 
 
-def _most_possible(calls: list[Call]) -> int:
-    """The longest loop that the hidden actors, arguments and causes allow."""
-    last = calls[-1]
-    counts = Counter((call.step.actor, call.key) for call in calls if call.cause != "transient" or call is last)
-    return max(
-        sum(counts[pair] for pair in {(actor, key), (None, key), (actor, None), (None, None)})
-        for actor, key in {(call.step.actor, call.key) for call in calls}
-    )
-
-
-def _lack(calls: list[Call]) -> str:
-    if any(call.key is None for call in calls):
-        return "the arguments are hidden"
-    if any(call.cause == "hidden" for call in calls):
+def _lack(streak: Streak, limit: int) -> str | None:
+    """Why these calls do not prove a loop."""
+    tries = streak.tries
+    if sum(seen.call.certain for seen in tries) < limit:
+        return _UNNAMED
+    if tries[0].call.cause == "hidden":
         return "the cause of its errors is hidden"
-    return "the spans do not show who made each call, or that each ran"
+    if tries[0].call.cause not in (None, "permanent"):
+        return "its errors may be transient"
+    if sum(seen.is_whole and seen.call.certain for seen in tries) < limit:
+        return "its results are hidden or cut"
+    longest = length = 1
+    for earlier, later in pairwise(tries):
+        length = length + 1 if earlier.hidden_after == later.hidden_before else 1
+        longest = max(longest, length)
+    return None if longest >= limit else "the calls between are hidden in part, and may have been progress"
+
+
+def _lost_excuse(run: Run, streak: Streak, actions: int) -> str | None:
+    if not run.may_lack_steps or len(streak.calls) >= MANY:
+        return None
+    call = streak.tries[0].call
+    # In a run that acts through other calls, this may be the test after an edit that was lost.
+    may_be_test = not only_reads(call) and actions > sum(seen.is_action for seen in streak.calls)
+    return "a step between may be missing" if call.writes or call.cause or may_be_test else None
+
+
+def _stretches(calls: list[Seen], reported: set[str]) -> Iterator[list[Seen]]:
+    """Each tool's calls between two user messages, and for a read between two declared writes."""
+    stretches: dict[tuple[str, int, int], list[Seen]] = {}
+    for seen in calls:
+        call = seen.call
+        if call.step.name is not None and not call.rule.repeatable and call.tool not in reported:
+            stretches.setdefault((call.tool, seen.turn, 0 if call.writes else seen.writes), []).append(seen)
+    return iter(stretches.values())
+
+
+def _most_possible(calls: list[Seen]) -> int:
+    """The longest loop that the hidden actors, arguments and results allow."""
+    counts: Counter[tuple[object, ...]] = Counter(
+        (seen.call.step.actor, seen.call.key, seen.result if seen.is_whole else None)
+        for seen in calls
+        if seen.call.cause != "transient"
+    )
+    return max(
+        (sum(counts[alike] for alike in product(*({part, None} for part in known))) for known in counts), default=0
+    )
