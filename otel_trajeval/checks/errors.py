@@ -42,7 +42,8 @@ _GRPC_STATUS: Final = re.compile(rf"(?:^|: |StatusCode\.|\b\d\d? |code ?= ?)({'|
 # A number is a status only where something says so: "Order 503 not found" and "limit 500" hold none.
 _STATUS: Final = re.compile(
     r"(?i:\bhttp(?:/[\d.]+| ?error)?|\b(?:status|response|error)[ _]?code|\bstatus|\breturned|\bresponded with)"
-    r"""[\s:='"(]{0,4}([45]\d\d)(?![\w-]|\.\d)|(?:^|: |\()([45]\d\d)(?:$|[,:;)]| (?:Client|Server) Error| [{(])"""
+    r"""[\s:='"(]{0,4}([45]\d\d)(?![\w-]|\.\d)"""
+    r"|(?:^(?:[\w.]+: ){0,2}|\((?=\d+\)))([45]\d\d)(?:$|[,:;)]| (?:Client|Server) Error| [{(])"
 )
 _REASON: Final = re.compile(
     "|".join(rf"\b{status.value}\W{{1,3}}{re.escape(status.phrase)}" for status in HTTPStatus if status >= 400)
@@ -56,7 +57,7 @@ _WELL_KNOWN: Final = [
     for pattern, failure in (
         (r"\b(?:connect|pool) ?time[d ]*out", _TURNED_AWAY),
         (
-            r"time[d ]*[- ]?out|deadline ?exceeded|connection ?(?:reset|closed|aborted|lost)|disconnect"
+            r"time[d ]*[- ]?out|deadline ?exceeded|(?:connection|socket) ?(?:reset|closed|aborted|lost)|disconnect"
             r"|broken ?pipe|socket hang up|econnreset|epipe\b|bad ?gateway|internal ?server ?error",
             _UNANSWERED,
         ),
@@ -68,7 +69,7 @@ _WELL_KNOWN: Final = [
         (
             r"rate[- ]?limit|too ?many ?requests|throttl|overload|resource ?exhausted|deadlock|connection ?refused"
             r"|(?:service|server|upstream|backend|temporarily) ?(?:is )?(?:unavailable|busy)|\bconnect ?(?:error|exc)"
-            r"|econnrefused|eai again",
+            r"|(?:not|failed to|unable to) connect\b|econnrefused|eai again",
             _TURNED_AWAY,
         ),
         (
@@ -84,6 +85,8 @@ _WELL_KNOWN: Final = [
 ]
 # A class that only says that the connection failed leaves it to the text to say when.
 _ANY_CONNECTION_FAULT: Final = re.compile(r"(?:connection|network) error", re.IGNORECASE)
+# What is invalid here may be the answer, and not the request.
+_OF_TRANSPORT: Final = re.compile(r"ssl|tls|protocol|chunk|header|response|json|decod|connection", re.IGNORECASE)
 _SAYS_NOTHING: Final = re.compile(
     r"(?:[\W_]|(?:an?|the|tool|call|execution|error|exception|occurred|while|running|failed|failure|other|unknown)"
     r"(?![a-z]))*+",
@@ -109,10 +112,10 @@ def _by_type(kind: str, text: str) -> Failure | None:
     """None for a class such as `RuntimeError` or `HTTPError`, which may stand for anything."""
     name = kind[-200:].rpartition(".")[2]
     if name.isdecimal():
-        code, grpc = int(name), list(_BY_GRPC_STATUS.values())
-        return grpc[code] if code < len(grpc) else _BY_STATUS.get(code)
+        code, grpc = int(name), list(_BY_GRPC_STATUS)
+        return _by_grpc_status(grpc[code], text) if code < len(grpc) else _BY_STATUS.get(code)
     if name.upper() in _BY_GRPC_STATUS:
-        return _BY_GRPC_STATUS[name.upper()]
+        return _by_grpc_status(name.upper(), text)
     words = _WORD_BREAK.sub(" ", name)
     if _ANY_CONNECTION_FAULT.search(words):
         return _TURNED_AWAY if _by_words(text) == _TURNED_AWAY else _UNANSWERED
@@ -125,9 +128,16 @@ def _by_status(text: str) -> Failure | None:
     if found := _REASON.search(text):
         return _BY_STATUS.get(int(found[0][:3]))
     found = _GRPC_STATUS.search(text)
-    return _BY_GRPC_STATUS[found[1]] if found else None
+    return _by_grpc_status(found[1], text) if found else None
+
+
+def _by_grpc_status(name: str, text: str) -> Failure | None:
+    # A client also says this when it loses the connection during a call.
+    return _UNANSWERED if name == "UNAVAILABLE" and _by_words(text) == _UNANSWERED else _BY_GRPC_STATUS[name]
 
 
 def _by_words(text: str) -> Failure | None:
     text = text.replace("_", " ")
+    if _OF_TRANSPORT.search(text):
+        text = re.sub(r"(?i)\binvalid\b(?! response)", "", text)
     return next((failure for pattern, failure in _WELL_KNOWN if pattern.search(text)), None)
