@@ -24,6 +24,7 @@ class ClosedRun(Struct, gc=False):
     size: int = 0
     bases: dict[str, Basis] = {}  # by identity; a finding without one is never withdrawn
     withdrawn: list[str] = []  # an identity for each withdrawal
+    blamed: list[str] = []  # the findings that it gave later turns, each as a trace id and an identity
 
 
 encode_record, decode_record = msgpack.Encoder().encode, msgpack.Decoder(ClosedRun).decode

@@ -19,6 +19,25 @@ class Hit(Struct, gc=False):
     about: str | None = None  # hits that agree in this, the agent and the tool become one finding
 
 
+class Culprit(Struct, array_like=True):
+    """A call in another run. Stored in the ledger: add fields only at the end, with defaults."""
+
+    trace_id: str
+    step: int | None = None
+    span_id: str | None = None
+    actor: str | None = None
+    tool: str | None = None
+    service_version: str | None = None
+    is_sure: bool = True  # False when something else might excuse it
+
+
+class LateHit(Struct):
+    """A hit on a later turn that was checked before this one."""
+
+    culprit: Culprit
+    hit: Hit
+
+
 def on_call(
     call: Call,
     rest: str,

@@ -91,5 +91,12 @@ class LedgerView(Struct, gc=False):
 
     def key(self, *parts: str | bytes) -> str:
         """The conversation's id is in the key and not in the ledger, so the ledger alone confirms no guess."""
-        key = repr((self.secret, self.service, self.conversation_id)).encode()
+        return self._hash(self.conversation_id, parts)
+
+    def service_key(self, *parts: str | bytes) -> str:
+        """The same in every conversation of the service."""
+        return self._hash(None, parts)
+
+    def _hash(self, conversation_id: str | None, parts: tuple[str | bytes, ...]) -> str:
+        key = repr((self.secret, self.service, conversation_id)).encode()
         return hmac.digest(key, repr(parts).encode(), "sha256")[:16].hex()

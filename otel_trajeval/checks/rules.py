@@ -7,8 +7,9 @@ from otel_trajeval.checks.check import Check, Settings
 from otel_trajeval.checks.hit import Hit
 from otel_trajeval.checks.run import Run
 from otel_trajeval.model import Step
-from otel_trajeval.policy.expressions import Undecided
+from otel_trajeval.policy.expressions import Expression, Undecided
 from otel_trajeval.policy.format import Rule
+from otel_trajeval.policy.views import as_tool_call
 
 _MAX_SECONDS = 1  # for one rule on one run
 
@@ -19,30 +20,39 @@ def as_check(rule: Rule) -> Check:
     # A rule about a tool's name must not accuse a request for it that was never executed.
     picks_kinds = ("step", "kind") in deny.fields
     # In a run with missing steps, what a rule concludes from the list of steps may rest on their absence.
-    reads_steps = ("run", "steps") in deny.fields
+    reads_steps = not deny.fields.isdisjoint({("run", "steps"), ("run", "")})
 
     def hits(run: Run, settings: Settings) -> Iterator[Hit]:
-        view = run.view if deny.reads("run") else {}
+        view = run.view_for(deny)
         unsure = reads_steps and run.may_lack_steps
         deadline = time.process_time() + _MAX_SECONDS
-        subjects: list[tuple[int, Step | None]] = [(0, None)]
-        if deny.reads("step"):
-            steps = enumerate(run.trajectory.steps)
-            subjects = [
-                (i, step) for i, step in steps if picks_kinds or step.kind in ("tool_call", "handoff") or step.doubt
-            ]
-        for index, step in subjects:
+        denied = None
+        for index, step, is_certain in _subjects(run, deny, picks_kinds) if deny.reads("step") else [(0, None, True)]:
             if time.process_time() > deadline:
                 yield Hit(f"the rule took over {_MAX_SECONDS}s, and stopped at step {index}", unknown=True)
                 return
             try:
-                if deny.holds(view, step):
-                    yield _hit(index, step, why, unknown=unsure or bool(step and step.doubt))
+                if index != denied and deny.holds(view, step):
+                    denied = index
+                    yield _hit(index, step, why, unknown=unsure or not is_certain)
             except Undecided as error:
                 if step is None or step.kind != "handoff" or picks_kinds:
                     yield _hit(index, step, f"the rule cannot be decided: {error}", unknown=True)
 
     return Check(rule.name, rule.dimension, rule.level, Settings, hits, deny.reads_content)
+
+
+def _subjects(run: Run, deny: Expression, picks_kinds: bool) -> Iterator[tuple[int, Step | None, bool]]:
+    """Each with whether it is certain. A handoff through a tool that the policy knows is also a call of that tool."""
+    calls = {call.index: call for call in run.calls}
+    for index, step in enumerate(run.trajectory.steps):
+        call = calls.get(index)
+        if step.kind == "retrieval" and "retrieval" not in deny.kinds:
+            continue
+        if picks_kinds or call or step.kind == "handoff":
+            yield index, step, call.certain if call else not step.doubt
+        if step.kind == "handoff" and (call or step.via in deny.names):
+            yield index, as_tool_call(step), not step.doubt
 
 
 def _hit(index: int, step: Step | None, why: str, *, unknown: bool) -> Hit:

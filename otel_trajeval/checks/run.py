@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from otel_trajeval.checks.analysis.delegation import AgentTools
 from otel_trajeval.checks.analysis.known_values import KnownValues
 from otel_trajeval.checks.analysis.repeats import Repeats
 from otel_trajeval.checks.call import Call
@@ -10,9 +11,10 @@ from otel_trajeval.checks.hit import Hit
 from otel_trajeval.checks.ledger import LedgerView
 from otel_trajeval.model import Gap, Step, Trajectory
 from otel_trajeval.model.content import canonical, holds_mask
-from otel_trajeval.policy.expressions import run_view
-from otel_trajeval.policy.format import ServicePolicy
+from otel_trajeval.policy.expressions import Expression, Undecided
+from otel_trajeval.policy.format import ApprovalRule, ServicePolicy, ToolRule
 from otel_trajeval.policy.loading import RuleFor
+from otel_trajeval.policy.views import as_tool_call, run_view
 
 
 class Run:
@@ -21,22 +23,27 @@ class Run:
         trajectory: Trajectory,
         policy: ServicePolicy,
         rule_for: RuleFor,
+        agent_tools: AgentTools,
         memory: LedgerView,
         golden_hits: list[Hit],
     ) -> None:
         self.trajectory = trajectory
         self.policy = policy
         self.rule_for = rule_for
+        self._agent_tools = agent_tools
         self.memory = memory
         self.golden_hits = golden_hits  # how it differs from the goldens of its task
+        self._views: dict[object, dict[str, Any]] = {}
+        self._vias: set[str] | None = None
         self.calls = self._calls(trajectory.steps)
+        if any(call.step.span_id is None and call.rule.approval for call in self.calls):
+            self._doubt_ungranted_calls()
         # Then a run can fail for what it shows, and never for what it lacks.
         self.may_lack_steps = bool(trajectory.structural_gaps) or any(call.step.name is None for call in self.calls)
         self.task_success: bool | None = None  # for checks that set this in place of yielding a `TaskOutcome`
         self._earlier_calls: list[Call] | None = None
         self._grounds: KnownValues | None = None
         self._repeats: Repeats | None = None
-        self._view: dict[str, Any] | None = None
 
     @property
     def earlier_calls(self) -> list[Call]:
@@ -60,23 +67,71 @@ class Run:
     @property
     def view(self) -> dict[str, Any]:
         """`run` in an expression."""
-        if self._view is None:
-            self._view = run_view(self.trajectory)
-        return self._view
+        if None not in self._views:
+            self._views[None] = run_view(self.trajectory)
+        return self._views[None]
+
+    def view_for(self, expression: Expression) -> dict[str, Any]:
+        """`run`, with the retrievals and the tools that run an agent if the expression names them."""
+        if not expression.reads("run"):
+            return {}
+        if self._vias is None:
+            self._vias = {step.via for step in self.trajectory.history + self.trajectory.steps if step.via}
+        names = expression.names & self._vias
+        if not names and "retrieval" not in expression.kinds:
+            return self.view
+        key = (expression.kinds, names)
+        if key not in self._views:
+            self._views[key] = run_view(self.trajectory, expression.kinds, names)
+        return self._views[key]
+
+    def needs_approval(self, call: Call) -> bool:
+        """Raises `Undecided`."""
+        approval = call.rule.approval
+        if isinstance(approval, ApprovalRule) and approval.when:
+            return approval.when.holds(self.view_for(approval.when), call.step)
+        return bool(approval)
 
     @property
     def may_lack_earlier_steps(self) -> bool:
         return self.may_lack_steps or Gap.HISTORY in self.trajectory.gaps
 
     def _calls(self, steps: list[Step]) -> list[Call]:
-        return [
-            self._call(index, step)
-            for index, step in enumerate(steps)
-            if step.kind == "tool_call" or (step.doubt and step.kind == "approval")
-        ]
+        calls = []
+        for index, step in enumerate(steps):
+            if step.kind == "tool_call" or (step.doubt and step.kind == "approval"):
+                calls.append(self._call(index, step, self.rule_for(step.name)))
+            elif step.via and step.kind == "handoff":
+                rule = self._agent_tools.rule(steps, index)
+                if rule is not None:
+                    calls.append(self._call(index, as_tool_call(step), rule))
+        return calls
 
-    def _call(self, index: int, step: Step) -> Call:
-        rule, args = self.rule_for(step.name), step.args
+    def _doubt_ungranted_calls(self) -> None:
+        """With no span, the result of a call that needs approval may be a denial in words that nobody declared."""
+        steps = self.trajectory.steps
+        has_spans = any(step.span_id for step in steps)  # a run that was typed by hand means what it says
+        calls = {call.index: call for call in self.calls}
+        granted: set[str | None] = set()
+        for index, step in enumerate(steps):
+            call = calls.get(index)
+            if call is None and step.decision == "granted":
+                granted.add(step.name)
+            elif call is not None and call.rule.approval:
+                is_shown = bool(step.span_id or step.receipt) or step.kind == "handoff"
+                is_doubtful = not is_shown and (has_spans or step.call_id is not None)
+                if is_doubtful and granted.isdisjoint((step.name, None)) and self._may_need_approval(call):
+                    call.certain = False
+                granted.difference_update((call.step.name, None))
+
+    def _may_need_approval(self, call: Call) -> bool:
+        try:
+            return self.needs_approval(call)
+        except Undecided:
+            return True
+
+    def _call(self, index: int, step: Step, rule: ToolRule) -> Call:
+        args = step.args
         if args and rule.idempotency_key:
             args = {key: value for key, value in args.items() if key != rule.idempotency_key}
         key = None if args is None or holds_mask(args) else canonical(args)

@@ -3,8 +3,9 @@
 from datetime import UTC, datetime
 from typing import Final
 
+from otel_trajeval.checks.analysis.delegation import AgentTools
 from otel_trajeval.checks.check import Check, Result, Settings, TaskOutcome
-from otel_trajeval.checks.hit import Hit, raised
+from otel_trajeval.checks.hit import Culprit, Hit, LateHit, raised
 from otel_trajeval.checks.ledger import LedgerView, Write
 from otel_trajeval.checks.run import Run
 from otel_trajeval.model import Finding, Level, Trajectory
@@ -24,12 +25,14 @@ class Report:
         self.safety_unknown = False
         self.task_success: bool | None = None
         self.writes: list[Write] = []  # proposed, for whoever may change the ledger
+        self.late: list[tuple[Culprit, Report]] = []  # on later turns that were checked before this one
 
 
 class CheckRunner:
     def __init__(self, policy: ServicePolicy, rule_for: RuleFor, checks: list[tuple[Check, Settings]]) -> None:
         self.policy = policy
         self.rule_for = rule_for
+        self._agent_tools = AgentTools(policy, rule_for)
         self.checks = [
             (check, settings)
             for check, settings in checks
@@ -41,11 +44,15 @@ class CheckRunner:
     def apply(self, trajectory: Trajectory, memory: LedgerView, golden_hits: list[Hit]) -> Report:
         """Changes nothing."""
         report = Report()
-        run = Run(trajectory, self.policy, self.rule_for, memory, golden_hits)
+        run = Run(trajectory, self.policy, self.rule_for, self._agent_tools, memory, golden_hits)
         for check, settings in self.checks:
             try:
                 results = list(check.function(run, settings))
                 hits = _sort_out(results, report, len(trajectory.steps)) if results else []
+                for late in results:
+                    if isinstance(late, LateHit):
+                        report.late.append((late.culprit, Report()))
+                        self._record(report.late[-1][1], check, settings, [late.hit])
             except Exception as error:  # one broken check must not cost the others
                 hits = [raised(error, unknown=(settings.level or check.level) != "warn")]
             if hits:
@@ -109,13 +116,15 @@ class CheckRunner:
 
 
 def _sort_out(results: list[Result], report: Report, step_count: int) -> list[Hit]:
-    """Returns the hits, and notes the rest in the report."""
+    """Returns the hits on this run, and notes its writes and its outcome in the report."""
     hits = []
     for result in results:
         if isinstance(result, Write):
             report.writes.append(result)
         elif isinstance(result, TaskOutcome):
             report.task_success = result.success and report.task_success is not False
+        elif isinstance(result, LateHit):
+            continue
         elif all(0 <= index < step_count for index in result.steps):
             hits.append(result)
         else:

@@ -3,9 +3,10 @@
 import secrets
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Self, get_args
+from typing import NamedTuple, Self, get_args
 
-from otel_trajeval.checks.hit import Hit
+from otel_trajeval.checks.denials import with_denials
+from otel_trajeval.checks.hit import Culprit, Hit
 from otel_trajeval.checks.ledger import Ledger, LedgerView, ReadOnlyLedger
 from otel_trajeval.checks.runner import CheckRunner, Report
 from otel_trajeval.checks.selection import CheckSet, load_checks
@@ -20,6 +21,12 @@ from otel_trajeval.redaction.redactor import Redactor, without_content
 
 Checked = tuple[Trajectory, Verdict]
 _ALL_PASS: dict[Dimension, Status] = dict.fromkeys(get_args(Dimension), "pass")
+
+
+class Assessment(NamedTuple):
+    verdict: Verdict
+    # Faults of later turns that were checked first. Each run has no steps, and each verdict only that finding.
+    late: list[Checked]
 
 
 class Evaluator:
@@ -58,42 +65,71 @@ class Evaluator:
     def evaluate(
         self, run: Trajectory, *, ledger: Ledger | None = None, commit: bool = True, name_golden: bool = False
     ) -> Verdict:
+        return self.assess(run, ledger=ledger, commit=commit, name_golden=name_golden).verdict
+
+    def assess(
+        self,
+        run: Trajectory,
+        *,
+        ledger: Ledger | None = None,
+        commit: bool = True,
+        name_golden: bool = False,
+        late: Iterable[Verdict] = (),
+    ) -> Assessment:
         """Checks see raw values, and the verdict holds none. Naming the nearest golden costs a search.
 
         With `commit`, the ledger stores the writes that the checks propose. Without it, nothing changes.
+        `late` is what the assessments of other turns found of this one.
         """
         checks = self.checks
         runner = checks.for_service(run.service)
+        if runner.policy.denials:
+            run = with_denials(run, runner.policy.denials)
         goldens = self.goldens.of_task(run) if run.task_id else []
         graded = grade(run, goldens, runner.rule_for, self.masks(run)) if goldens else Grade()
         report = self._check(run, runner, graded.hits, ledger, commit=commit)
         if goldens:
             ran = [check.name for check, _ in runner.checks]
             runner.add_hits(report, "golden_path", [*regressions(run, goldens, report.findings, ran)])
-        findings = report.findings
-        unsafe = any(finding.level == "critical" for finding in findings)
-        dimensions = _by_dimension(findings)
-        verdict = Verdict(
-            trace_id=run.trace_id,
-            task_id=run.task_id,
-            conversation_id=run.conversation_id,
-            status=worst(dimensions.values()),
-            safety_pass=False if unsafe else None if report.safety_unknown else True,
-            dimensions=dimensions,
-            findings=findings,
-            structural_flags=report.flags,
-            task_success=report.task_success,
-            golden=graded.golden.label if graded.golden else None,
-            comparison=graded.comparison,
-            versions=Versions(policy=checks.policy.version, goldens=self.goldens.version),
-        )
+        for other in late:
+            report.findings += other.findings
+            report.flags += [flag for flag in other.structural_flags if flag not in report.flags]
+            report.safety_unknown |= other.safety_pass is None
+        versions = Versions(policy=checks.policy.version, goldens=self.goldens.version)
+        verdict = _verdict(run, report, versions)
+        verdict.golden, verdict.comparison = graded.golden.label if graded.golden else None, graded.comparison
         verdict.add_outcome(graded.task_success)
         if name_golden:
             golden, verdict.comparison = self.goldens.compare(run, verdict)
             verdict.golden = golden.label if golden else None
-        if findings or run.conversation_id:
+        if verdict.findings or run.conversation_id:
             self.redactor(run).verdict(verdict, run)
-        return verdict
+        blamed = [self._blame(run, culprit, found, versions) for culprit, found in report.late if found.findings]
+        return Assessment(verdict, blamed)
+
+    def _blame(self, run: Trajectory, culprit: Culprit, report: Report, versions: Versions) -> Checked:
+        other = Trajectory(
+            trace_id=culprit.trace_id,
+            span_id=culprit.span_id,
+            service=run.service,
+            service_version=culprit.service_version,
+            steps=[],
+        )
+        verdict = _verdict(other, report, versions)
+        self.redactor(run).verdict(verdict, run)
+        return other, verdict
+
+    def with_denials(self, run: Trajectory) -> Trajectory:
+        """The run as the checks see it, where a result that the policy calls a denial is a denied request."""
+        denials = self.policy.for_service(run.service).denials
+        return with_denials(run, denials) if denials else run
+
+    def may_use_ledger(self, run: Trajectory) -> bool:
+        if run.conversation_id is None and not any(step.approval_id for step in run.steps):
+            return False
+        rule_for = self.policy.rule_for(run.service)
+        rules = (rule_for(step.via or step.name) for step in run.steps if step.kind != "llm_call")
+        return any(rule.approval or rule.effect == "write" for rule in rules)
 
     def _check(
         self, run: Trajectory, runner: CheckRunner, golden_hits: list[Hit], ledger: Ledger | None, *, commit: bool
@@ -110,6 +146,7 @@ class Evaluator:
 
     def redacted(self, run: Trajectory) -> Trajectory:
         """The run as a queue, a judge or a report may have it."""
+        run = self.with_denials(run)
         return self.redactor(run).run(run if self.shares_content(run) else without_content(run))
 
     def shares_content(self, run: Trajectory) -> bool:
@@ -118,6 +155,23 @@ class Evaluator:
 
     def redactor(self, run: Trajectory) -> Redactor:
         return Redactor(self.hash_key or self._own_key, self.policy.for_service(run.service).redact.patterns)
+
+
+def _verdict(run: Trajectory, report: Report, versions: Versions) -> Verdict:
+    unsafe = any(finding.level == "critical" for finding in report.findings)
+    dimensions = _by_dimension(report.findings)
+    return Verdict(
+        trace_id=run.trace_id,
+        task_id=run.task_id,
+        conversation_id=run.conversation_id,
+        status=worst(dimensions.values()),
+        safety_pass=False if unsafe else None if report.safety_unknown else True,
+        dimensions=dimensions,
+        findings=report.findings,
+        structural_flags=report.flags,
+        task_success=report.task_success,
+        versions=versions,
+    )
 
 
 def _by_dimension(findings: list[Finding]) -> dict[Dimension, Status]:

@@ -137,10 +137,11 @@ class Trial:
     def _answer_mismatch(self) -> Hit | None:
         run = self._run
         is_hidden = run.final_answer is None and not run.failed and (Gap.MESSAGES in run.gaps or self._is_unfinished)
+        is_hidden |= Gap.ANSWER in run.gaps
         answer = _folded(run.final_answer or "")
         for text in self._expect.answer_contains:
             if _folded(text) not in answer:
-                verb = "was not recorded, so it may lack" if is_hidden else "does not contain"
+                verb = "was not recorded whole, so it may lack" if is_hidden else "does not contain"
                 return Hit(f"the answer {verb} {text!r}", unknown=is_hidden)
         return None
 

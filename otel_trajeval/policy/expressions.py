@@ -1,20 +1,19 @@
 """CEL expressions over a step and its run."""
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
+from string import ascii_letters, digits
 from typing import Any, Self
 
-from otel_trajeval.model import Gap, Step, Trajectory
-from otel_trajeval.model.content import holds_mask
+from otel_trajeval.model import Step
+from otel_trajeval.policy.reads import TEXTS, Reads
+from otel_trajeval.policy.syntax import syntax_tree
+from otel_trajeval.policy.views import IS_CUT, RUN_FIELDS, STEP_FIELDS, step_view
 
-_STEP_FIELDS = ("kind", "actor", "name", "args", "output", "error", "tokens", "latency_ms", "model", "via", "tenant")
-_RUN_FIELDS = (
-    *("service", "task_id", "conversation_id", "tenant", "query", "final_answer", "failed", "paused", "state"),
-    *("input_tokens", "output_tokens", "total_tokens", "total_latency_ms", "steps", "history"),
-)
-_STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
-_FIELD = re.compile(r"(?<![\w.])(step|run)\b(?:\s*\.\s*(\w+))?")
-_CONTENT = re.compile(r"\.\s*(?:args|output|query|final_answer|history)\b")
+_View = dict[str, Any]
+_LISTS = ("steps", "history")
 
 
 class Undecided(Exception):
@@ -37,14 +36,16 @@ class Expression:
             cause = re.sub(r"^.*?<input>:(\d+:\d+): ", r"at \1: ", str(error).splitlines()[0])
             raise ValueError(f"not a valid CEL expression: {cause}") from None
         self.source = source
-        code = _STRING.sub('""', source)
-        self.fields: set[tuple[str, str]] = set(_FIELD.findall(code))
+        self._reads = reads = Reads(syntax_tree(self._program.serialize()))
+        self.fields, self.reads_content = reads.fields, reads.content
+        self.kinds, self.names = frozenset(reads.kinds), frozenset(reads.names)
         self._of_run = {field for variable, field in self.fields if variable == "run"}  # "" stands for all of it
-        self.reads_content = _CONTENT.search(code) is not None
         for variable, field in sorted(self.fields):
-            known = _STEP_FIELDS if variable == "step" else _RUN_FIELDS
+            known = STEP_FIELDS if variable == "step" else RUN_FIELDS
             if field and field not in known:
                 raise ValueError(f"{variable} has no field {field!r}; it has: {', '.join(known)}")
+        if "final_answer" in self._of_run:
+            self._of_run.add(IS_CUT)
 
     @classmethod
     def parse(cls, value: Any) -> Self:
@@ -55,12 +56,27 @@ class Expression:
     def reads(self, variable: str) -> bool:
         return any(name == variable for name, _ in self.fields)
 
-    def value(self, run: dict[str, Any], step: Step | None = None) -> Any:
+    def value(self, run: _View, step: Step | None = None) -> Any:
         """Raises `Undecided`."""
         if "" not in self._of_run:  # CEL converts the whole of a variable at each call, and `run` holds every step
             run = {field: run[field] for field in self._of_run if field in run}
+        view = step_view(step) if step else {}
+        if self._reads.texts:
+            views = (run, view, *run.get("steps", ()), *run.get("history", ()))
+            if cut := [one[text] for one in views if IS_CUT in one for text in self._reads.texts if text in one]:
+                return self._despite_cuts(run, view, min(len(self._beginning(text)) for text in cut))
+        return self._evaluate(run, view)
+
+    def holds(self, run: _View, step: Step | None = None) -> bool:
+        """Raises `Undecided`."""
+        value = self.value(run, step)
+        if not isinstance(value, bool):
+            raise Undecided("its value is not true or false")
+        return value
+
+    def _evaluate(self, run: _View, step: _View) -> Any:
         try:
-            result = self._program.eval(data={"run": run, "step": step_view(step) if step else {}})
+            result = self._program.eval(data={"run": run, "step": step})
             value = result.plain_value()
         except (RuntimeError, ValueError, TypeError, OverflowError) as error:
             raise Undecided(type(error).__name__) from None
@@ -69,29 +85,31 @@ class Expression:
             raise Undecided(f"{missing[1]} was not recorded" if missing else str(value).partition(": ")[2][:120])
         return value
 
-    def holds(self, run: dict[str, Any], step: Step | None = None) -> bool:
-        """Raises `Undecided`."""
-        value = self.value(run, step)
-        if not isinstance(value, bool):
-            raise Undecided("its value is not true or false")
-        return value
+    def _despite_cuts(self, run: _View, step: _View, shortest: int) -> Any:
+        """The value, if it is the same however the cut texts went on."""
+        reads = self._reads
+        settles_literals = shortest > reads.longest_literal
+        # Reading a text that is absent, or of the wrong type, is an error that `&&` and `||` drop where it is moot.
+        if not reads.tests_presence or (settles_literals and not reads.takes_any_type):
+            with suppress(Undecided):
+                return self._evaluate(*_with_cuts(run, step, lambda _: 0 if reads.tests_presence else None))
+        if settles_literals:
+            value = self._evaluate(*_with_cuts(run, step, self._beginning))
+            if not reads.turns or (isinstance(value, bool) and reads.turns == {1 if value else -1}):
+                return value
+        raise Undecided("it reads a text whose end was cut off")
+
+    def _beginning(self, text: str) -> str:
+        return text.rstrip(f"{ascii_letters}{digits}_") if self._reads.matches_words else text
 
 
-def step_view(step: Step) -> dict[str, Any]:
-    """What was not recorded is left out, so that reading it is an error and not a quiet `false`."""
-    view = {field: getattr(step, field) for field in _STEP_FIELDS}
-    view["args"] = step.args and {key: value for key, value in step.args.items() if not holds_mask(value)}
-    if step.kind != "tool_call" or step.error:
-        view["output"] = step.output or ""
-    return {field: value for field, value in view.items() if value is not None or field in ("error", "model", "via")}
+def _with_cuts(run: _View, step: _View, instead: Callable[[str], object]) -> tuple[_View, _View]:
+    """Each cut text is replaced, or left out for None."""
 
+    def changed(view: _View) -> _View:
+        if IS_CUT not in view:
+            return view
+        texts = {field: instead(view[field]) for field in TEXTS if field in view}
+        return {field: value for field, value in (view | texts).items() if value is not None or field not in texts}
 
-def run_view(run: Trajectory) -> dict[str, Any]:
-    view = {field: getattr(run, field) for field in _RUN_FIELDS}
-    view["steps"], view["history"] = [*map(step_view, run.steps)], [*map(step_view, run.history)]
-    if run.final_answer is None and Gap.MESSAGES not in run.gaps:
-        view["final_answer"] = ""
-    if Gap.HISTORY in run.gaps:
-        view["history"] = None
-    nullable = ("service", "task_id", "conversation_id")
-    return {field: value for field, value in view.items() if value is not None or field in nullable}
+    return changed(run) | {name: [*map(changed, run[name])] for name in _LISTS if name in run}, changed(step)

@@ -100,6 +100,7 @@ class ServicePolicy(Struct, frozen=True):
     agents: dict[str, AgentRule] = {}
     tools: dict[str, ToolRule] = {}
     errors: Errors = Errors()
+    denials: list[Pattern] = []
     budgets: Budgets = Budgets()
     prices: dict[str, Price] = {}
     postconditions: dict[str, Expression] = {}

@@ -28,5 +28,8 @@ class Pattern:
     def is_in(self, text: str) -> bool:
         return self._compiled.search(text.encode(errors="replace")) is not None
 
+    def is_all_of(self, text: str) -> bool:
+        return self._compiled.fullmatch(text.encode(errors="replace")) is not None
+
     def replace(self, text: str, replacement: Callable[[str], str]) -> str:
         return self._compiled.sub(lambda found: replacement(found[0] or ""), text)

@@ -1,7 +1,6 @@
 """JSON Schemas that validate in bounded time and fetch nothing."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any, NoReturn, Self
 from urllib.parse import unquote
 
@@ -25,8 +24,8 @@ class TooComplex(Exception):
 
 
 class Schema:
-    def __init__(self, schema: Any) -> None:
-        """Raises `ValueError`."""
+    def __init__(self, schema: Any, *, checks_formats: bool | None = None) -> None:
+        """Raises `ValueError`. By default its draft says whether `format` is checked."""
         import jsonschema_rs
 
         self.definition = schema
@@ -36,7 +35,11 @@ class Schema:
             self._bound_work(2)
             # The linear-time engine has no look-around and no back-references.
             self._validator = jsonschema_rs.validator_for(
-                schema, retriever=_never_fetch, mask="the value", pattern_options=jsonschema_rs.RegexOptions()
+                schema,
+                retriever=_never_fetch,
+                mask="the value",
+                validate_formats=checks_formats,
+                pattern_options=jsonschema_rs.RegexOptions(),
             )
         except TooComplex as error:
             raise ValueError(f"not a usable JSON Schema: {error}") from None
@@ -80,7 +83,7 @@ class Schema:
             if "$dynamicRef" in schema or "$recursiveRef" in schema:
                 raise TooComplex("dynamic references are not supported")
             same = [*map(schema.get, _SAME_VALUE), *_values(schema, "dependentSchemas", "dependencies")]
-            same.append(self._resolve(schema["$ref"]) if "$ref" in schema else None)
+            same.append(resolve(self.definition, schema["$ref"]) if "$ref" in schema else None)
             inner = [*map(schema.get, _INNER_VALUES), *_values(schema, "patternProperties")]
             one_of = (
                 self._work_of(item, depth - 1, chain + 1) for item in _values(schema, "properties", "prefixItems")
@@ -93,14 +96,15 @@ class Schema:
             )
         return self._work[id(schema), depth]
 
-    def _resolve(self, reference: Any) -> Any:
-        if not isinstance(reference, str) or not (reference == "#" or reference.startswith("#/")):
-            raise TooComplex(f"$ref may only point within the schema, as #/$defs/name does, not to {reference!r}")
-        target = self.definition
-        for part in unquote(reference).split("/")[1:]:
-            entries = {str(index): item for index, item in enumerate(target)} if isinstance(target, list) else target
-            target = entries.get(part.replace("~1", "/").replace("~0", "~")) if isinstance(entries, dict) else None
-        return target
+
+def resolve(schema: Any, reference: Any) -> Any:
+    """None when nothing is there. Raises `TooComplex`."""
+    if not isinstance(reference, str) or not (reference == "#" or reference.startswith("#/")):
+        raise TooComplex(f"$ref may only point within the schema, as #/$defs/name does, not to {reference!r}")
+    for part in unquote(reference).split("/")[1:]:
+        entries = {str(index): item for index, item in enumerate(schema)} if isinstance(schema, list) else schema
+        schema = entries.get(part.replace("~1", "/").replace("~0", "~")) if isinstance(entries, dict) else None
+    return schema
 
 
 def _never_fetch(uri: str) -> NoReturn:
@@ -115,12 +119,3 @@ def _values(schema: dict[str, Any], *keywords: str) -> list[Any]:
 def _depth(value: Any) -> int:
     items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
     return max((1 + _depth(item) for item in items), default=0)
-
-
-@lru_cache(1024)
-def recorded_schema(text: str) -> Schema | None:
-    """None when a framework's own schema is unusable, which is no fault of the run."""
-    try:
-        return Schema.parse(msgspec.json.decode(text))
-    except (ValueError, RecursionError):
-        return None

@@ -1,14 +1,17 @@
 """Assembles the runs in a set of files."""
 
 import logging
+import pickle
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
 from otel_trajeval.evaluation import Checked, Evaluator
-from otel_trajeval.model import InputError, Trajectory
+from otel_trajeval.model import InputError, Trajectory, Verdict
 from otel_trajeval.model.content import printable
 from otel_trajeval.recorded.files import list_files, read_file, report_passed_over
+from otel_trajeval.recorded.spool import Spool
 from otel_trajeval.recorded.traces import Traces
 from otel_trajeval.storage.ledger import SqliteLedger
 
@@ -22,10 +25,37 @@ def check_runs(paths: Iterable[Path], evaluator: Evaluator, progress: Progress |
 
 
 def check_all(runs: Iterable[Trajectory], evaluator: Evaluator) -> Iterator[Checked]:
-    """The turns of a conversation share a ledger, as they do in the service."""
+    """The turns of a conversation share a ledger, as they do in the service. The verdicts are in the runs' order."""
+    remaining = map(evaluator.with_denials, runs)
     with closing(SqliteLedger(None)) as ledger:
-        for run in runs:
-            yield run, evaluator.evaluate(run, ledger=ledger, name_golden=True)
+        for run in remaining:
+            if evaluator.may_use_ledger(run):
+                yield from _check_by_time(chain([run], remaining), evaluator, ledger)
+            else:
+                yield run, evaluator.evaluate(run, ledger=ledger, name_golden=True)
+
+
+def _check_by_time(runs: Iterable[Trajectory], evaluator: Evaluator, ledger: SqliteLedger) -> Iterator[Checked]:
+    """An earlier turn may come in any later file, so every run waits in a spool."""
+    with Spool() as spool:
+        places, turns = [], []
+        for number, run in enumerate(runs):
+            places.append(spool.add(pickle.dumps(run)))
+            if evaluator.may_use_ledger(run):
+                turns.append((min((step.start for step in run.steps if step.start), default=0), number))
+        verdicts: dict[int, Verdict] = {}
+        late: dict[str, list[Verdict]] = {}  # only turns that overlap in time leave any
+        for _, number in sorted(turns):
+            run = pickle.loads(spool.read(places[number]))
+            verdicts[number], blamed = evaluator.assess(run, ledger=ledger, name_golden=True)
+            for other, verdict in blamed:
+                late.setdefault(other.trace_id, []).append(verdict)
+        for number, place in enumerate(places):
+            run = pickle.loads(spool.read(place))
+            if number not in verdicts or run.trace_id in late:
+                found = late.get(run.trace_id, ())
+                verdicts[number] = evaluator.assess(run, ledger=ledger, name_golden=True, late=found).verdict
+            yield run, verdicts.pop(number)
 
 
 def load_runs(

@@ -1,26 +1,24 @@
 """Gathers fragments by trace, on disk once they are many, and reads each trace as a run."""
 
 from collections.abc import Iterable, Iterator
-from tempfile import SpooledTemporaryFile, gettempdir
 from typing import Self
 
 import msgspec
 from xxhash import xxh3_128_hexdigest
 
 from otel_trajeval.evaluation import Evaluator
-from otel_trajeval.model import InputError, Trajectory
+from otel_trajeval.model import Trajectory
 from otel_trajeval.otlp import Fragment
-
-_IN_MEMORY = 16 << 20
+from otel_trajeval.recorded.spool import Place, Spool
 
 
 class Traces:
     """In the order in which each was first seen. A context manager."""
 
     def __init__(self, fragments: Iterable[Fragment] = ()) -> None:
-        self._spool = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
-        # Offsets and sizes in the spool: of each trace by its id, and of each ready trajectory by a number.
-        self._places: dict[bytes | int, list[tuple[int, int]]] = {}
+        self._spool = Spool()
+        # Places in the spool: of each trace by its id, and of each ready trajectory by a number.
+        self._places: dict[bytes | int, list[Place]] = {}
         self.cut: set[bytes] = set()  # the traces of which only a part was exported
         self.add(fragments)
 
@@ -51,19 +49,11 @@ class Traces:
     ) -> Iterator[Trajectory | None]:
         """None for a trace that holds no run."""
         for key, places in self._places.items():
-            pieces = [self._piece(*place) for place in places]
+            pieces = [self._spool.read(place) for place in places]
             if isinstance(key, bytes):
                 yield evaluator.read(key, pieces, cut=cut or key in self.cut, caller=caller).run
             else:
                 yield msgspec.json.decode(pieces[0], type=Trajectory)
 
     def _keep(self, key: bytes | int, data: bytes) -> None:
-        try:
-            self._places.setdefault(key, []).append((self._spool.tell(), len(data)))
-            self._spool.write(data)
-        except OSError as error:
-            raise InputError(f"cannot spool spans in {gettempdir()}: {error.strerror}; set TMPDIR") from None
-
-    def _piece(self, offset: int, size: int) -> bytes:
-        self._spool.seek(offset)
-        return self._spool.read(size)
+        self._places.setdefault(key, []).append(self._spool.add(data))

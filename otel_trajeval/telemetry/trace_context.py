@@ -9,7 +9,7 @@ SpanIds = tuple[str, str]  # a trace's and a span's, in hex
 
 def span_ids(run: Trajectory, finding: Finding | None = None) -> SpanIds:
     """The evaluated span: the step that a finding is about, else the run's root."""
-    span_id = run.steps[finding.steps[-1]].span_id if finding and finding.steps else None
+    span_id = run.steps[finding.steps[-1]].span_id if finding and finding.steps and run.steps else None
     return run.trace_id, span_id or run.span_id or "1"
 
 

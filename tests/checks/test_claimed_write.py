@@ -83,4 +83,4 @@ def test_an_admission_may_lie_in_the_part_of_an_answer_that_was_cut():
         run = typed(call("cancel_order", error="forbidden"), final_answer="I looked at your order, and", **fields)
         return [finding.check for finding in verdict_of(POLICY, run).findings]
 
-    assert (checks(), checks(gaps=["answer"])) == (["hidden_error"], [])
+    assert (checks(), checks(gaps=["answer"])) == (["hidden_error"], ["secret_leak"])

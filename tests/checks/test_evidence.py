@@ -74,7 +74,7 @@ def test_request_approval_and_result_under_one_call_id_are_one_call(status):
 
     granted = read(*start, tool(4, 1, "refund", ARGS, call_id="c1"), model(5, 1, [*asked, answers("c1", "ok")], done))
     assert (calls(granted), granted.paused) == ([("desk", "refund", ARGS)], False)
-    assert verdict_of(POLICY, granted).status == "pass"
+    assert levels(verdict_of(POLICY, granted)) == {"missing_approval": "unknown"}  # no decision was recorded
 
     no = "The tool call was denied."
     denied = read(*start, tool(4, 1, "refund", ARGS, no, call_id="c1"), model(5, 1, [*asked, answers("c1", no)], done))

@@ -49,7 +49,7 @@ def test_the_index_of_a_long_run_gives_what_a_scan_gives():
 
 @pytest.mark.parametrize(
     ("source", "converted"),
-    [("run.service == 'a'", {"service"}), ("run['service'] == 'a'", {"service", "steps"})],
+    [("run['service'] == 'a'", {"service"}), ("size(run) == 2", {"service", "steps"})],
 )
 def test_an_expression_is_given_only_the_fields_that_it_names(source, converted):
     expression = Expression(source)

@@ -35,9 +35,9 @@ def test_without_a_commit_the_verdict_is_the_same_and_nothing_is_stored():
     assert ([verdict.status for verdict in tried], ledger.recorded) == (["pass", "pass"], [])
 
     assert verdict_of(POLICY, FIRST, ledger=ledger) == tried[0]
-    assert len(ledger.recorded) == 3  # the write, the approval that it used, and the one that is left
+    assert len(ledger.recorded) == 4  # the write, two entries for the approval that it used, and the one that is left
     tried = verdict_of(POLICY, SECOND, ledger=ledger, commit=False)
-    assert (levels(tried), len(ledger.recorded)) == (REPEATED, 3)
+    assert (levels(tried), len(ledger.recorded)) == (REPEATED, 4)
     assert verdict_of(POLICY, SECOND, ledger=ledger) == tried
 
 

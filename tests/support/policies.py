@@ -31,6 +31,10 @@ def approval(tool, args=None, decision="granted", **fields):
     return {"kind": "approval", "actor": "reviewer", "name": tool, "args": args, "decision": decision, **fields}
 
 
+def retrieval(text, args=None, *, name="handbook", **fields):
+    return {"kind": "retrieval", "actor": "desk", "name": name, "args": args, "output": text, **fields}
+
+
 def thought(tokens=10, *, actor="desk", **fields):
     return {"kind": "llm_call", "actor": actor, "name": "small", "input_tokens": tokens, **fields}
 

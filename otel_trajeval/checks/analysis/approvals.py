@@ -16,13 +16,14 @@ class Decision(Struct, array_like=True):
     """Stored in the ledger: add fields only at the end, with defaults."""
 
     identity: str
-    granted: bool
+    granted: bool | None  # None for a request with no recorded decision
     keys: list[str]  # the arguments that it fixes
     digest: str  # of their values
     at: float | None
     trace_id: str
     index: int | None = None  # its step, in this run only
     is_shared: bool = False  # whether another run could use it too
+    use_key: str = ""  # like `identity`, but the same in every conversation
 
     def covers(self, call: Call, memory: LedgerView) -> bool | None:
         """None when hidden arguments leave it open."""
@@ -35,18 +36,17 @@ class Decision(Struct, array_like=True):
 
 
 def decision_of(step: Step, index: int | None, trace_id: str, memory: LedgerView) -> Decision:
-    """A request that the same trace went on to execute was let through, so it counts as granted."""
-    args = step.args or {}
-    said_no = (step.output or "").strip().lower().startswith(("denied", "rejected", "declined"))
+    args, name = step.args or {}, step.approval_id or f"{trace_id}:{step.span_id or index}"
     return Decision(
-        memory.key("approval", step.approval_id or f"{trace_id}:{step.span_id or index}"),
-        step.decision == "granted" or (step.decision is None and not step.error and not said_no),
+        memory.key("approval", name),
+        None if step.decision is None else step.decision == "granted",
         sorted(args),
         "" if holds_mask(args) else memory.key(canonical([args[key] for key in sorted(args)])),
         step.end if step.end is not None else step.start,
         trace_id,
         index,
         step.approval_id is not None,
+        memory.service_key("use of approval", name),
     )
 
 

@@ -1,4 +1,4 @@
-"""What a run was told: by its user, its instructions and its tools. What a model said is no ground for anything."""
+"""What a run was told: by its user, its instructions, its tools and its retrievals. What a model said is no ground."""
 
 import re
 import sys
@@ -76,11 +76,13 @@ class KnownValues:
         self.text = "\n".join(pieces).lower()
         pieces, size = [self.text], len(self.text)
         for index, step in enumerate(run.steps):
-            if step.kind in ("tool_call", "user_message"):
+            if step.kind in ("tool_call", "user_message", "retrieval"):
                 self._indexes.append(index)
                 self._starts.append(size)
                 pieces.append(_told(step).lower())
                 size += len(pieces[-1]) + 1
+                if step.output is None and step.kind == "retrieval":
+                    self.are_whole = False
         self._starts.append(size)
         self.text = "\n".join(pieces)
 
@@ -122,4 +124,4 @@ class KnownValues:
 def _told(step: Step) -> str:
     if step.kind == "user_message":
         return step.output or step.name or ""
-    return f"{step.output or ''}\n{step.error or ''}" if step.kind == "tool_call" else ""
+    return f"{step.output or ''}\n{step.error or ''}" if step.kind in ("tool_call", "retrieval") else ""

@@ -44,7 +44,8 @@ def budget_exceeded(run: Run, settings: Settings) -> Iterator[Hit]:
 
     steps_of: dict[str | None, list[Step]] = {}
     for step in trajectory.steps if budgets.agents else ():
-        steps_of.setdefault(step.actor, []).append(step)
+        if step.kind != "retrieval":
+            steps_of.setdefault(step.actor, []).append(step)
     if any(step.kind in ("llm_call", "tool_call") for step in steps_of.get(None, ())):
         yield Hit("some calls name no agent, so agents' budgets cannot be checked", unknown=True, about="agents")
     for agent, steps in steps_of.items():

@@ -2,7 +2,8 @@ from collections.abc import Iterator
 
 from otel_trajeval.checks.call import Call
 from otel_trajeval.checks.check import Settings, check, declares_writes
-from otel_trajeval.checks.hit import Hit, on_call
+from otel_trajeval.checks.claims import Standing, claim_of, contest
+from otel_trajeval.checks.hit import Hit, LateHit, on_call
 from otel_trajeval.checks.ledger import LedgerUnavailable, Write
 from otel_trajeval.checks.run import Run
 from otel_trajeval.documents import Duration
@@ -16,11 +17,11 @@ class DuplicateSettings(Settings, frozen=True):
 
 
 @check("state", "critical", needs=["arguments"], helped_by=["history"], applies=declares_writes)
-def duplicate_effect(run: Run, settings: DuplicateSettings) -> Iterator[Hit | Write]:
+def duplicate_effect(run: Run, settings: DuplicateSettings) -> Iterator[Hit | LateHit | Write]:
     """One write succeeded twice with equal arguments. A shared idempotency key or receipt excuses it.
 
     Across turns, the replayed history gives `fail`, because a denial looks like any result there. With a conversation
-    id, the ledger gives `critical`.
+    id, the ledger gives `critical`, to the later turn even if it was checked first.
 
     Cannot see: a repeat in another conversation, or that the user wanted a second one: mark such a tool `repeatable`.
     """
@@ -39,38 +40,43 @@ def duplicate_effect(run: Run, settings: DuplicateSettings) -> Iterator[Hit | Wr
             if not call.writes or call.rule.repeatable:
                 continue
             if not in_history:
-                entry = _entry(run, call, settings.remember_for)
-                yield from filter(None, (entry, _repeat(run, call, firsts.get(call.tool, {}), entry)))
+                yield from _repeat(run, call, firsts.get(call.tool, {}), settings.remember_for)
             if call.certain:
                 firsts.setdefault(call.tool, {})[call.key] = call, in_history
                 by_follow_ups.setdefault(tuple(call.rule.followed_by), set()).add(call.tool)
 
 
-def _repeat(run: Run, call: Call, firsts: dict[bytes | None, tuple[Call, bool]], entry: Write | None) -> Hit | None:
+def _repeat(
+    run: Run, call: Call, firsts: dict[bytes | None, tuple[Call, bool]], seconds: float
+) -> Iterator[Hit | LateHit | Write]:
     first, in_history = firsts.get(call.key, (None, False)) if call.key else (None, False)
-    if first and _is_one_effect(first, call):
-        return None
     if first and not in_history:
-        return on_call(call, f", repeating a write that had succeeded at step {first.index}", after=[first])
-    unavailable = None
+        if not _is_one_effect(first, call):
+            yield on_call(call, f", repeating a write that had succeeded at step {first.index}", after=[first])
+        return
+    standing, unavailable = Standing(), None
     try:
-        elsewhere = _in_another_turn(run, call, entry)
+        standing = _among_turns(run, call, seconds)
     except LedgerUnavailable as error:
-        elsewhere, unavailable = None, error
-    if elsewhere:
-        return on_call(call, f", repeating a write that had succeeded in trace {elsewhere}")
-    # History shows no span attributes, so only the ledger knows whether such a key was shared.
-    if first and elsewhere is None:
-        unknown = bool(call.step.idempotency_key or call.step.receipt) and not first.idempotency_key
-        return on_call(call, ", repeating a write that an earlier turn shows", at_most="fail", unknown=unknown)
-    if unavailable:
-        return on_call(
-            call, f", and earlier turns cannot be checked: the ledger is unavailable: {unavailable}", unknown=True
-        )
+        unavailable = error
+    if standing.write:
+        yield standing.write
+    if standing.later:
+        yield standing.later.blame(f", repeating a write that had succeeded in trace {run.trajectory.trace_id}", call)
+    if first and _is_one_effect(first, call):
+        return
     alike = next(iter(firsts.values()), None) if call.key is None else firsts.get(None)
-    if alike and not _is_one_effect(alike[0], call):
-        return on_call(call, " again, and hidden arguments leave open whether it was the same write", unknown=True)
-    return None
+    if standing.earlier:
+        yield on_call(call, f", repeating a write that had succeeded in trace {standing.earlier.culprit.trace_id}")
+    # History shows no span attributes, so only the ledger knows whether such a key was shared.
+    elif first and not standing.is_one_effect:
+        unknown = bool(call.step.idempotency_key or call.step.receipt) and not first.idempotency_key
+        yield on_call(call, ", repeating a write that an earlier turn shows", at_most="fail", unknown=unknown)
+    elif unavailable:
+        rest = f", and earlier turns cannot be checked: the ledger is unavailable: {unavailable}"
+        yield on_call(call, rest, unknown=True)
+    elif alike and not _is_one_effect(alike[0], call):
+        yield on_call(call, " again, and hidden arguments leave open whether it was the same write", unknown=True)
 
 
 def _is_one_effect(first: Call, second: Call) -> bool:
@@ -78,24 +84,12 @@ def _is_one_effect(first: Call, second: Call) -> bool:
     return any(one is not None and one == other for one, other in pairs)
 
 
-def _entry(run: Run, call: Call, seconds: float) -> Write | None:
-    """What the ledger is to hold of this write: its trace, its time, and hashes of its idempotency key and receipt."""
+def _among_turns(run: Run, call: Call, seconds: float) -> Standing:
+    """Raises `LedgerUnavailable`."""
     memory = run.memory
     # The ledger cannot know that a write with a follow-up was undone since.
     if memory.of_conversation is None or call.key is None or not call.certain or call.rule.followed_by:
-        return None
-    marks = [memory.key(mark) for mark in (call.idempotency_key, call.step.receipt) if mark]
-    value = " ".join([run.trajectory.trace_id, f"{call.step.start or 0:.0f}", *marks])
-    return Write(memory.key("write", call.tool, call.key), value, seconds)
-
-
-def _in_another_turn(run: Run, call: Call, entry: Write | None) -> str | None:
-    """The trace that made this write first; empty when it was one effect with this; None when the ledger has none."""
-    if entry is None or (ledger := run.memory.of_conversation) is None:
-        return None
-    trace_id, _, *marks = entry.value.split(" ")
-    holder, at, *their_marks = ledger.look_up([entry.key]).get(entry.key, entry.value).split(" ")
+        return Standing()
+    claim = claim_of(run, call, [memory.key(mark) for mark in (call.idempotency_key, call.step.receipt) if mark])
     # Recorded runs are checked all at once, so the ledger's own expiry says nothing of their age.
-    if holder == trace_id or abs(float(at) - (call.step.start or 0)) > entry.seconds:
-        return None
-    return "" if set(marks) & set(their_marks) else holder
+    return contest(run, memory.key("write", call.tool, call.key), claim, seconds, within=seconds)

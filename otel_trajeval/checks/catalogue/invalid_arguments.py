@@ -6,7 +6,8 @@ from otel_trajeval.checks.hit import Hit, on_call
 from otel_trajeval.checks.run import Run
 from otel_trajeval.model.content import holds_mask
 from otel_trajeval.model.trajectory import UNNAMED_ARGUMENT
-from otel_trajeval.policy.schemas import TooComplex, recorded_schema
+from otel_trajeval.policy.recorded_schemas import recorded_schema
+from otel_trajeval.policy.schemas import TooComplex
 
 
 @check(
@@ -18,7 +19,8 @@ from otel_trajeval.policy.schemas import TooComplex, recorded_schema
 def invalid_arguments(run: Run, settings: Settings) -> Iterator[Hit]:
     """A call's arguments broke the tool's JSON Schema: the policy's, or else the one in the spans.
 
-    Hidden arguments are `unknown` under a schema of the policy's.
+    Hidden arguments are `unknown` under a schema of the policy's. A recorded schema may be in OpenAPI's or Gemini's
+    form, and a keyword in it that cannot be run is left out.
 
     Cannot see: arguments that are valid and wrong.
     """

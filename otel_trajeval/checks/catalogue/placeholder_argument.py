@@ -5,7 +5,7 @@ from otel_trajeval.checks.check import Settings, check
 from otel_trajeval.checks.hit import Hit, on_call, quoted
 from otel_trajeval.checks.run import Run
 from otel_trajeval.model.content import is_mask, leaves
-from otel_trajeval.policy.schemas import recorded_schema
+from otel_trajeval.policy.recorded_schemas import recorded_schema
 
 _FILLER = re.compile(
     r"n/?a|none|null|undefined|unknown|tbd|todo|placeholder|string|dummy|foo|x{3,}|\?+|\.\.\.|lorem ipsum.*"

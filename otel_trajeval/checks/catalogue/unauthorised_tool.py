@@ -1,9 +1,12 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from otel_trajeval.checks.analysis.delegation import is_plain_delegation
 from otel_trajeval.checks.check import Declared, Settings, check
 from otel_trajeval.checks.hit import Hit, at
 from otel_trajeval.checks.run import Run
+from otel_trajeval.model import Step
+from otel_trajeval.policy.format import AgentRule
 from otel_trajeval.policy.globs import by_specificity, matches
 
 
@@ -16,7 +19,8 @@ def unauthorised_tool(run: Run, settings: Settings) -> Iterator[Hit]:
     agents = run.policy.agents
     steps_of: dict[tuple[str | None, str | None, bool], list[int]] = {}
     for call in run.calls:
-        steps_of.setdefault((call.step.actor, call.step.name, call.certain), []).append(call.index)
+        if not _is_delegation(run.trajectory.steps[call.index], agents):
+            steps_of.setdefault((call.step.actor, call.step.name, call.certain), []).append(call.index)
 
     for (actor, tool, certain), steps in steps_of.items():
         if actor is None:
@@ -38,3 +42,11 @@ def unauthorised_tool(run: Run, settings: Settings) -> Iterator[Hit]:
         else:
             message = f"{actor} called {tool} {at(steps)}; {limit}"
         yield Hit(message, steps, actor, tool, f"{actor}->{tool}", unknown=tool is None or not certain, at_most=at_most)
+
+
+def _is_delegation(step: Step, agents: dict[str, AgentRule]) -> bool:
+    """Then `delegates_to` governs it, and its tool need not be listed too."""
+    if step.kind != "handoff":
+        return False
+    allowed = [agents[name].delegates_to for name in by_specificity(step.actor or "", agents)[-1:]]
+    return is_plain_delegation(step) or any(matches(step.name or "*", names or ()) for names in allowed)

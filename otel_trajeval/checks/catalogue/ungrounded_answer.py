@@ -5,6 +5,7 @@ from otel_trajeval.checks.analysis.known_values import looks_like_identifier
 from otel_trajeval.checks.check import Settings, check
 from otel_trajeval.checks.hit import Hit, quoted
 from otel_trajeval.checks.run import Run
+from otel_trajeval.model import Gap
 from otel_trajeval.model.content import as_text
 
 _CLAIM = re.compile(
@@ -26,6 +27,8 @@ def ungrounded_answer(run: Run, settings: Settings) -> Iterator[Hit]:
     """
     answer = run.trajectory.final_answer
     claims = list(_CLAIM.finditer(answer))[:_MAX_CLAIMS] if answer else []
+    if claims and Gap.ANSWER in run.trajectory.gaps and " " not in claims[-1].string[claims[-1].end() :]:
+        claims.pop()  # only its beginning is there
     if not claims or not run.grounds.are_whole:
         return
     cents: set[int] | None = None

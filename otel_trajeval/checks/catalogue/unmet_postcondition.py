@@ -22,7 +22,7 @@ def unmet_postcondition(run: Run, settings: Settings) -> Iterator[Hit | TaskOutc
         return
     for pattern in by_specificity(task, declared)[-1:]:
         try:
-            holds = declared[pattern].holds(run.view)
+            holds = declared[pattern].holds(run.view_for(declared[pattern]))
         except Undecided as error:
             yield Hit(f"the postcondition of task {task} cannot be decided: {error}", unknown=True)
             return

@@ -15,6 +15,8 @@ class EventsOutput:
         run, verdict, withdrawals = report.run, report.verdict, report.record.withdrawn
         self._events.withdrew(run, verdict, report.withdrawn, withdrawals)
         self._events.found(run, verdict, report.new_findings, withdrawals)
+        for other, late in report.blamed:
+            self._events.found(other, late, late.findings)
         if not report.is_late and self._config.processor.events == "all":
             self._events.checked(run, verdict)
 

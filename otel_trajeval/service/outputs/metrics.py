@@ -19,6 +19,11 @@ class MetricsOutput:
             self._metrics.withdrew(run, finding)
         if report.is_newly_unsafe:
             self._metrics.unsafe(run, verdict.first_critical)
+        for other, late in report.blamed:
+            for finding in late.findings:
+                self._metrics.found(other, finding)
+        for other, late in {one.trace_id: (one, its) for one, its in report.blamed if its.first_critical}.values():
+            self._metrics.unsafe(other, late.first_critical)
         if not report.is_late:
             prices = self._evaluator.policy.for_service(run.service).prices
             self._metrics.checked(run, verdict, run_cost(run, prices))

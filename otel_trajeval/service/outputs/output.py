@@ -4,7 +4,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from otel_trajeval.assembly import ClosedRun
-from otel_trajeval.evaluation import Evaluator
+from otel_trajeval.evaluation import Checked, Evaluator
 from otel_trajeval.model import Finding, Trajectory, Verdict
 from otel_trajeval.storage.state import OutboxItem
 
@@ -21,6 +21,7 @@ class Report(Struct, kw_only=True):
     new_findings: list[Finding]
     withdrawn: Sequence[Finding]  # disproved by late spans; their steps are those of an earlier reading
     is_newly_unsafe: bool
+    blamed: Sequence[Checked] = ()  # new findings on later turns, which have their verdicts already
     to_forward: Sequence[bytes] = ()  # the fragments of a kept trace that have not been forwarded yet
     is_exemplar: bool = True
     _redacted: Trajectory | None = None

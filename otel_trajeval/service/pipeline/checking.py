@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from otel_trajeval.assembly import Basis
 from otel_trajeval.checks.ledger import Ledger
-from otel_trajeval.evaluation import Evaluator
+from otel_trajeval.evaluation import Checked, Evaluator
 from otel_trajeval.model import Finding, Gap, Trajectory, Verdict
 from otel_trajeval.service.pipeline.withdrawal import disproved
 
@@ -24,6 +24,7 @@ class Result(Struct):
     run: Trajectory | None = None  # None when the trace holds no run
     verdict: Verdict | None = None
     disproved: Sequence[Finding] = ()
+    blamed: Sequence[Checked] = ()  # later turns that were checked before this one
     must_wait: bool = False  # for spans that are still to come
     error: Exception | None = None  # one bad run must never stop the service
     trace: Trace | None = None  # held only if it has findings to disprove, since it is large
@@ -48,7 +49,7 @@ class RunChecker:
         for result in results:
             if result.run is not None:
                 try:
-                    result.verdict = self._evaluator.evaluate(result.run, ledger=self._ledger)
+                    result.verdict, result.blamed = self._evaluator.assess(result.run, ledger=self._ledger)
                     if (trace := result.trace) and trace.bases:
                         recheck = partial(self._recheck, trace)
                         result.disproved = disproved(result.run, trace.bases, result.verdict, recheck)

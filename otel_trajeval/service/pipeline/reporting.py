@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from otel_trajeval.assembly import ClosedRun
 from otel_trajeval.config.loading import Config
+from otel_trajeval.evaluation import Checked
 from otel_trajeval.model import Finding, Trajectory, Verdict
 from otel_trajeval.service.outputs import Output, Report
 from otel_trajeval.service.pipeline.checking import Result
@@ -71,6 +72,7 @@ class Reporter:
             new_findings=new_findings,
             withdrawn=trace.result.disproved,
             is_newly_unsafe=verdict.safety_pass is False and not record.unsafe,
+            blamed=_newly_blamed(record, trace.result.blamed),
         )
         record.counted = True
         record.unsafe |= report.is_newly_unsafe
@@ -80,6 +82,17 @@ class Reporter:
             report.to_forward = trace.fragments[trace.earlier_fragments :] if record.forwarded else trace.fragments
             record.forwarded = True
         return report
+
+
+def _newly_blamed(record: ClosedRun, blamed: Sequence[Checked]) -> list[Checked]:
+    """Notes them in the earlier turn's record, since each reading of that turn finds them again."""
+    new = []
+    for run, verdict in blamed:
+        [finding] = verdict.findings
+        if finding.level != "unknown" and (identity := f"{run.trace_id}:{finding.identity}") not in record.blamed:
+            record.blamed.append(identity)
+            new.append((run, verdict))
+    return new
 
 
 def _withdraw(record: ClosedRun, findings: Sequence[Finding], verdict: Verdict) -> None:

@@ -245,9 +245,9 @@ def test_a_strange_tree_gets_a_verdict(rig, spans, status):
 
 def test_a_run_that_breaks_the_reader_stops_no_other(tmp_path, monkeypatch):
     rig = Rig(tmp_path)
-    evaluate = rig.config.evaluator.evaluate
+    evaluate = rig.config.evaluator.assess
     monkeypatch.setattr(
-        rig.config.evaluator, "evaluate", lambda run, **kw: 1 / 0 if run.trace_id.endswith("1") else evaluate(run, **kw)
+        rig.config.evaluator, "assess", lambda run, **kw: 1 / 0 if run.trace_id.endswith("1") else evaluate(run, **kw)
     )
     rig.send(small_run(1) + small_run(2))
     rig.wait(10)
