@@ -1,6 +1,7 @@
 """Spans to a trajectory. No other package reads span attributes."""
 
+from otel_trajeval.dialects.classifier import Classifier
 from otel_trajeval.dialects.evidence import EvidenceNames
 from otel_trajeval.dialects.reader import Reading, read_run
 
-__all__ = ["EvidenceNames", "Reading", "read_run"]
+__all__ = ["Classifier", "EvidenceNames", "Reading", "read_run"]

@@ -40,6 +40,8 @@ class Classifier:
     def node(self, span: Span) -> Node:
         derived: dict[str, Any] = {}
         role, keys = self._classify(span, derived)
+        if keys.title_prefix:
+            derived[SPAN_NAME] = span.name.removeprefix(keys.title_prefix)
         node = Node(span, role or "other", keys, span.parent_id, span.start)
         node.is_placed, node.derived = role is not None, derived
         return node

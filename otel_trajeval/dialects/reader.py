@@ -1,6 +1,7 @@
 """Reads one trace's spans as a run."""
 
 from operator import itemgetter
+from typing import Any
 
 from otel_trajeval.dialects import conversation, frameworks
 from otel_trajeval.dialects.agents import assign_agents
@@ -23,7 +24,7 @@ from otel_trajeval.dialects.requests import lacks_result, pair_requests, settle_
 from otel_trajeval.dialects.steps import agent_step, message_step, model_step, tool_step
 from otel_trajeval.dialects.tool_calls import read_tool_calls
 from otel_trajeval.dialects.tree import Node, build_tree, earliest_and_latest
-from otel_trajeval.dialects.unread import add_unread_gaps, unknown_run
+from otel_trajeval.dialects.unread import add_unread_gaps, proposals, unknown_run
 from otel_trajeval.dialects.usage import usage_of
 from otel_trajeval.model import Doubt, Gap, Step, Trajectory
 from otel_trajeval.otlp import Span
@@ -39,6 +40,10 @@ class Reading:
     def sources(self) -> set[tuple[str, str]]:
         """The scope and the dialect of each span that was read."""
         return {(node.span.scope, node.keys.dialect) for node in self.nodes if node.role != "other"}
+
+    def proposals(self) -> list[dict[str, Any]]:
+        """Entries for a policy's `spans` section, for the spans that no vocabulary places."""
+        return proposals(self.run, self.nodes)
 
 
 def read_run(

@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from otel_trajeval.dialects.values import name_key, words
 from otel_trajeval.dialects.vocabularies.vocabulary import SPAN_NAME, Role
@@ -31,7 +31,7 @@ _FIELDS: Final = _by_spelling(
         "model": "model modelname modelid llm",
         "input_tokens": "inputtokens prompttokens tokensin tokensinput tokensprompt",
         "output_tokens": "outputtokens completiontokens tokensout tokensoutput tokenscompletion",
-        "usage": "usage tokens totaltokens",
+        "usage": "usage",
         "input": "in input inputs prompt messages args arguments params parameters",
         "output": "out output outputs completion result response reply",
     }
@@ -41,6 +41,17 @@ _KINDS: Final[dict[str, Role]] = {
     **dict.fromkeys(("executetool", "calltool", "runtool", "invoketool"), "tool"),
     **dict.fromkeys(("llm", "llmcall", "llmrequest", "llmchat", "chatmodel", "chatcompletion", "modelcall"), "model"),
     **dict.fromkeys(("agent", "agentrun", "invokeagent", "runagent"), "agent"),
+}
+# Too common in other software to doubt a run for, but worth a proposal.
+_LOOSE_KINDS: Final[dict[str, Role]] = {
+    **dict.fromkeys(("action", "function", "functioncall", "skill", "plugin"), "tool"),
+    **dict.fromkeys(("model", "generation", "completion", "chat", "inference"), "model"),
+    **dict.fromkeys(("bot", "assistant", "copilot"), "agent"),
+}
+_PROPOSED: Final = {
+    "agent": {"name": "name", "input": "input", "output": "output"},
+    "tool": {"name": "tool name", "args": "input", "result": "output"},
+    "model": {"name": "model", **{key: key for key in ("input", "output", "input_tokens", "output_tokens", "usage")}},
 }
 _TITLE: Final = re.compile(
     r"(?i:(?:execute|call|run|invoke)[_. ]?tool|tool[_. ]?(?:call|use)|tool(?=:))[.:/ ]+(?P<name>[\w-]+)$"
@@ -69,12 +80,12 @@ def fields_of(span: Span) -> dict[str, list[str]]:
     return fields
 
 
-def guess(span: Span) -> Guess | None:
+def guess(span: Span, kinds: dict[str, Role] = _KINDS) -> Guess | None:
     fields = fields_of(span)
     tool = span.first_text(tuple(fields.get("tool", ()))) if fields else None
     for key in fields.get("kind", ()):
         kind = span.text(key) or ""
-        if role := _KINDS.get(name_key(kind) or ""):
+        if role := kinds.get(name_key(kind) or ""):
             return Guess(role, key, kind, tool or span.first_text(tuple(fields.get("name", ()))))
     if title := _TITLE.match(span.name[:200]):
         return Guess("tool", SPAN_NAME, span.name[: title.start("name")] + "*", tool or title["name"])
@@ -85,3 +96,16 @@ def guess(span: Span) -> Guess | None:
     if "model" in fields and ("input_tokens" in fields or "output_tokens" in fields):
         return Guess("model", fields["model"][0], "*", None)
     return None
+
+
+def proposal(span: Span) -> dict[str, Any] | None:
+    """An entry for the policy's `spans` section that would read it. It holds keys and a kind, never content."""
+    looks = guess(span, _KINDS | _LOOSE_KINDS)
+    if looks is None:
+        return None
+    fields = fields_of(span)
+    entry: dict[str, Any] = {"when": {looks.key: looks.value}, "kind": looks.role}
+    for key, wanted in _PROPOSED[looks.role].items():
+        if found := [name for field in wanted.split() for name in fields.get(field, ())]:
+            entry[key] = found[0]
+    return entry

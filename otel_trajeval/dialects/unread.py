@@ -2,12 +2,12 @@
 
 from bisect import bisect_left
 from itertools import accumulate
-from typing import Final
+from typing import Any, Final
 
 from otel_trajeval.dialects.calls import ModelCall
 from otel_trajeval.dialects.content import has_unreadable_output
-from otel_trajeval.dialects.tree import Node
-from otel_trajeval.dialects.unplaced import Guess, guess
+from otel_trajeval.dialects.tree import Node, by_start
+from otel_trajeval.dialects.unplaced import Guess, guess, proposal
 from otel_trajeval.dialects.values import words
 from otel_trajeval.model import Gap, Trajectory
 
@@ -40,6 +40,19 @@ def add_unread_gaps(run: Trajectory, nodes: list[Node], models: list[ModelCall])
     if any(_may_hide_a_call(model) for model in models) and not any(node.role == "tool" for node in nodes):
         gaps.append(Gap.UNREAD_PART)
     run.gaps += [gap for gap in sorted(set(gaps)) if gap not in run.gaps]
+
+
+def proposals(run: Trajectory | None, nodes: list[Node]) -> list[dict[str, Any]]:
+    """Entries for the policy's `spans` section, unless the run was read well without them."""
+    if run and Gap.UNKNOWN_SPANS not in run.gaps and any(step.kind == "tool_call" for step in run.steps):
+        return []
+    unplaced = [node for node in nodes if node.role == "other" and not node.is_placed]
+    has_models = any(node.role == "model" for node in nodes)
+    doubted = set(unexplained(run, nodes)) if run else set()
+    entries = [(node, proposal(node.span)) for node in sorted(unplaced, key=by_start)]
+    return [
+        entry for node, entry in entries if entry and (entry["kind"] != "model" or not has_models or node in doubted)
+    ]
 
 
 def _may_hide_a_call(model: ModelCall) -> bool:

@@ -5,12 +5,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple, Self, get_args
 
+from msgspec.structs import asdict
+
 from otel_trajeval.checks.denials import with_denials
 from otel_trajeval.checks.hit import Culprit, Hit
 from otel_trajeval.checks.ledger import Ledger, LedgerView, ReadOnlyLedger
 from otel_trajeval.checks.runner import CheckRunner, Report
 from otel_trajeval.checks.selection import CheckSet, load_checks
-from otel_trajeval.dialects import EvidenceNames, Reading, read_run
+from otel_trajeval.dialects import Classifier, EvidenceNames, Reading, read_run
 from otel_trajeval.goldens import Library, load_goldens
 from otel_trajeval.goldens.grading import Grade, grade, regressions
 from otel_trajeval.goldens.masks import Masks
@@ -55,12 +57,14 @@ class Evaluator:
     def use_checks(self, checks: CheckSet) -> None:
         """Safe while another thread evaluates."""
         self.checks, self.policy, self._names = checks, checks.policy, EvidenceNames(checks.policy.file.attributes)
+        self._classifier = Classifier([asdict(entry) for entry in checks.policy.file.spans])
 
     def read(
         self, trace_id: bytes, fragments: Iterable[bytes], *, cut: bool = False, caller: bytes | None = None
     ) -> Reading:
         """`cut` says that more spans may exist. `caller` is a span that is never exported, so its absence is no gap."""
-        return read_run(trace_id, decode_spans(b"".join(fragments)), cut=cut, caller=caller, names=self._names)
+        spans = decode_spans(b"".join(fragments))
+        return read_run(trace_id, spans, cut=cut, caller=caller, names=self._names, classifier=self._classifier)
 
     def evaluate(
         self, run: Trajectory, *, ledger: Ledger | None = None, commit: bool = True, name_golden: bool = False

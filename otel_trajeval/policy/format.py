@@ -64,6 +64,39 @@ class Price(Struct, frozen=True):
     output: Money
 
 
+class ModelPrice(Price, frozen=True):
+    """Each of these is by default the price of the input or output that it is a part of."""
+
+    cached_input: Money | None = None
+    cache_write: Money | None = None
+    reasoning: Money | None = None
+
+
+Key = Annotated[str, Meta(min_length=1)]
+Conditions = dict[str, Any]  # each attribute with a glob, a number, true or false
+
+
+class SpanRule(Struct, frozen=True):
+    """How to read spans that have a team's own attributes."""
+
+    when: Annotated[Conditions, Meta(min_length=1)]
+    kind: Literal["agent", "model", "tool", "retrieval", "guardrail", "other"]
+    name: Key | None = None
+    agent: Key | None = None
+    args: Key | None = None
+    result: Key | None = None
+    call_id: Key | None = None
+    input: Key | None = None
+    output: Key | None = None
+    input_tokens: Key | None = None
+    output_tokens: Key | None = None
+    cached_tokens: Key | None = None
+    usage: Key | None = None
+    failed: Conditions = {}
+    error: Key | None = None
+    denied: Conditions = {}
+
+
 class Rule(Struct, frozen=True):
     name: Annotated[str, Meta(pattern=r"^[\w.-]{1,64}$")]
     deny: Expression
@@ -102,7 +135,7 @@ class ServicePolicy(Struct, frozen=True):
     errors: Errors = Errors()
     denials: list[Pattern] = []
     budgets: Budgets = Budgets()
-    prices: dict[str, Price] = {}
+    prices: dict[str, ModelPrice] = {}
     postconditions: dict[str, Expression] = {}
     rules: list[Rule] = []
     checks: dict[str, Any] = {}  # each check declares its own settings
@@ -112,4 +145,5 @@ class ServicePolicy(Struct, frozen=True):
 
 class PolicyFile(ServicePolicy, frozen=True):
     attributes: dict[str, str] = {}
+    spans: list[SpanRule] = []
     services: dict[str, ServicePolicy] = {}

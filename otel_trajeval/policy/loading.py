@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from otel_trajeval.documents import Checker, Document, Place, read_document
 from otel_trajeval.model.content import canonical
 from otel_trajeval.model.evidence import Fact
-from otel_trajeval.policy.format import PolicyFile, ServicePolicy, ToolRule
+from otel_trajeval.policy.format import PolicyFile, ServicePolicy, SpanRule, ToolRule
 from otel_trajeval.policy.globs import by_specificity
 
 log = logging.getLogger(__name__)
@@ -20,6 +20,16 @@ log = logging.getLogger(__name__)
 Overrides = tuple[str, ...]  # keys of the file's `services`, the loosest first
 RuleFor = Callable[[str | None], ToolRule]
 _OF_THE_FILE = set(PolicyFile.__struct_fields__) - set(ServicePolicy.__struct_fields__)
+
+_SPAN_KEYS = {
+    "agent": ("name", "input", "output", "failed", "error"),
+    "model": (
+        *("name", "agent", "input", "output", "input_tokens", "output_tokens", "cached_tokens", "usage"),
+        *("failed", "error"),
+    ),
+    "tool": ("name", "agent", "args", "result", "call_id", "failed", "error", "denied"),
+    "retrieval": ("name", "agent", "input", "output"),
+}
 
 
 class PolicySet:
@@ -34,6 +44,8 @@ class PolicySet:
         for fact in self.file.attributes:
             if fact not in get_args(Fact) and not fact.startswith("state."):
                 checker.report_unknown(("attributes", fact), "fact", fact, get_args(Fact))
+        for index, entry in enumerate(self.file.spans):
+            _validate_span_rule(entry, ("spans", index), checker)
         self.is_empty = not document.data
         self.overrides_for = lru_cache(1024)(self._overrides_for)
         self.with_overrides = lru_cache(None)(self._merge)
@@ -108,3 +120,19 @@ def _validate(section: ServicePolicy, file: PolicyFile, place: Place, checker: C
     budgets = (section.budgets, *section.budgets.agents.values())
     if any(limits.cost is not None for limits in budgets) and not (section.prices or file.prices):
         checker.report((*place, "budgets"), "a cost budget needs a `prices` section")
+
+
+def _validate_span_rule(entry: SpanRule, place: Place, checker: Checker) -> None:
+    allowed = _SPAN_KEYS.get(entry.kind, ())
+    for key in SpanRule.__struct_fields__:
+        if key not in ("when", "kind", *allowed) and getattr(entry, key):
+            takes = ", ".join(allowed) or "no other key"
+            checker.report((*place, key), f"a span of kind {entry.kind} has no `{key}`; it takes {takes}")
+    for field in ("when", "failed", "denied"):
+        for key, value in getattr(entry, field).items():
+            if not isinstance(value, str | int | float):
+                checker.report((*place, field, key), 'expected a glob, a number, true or false; "*" matches any value')
+    if entry.error and not entry.failed:
+        checker.report(
+            (*place, "error"), "`error` only gives the text of a failure; add `failed` to say when there is one"
+        )

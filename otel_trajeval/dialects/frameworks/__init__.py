@@ -26,6 +26,7 @@ from otel_trajeval.dialects.frameworks import (
 from otel_trajeval.dialects.frameworks.framework import Framework
 from otel_trajeval.dialects.tree import Node
 from otel_trajeval.dialects.values import as_name, name_key
+from otel_trajeval.dialects.vocabularies.own import OWN
 from otel_trajeval.otlp import Span
 
 FRAMEWORKS: Final = (
@@ -66,6 +67,7 @@ def _matching(scope: str) -> list[Framework]:
 
 
 def correct_nodes(nodes: list[Node]) -> None:
+    nodes = [node for node in nodes if node.keys.dialect != OWN]
     for scope in {node.span.scope for node in nodes}:
         for framework in frameworks_of(scope):
             if framework.correct:

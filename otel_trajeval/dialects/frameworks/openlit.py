@@ -1,10 +1,10 @@
 """OpenLIT."""
 
+from bisect import bisect_left, bisect_right
 from typing import Final
 
 from otel_trajeval.dialects.frameworks.framework import Framework, ancestors_of
 from otel_trajeval.dialects.tree import Node
-from otel_trajeval.model import Gap
 
 _MODEL_NODES: Final = ("model", "agent")  # as LangChain's ready-made agents name them
 
@@ -21,10 +21,12 @@ def _find_graph_agents(nodes: list[Node]) -> None:
             name = node.span.text("gen_ai.workflow.name")
             if name and name not in ("LangGraph", "graph"):
                 node.role, node.agent = "agent", name
-    # It loses the model calls of an outermost agent that runs asynchronously.
-    asked = [node for node in nodes if node.span.name in ("invoke_agent model", "invoke_agent agent")]
-    if len(asked) > sum(node.role == "model" for node in nodes):
-        asked[0].gap = Gap.TOKENS
+    # It loses the model spans of an outermost agent that runs asynchronously, so their nodes stand in for them.
+    starts = sorted(node.span.start for node in nodes if node.role == "model")
+    for node in nodes:
+        is_empty = bisect_left(starts, node.span.start) == bisect_right(starts, node.span.end)
+        if node.span.name == "invoke_agent model" and is_empty:
+            node.role, node.agent = "model", None
 
 
 def _find_handoffs(nodes: list[Node]) -> None:

@@ -34,7 +34,7 @@ KINDS: Final = (
     *logfire.KINDS,
     mastra.KINDS,
     *mlflow.KINDS,
-    openlit.KINDS,
+    *openlit.KINDS,
     *spring_ai.KINDS,
     openllmetry.OPERATIONS,
     genai.KINDS,

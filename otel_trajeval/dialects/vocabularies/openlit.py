@@ -16,9 +16,13 @@ OPENLIT: Final = over_genai(
     )
 )
 
-KINDS: Final = Kinds(
-    "gen_ai.operation.name",
-    GENAI_ROLES | roles_of(other="audio execute_task framework image vectordb workflow"),
-    OPENLIT,
-    ((SCOPE, "openlit.*"),),
+_OWN_SPANS: Final = ((SCOPE, "openlit.*"),)
+KINDS: Final = (
+    Kinds(
+        "gen_ai.operation.name",
+        GENAI_ROLES | roles_of(other="audio execute_task framework image vectordb workflow"),
+        OPENLIT,
+        _OWN_SPANS,
+    ),
+    Kinds("gen_ai.workflow.name", {}, OPENLIT, _OWN_SPANS, otherwise="other"),  # one that failed has no operation
 )

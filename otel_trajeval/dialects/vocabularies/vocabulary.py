@@ -18,6 +18,7 @@ class Vocabulary(NamedTuple):
     """Keys are tried in order."""
 
     dialect: str = ""
+    title_prefix: str = ""  # what a span's name has before the name of its agent, model or tool
     agent_name: Keys = ()  # on an agent's own span
     owner: Keys = ()  # on a model or tool span: the agent that it belongs to
     conversation: Keys = ()
