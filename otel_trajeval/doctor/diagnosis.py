@@ -1,10 +1,12 @@
 """Reads runs as the service would, and sums up each service and instrumentation."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+import yaml
 from msgspec import Struct
 
 from otel_trajeval.checks.catalogue import all_checks
@@ -45,6 +47,7 @@ class Diagnosis(Struct, kw_only=True):
     inconclusive: int
     facts: dict[str, Shown]
     checks: dict[str, Readiness]
+    spans: list[dict[str, Any]] = []  # proposed entries for the policy's section of that name
 
 
 class _Observer(Evaluator):
@@ -52,6 +55,7 @@ class _Observer(Evaluator):
 
     sources: dict[str, set[Source]]
     other_scopes: Counter[str]
+    proposals: dict[str | None, dict[str, dict[str, Any]]]  # by service, and by what each matches
 
     def read(
         self, trace_id: bytes, fragments: Iterable[bytes], *, cut: bool = False, caller: bytes | None = None
@@ -61,6 +65,10 @@ class _Observer(Evaluator):
         self.sources[trace_id.hex()] = reading.sources()
         if reading.run is None:
             self.other_scopes.update(span.scope or "no scope" for span in spans)
+        for entry in reading.proposals():
+            entries = self.proposals.setdefault(reading.run.service if reading.run else None, {})
+            # A span that failed has no result, so another of its kind may show more keys.
+            entries[str(entry["when"])] = entry | entries.get(str(entry["when"]), {})
         return reading
 
 
@@ -89,7 +97,7 @@ def diagnose(
     paths: Iterable[Path], policy: Path | None, goldens: Path | None, progress: Progress | None = None
 ) -> list[Diagnosis]:
     observer = _Observer.load(policy, goldens)
-    observer.sources, observer.other_scopes = {}, Counter()
+    observer.sources, observer.other_scopes, observer.proposals = {}, Counter(), {}
     groups: dict[tuple[str | None, frozenset[str]], _Group] = {}
     try:
         for run, verdict in check_runs(paths, observer, progress):
@@ -101,11 +109,17 @@ def diagnose(
             raise
         scopes = ", ".join(scope for scope, _ in observer.other_scopes.most_common(8))
         advice = f"the spans come from {scopes}. Switch on your framework's instrumentation, so that some have {_KINDS}"
+        if entries := [entry for each in observer.proposals.values() for entry in each.values()]:
+            advice += f". Or check this guess, and add it to the policy: spans: [{', '.join(map(as_yaml, entries))}]"
         raise InputError(*error.problems, advice) from None
     return [_sum_up(service, group, observer) for (service, _), group in groups.items()]
 
 
-def _sum_up(service: str | None, group: _Group, evaluator: Evaluator) -> Diagnosis:
+def as_yaml(entry: dict[str, Any]) -> str:
+    return yaml.safe_dump(entry, default_flow_style=True, sort_keys=False, width=math.inf).strip()
+
+
+def _sum_up(service: str | None, group: _Group, evaluator: _Observer) -> Diagnosis:
     runner = evaluator.checks.for_service(service)
     checks = all_checks() | {check.name: check for check, _ in runner.checks}
     has_goldens = bool(evaluator.goldens.goldens)
@@ -128,6 +142,7 @@ def _sum_up(service: str | None, group: _Group, evaluator: Evaluator) -> Diagnos
         inconclusive=group.statuses["inconclusive"],
         facts=group.facts,
         checks=readiness,
+        spans=list(evaluator.proposals.get(service, {}).values()),
     )
 
 

@@ -27,7 +27,7 @@ def _on_a_call(field: str) -> Callable[[Trajectory], bool | None]:
 
 
 def _has_no_missing_span(run: Trajectory) -> bool:
-    return not set(run.structural_gaps) - {Gap.TOOL_CALLS}
+    return not set(run.structural_gaps) - {Gap.TOOL_CALLS, Gap.UNKNOWN_SPANS}
 
 
 _CONTENT = (
@@ -44,8 +44,8 @@ FACTS = {
     ),
     "tool_calls": Fact(
         "tool calls",
-        lambda run: False if Gap.TOOL_CALLS in run.gaps else True if _calls(run) else None,
-        "A model asked for tools, and nothing shows the calls. Give each a span with "
+        lambda run: False if {Gap.TOOL_CALLS, Gap.UNKNOWN_SPANS} & set(run.gaps) else True if _calls(run) else None,
+        "Tools may have run, and no span that we know shows the calls. Give each a span with "
         "gen_ai.operation.name=execute_tool and gen_ai.tool.name.",
     ),
     "actors": Fact(

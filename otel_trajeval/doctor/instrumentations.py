@@ -21,6 +21,8 @@ _UNHIDE = (
     "Set OPENINFERENCE_HIDE_INPUTS=false and OPENINFERENCE_HIDE_OUTPUTS=false, unset the other OPENINFERENCE_HIDE_ "
     "variables, and pass no hide_ option to TraceConfig."
 )
+_BY_SERVICE = "With one agent, set OTEL_SERVICE_NAME to its name in the policy."
+_HAYSTACK_CONTENT = "Set HAYSTACK_CONTENT_TRACING_ENABLED=true before importing haystack."
 
 # The first that matches wins.
 _KNOWN = {
@@ -56,6 +58,9 @@ _KNOWN = {
         },
     ),
     "openinference.instrumentation.llama_index": Instrumentation("OpenInference", _UNHIDE, {"actors": _UNHIDE}),
+    "openinference.instrumentation.haystack": Instrumentation(
+        "OpenInference", _UNHIDE, {"whole": "Import the agent's chat generator before you call instrument()."}
+    ),
     "*openinference*": Instrumentation("OpenInference", _UNHIDE),
     "opentelemetry.instrumentation.genai.openai_agents": Instrumentation(
         "OpenTelemetry",
@@ -64,10 +69,54 @@ _KNOWN = {
     ),
     "opentelemetry.instrumentation.genai.*": Instrumentation("OpenTelemetry", f"Set {_SPAN_ONLY}."),
 }
-# These name their scopes after what they wrap, so the dialect tells them apart.
+# These name their scopes after what they wrap or leave that to the application, so the dialect tells them apart.
 _BY_DIALECT = {
     "OpenLLMetry": Instrumentation("OpenLLMetry", "Set TRACELOOP_TRACE_CONTENT=true."),
     "OpenInference": _KNOWN["*openinference*"],
+    "Claude Code": Instrumentation(
+        "Claude Code",
+        "Set OTEL_LOG_USER_PROMPTS=1, OTEL_LOG_TOOL_DETAILS=1, OTEL_LOG_TOOL_CONTENT=1 and OTEL_LOGS_EXPORTER=otlp. "
+        "It never exports a model's messages.",
+        {"actors": _BY_SERVICE},
+    ),
+    "Genkit": Instrumentation(
+        "Genkit",
+        "Export with a span processor of your own: the Google Cloud plugin's exporter hides inputs and outputs.",
+        {"actors": "Call the model inside a flow that bears the agent's name."},
+    ),
+    "Haystack": Instrumentation(
+        "Haystack",
+        _HAYSTACK_CONTENT,
+        {"actors": "Add the Agent to a Pipeline under its name.", "tokens": _HAYSTACK_CONTENT},
+    ),
+    "Langfuse": Instrumentation(
+        "Langfuse",
+        "Set LANGFUSE_OBSERVE_DECORATOR_IO_CAPTURE_ENABLED=true, and switch off no capture of input or output.",
+        {"actors": "Run each agent in an observation of type agent, as with @observe(as_type='agent')."},
+    ),
+    "LiteLLM": Instrumentation(
+        "LiteLLM",
+        "Leave turn_off_message_logging off.",
+        {"actors": _BY_SERVICE, "whole": "Set USE_OTEL_LITELLM_REQUEST_SPAN=true, so that each call has its own span."},
+    ),
+    "Logfire": Instrumentation(
+        "Logfire",
+        "Call logfire.instrument_openai() or instrument_anthropic(), and pass record_return=True to "
+        "@logfire.instrument.",
+        {"actors": f"Run each agent in a span that bears its name in the policy. {_BY_SERVICE}"},
+    ),
+    "Mastra": Instrumentation("Mastra", "Pass no hideInput or hideOutput in tracingOptions."),
+    "MLflow": Instrumentation(
+        "MLflow",
+        "Call the autolog() of your framework or model client, and use no span processor that masks content.",
+        {"actors": "Decorate each agent with @mlflow.trace(span_type='AGENT')."},
+    ),
+    "OpenLIT": Instrumentation("OpenLIT", "Call openlit.init(capture_message_content=True).", {"actors": _BY_SERVICE}),
+    "Spring AI": Instrumentation(
+        "Spring AI",
+        "Set spring.ai.tools.observations.include-content=true. Messages go only to the application's log.",
+        {"actors": "Set spring.application.name to the agent's name in the policy."},
+    ),
 }
 
 

@@ -5,10 +5,11 @@ import pytest
 
 from otel_trajeval.checks.catalogue import built_in_checks
 from otel_trajeval.checks.check import Need
+from otel_trajeval.doctor.diagnosis import diagnose
 from otel_trajeval.doctor.facts import FACTS
 from tests.support import spans
 from tests.support.cli import trajeval
-from tests.support.recordings import DESK_POLICY, RECORDINGS, recording
+from tests.support.recordings import DESK_POLICY, EMITTED, RECORDINGS, recording, scenario_of
 
 SPAN_ONLY = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY"
 UNHIDE = ("OpenInference", "OPENINFERENCE_HIDE_INPUTS=false")
@@ -120,3 +121,34 @@ def test_people_get_the_same_in_words_and_no_content():
 def test_whatever_a_check_can_need_has_a_remedy_and_each_declaration_is_in_words():
     assert set(get_args(Need)) <= FACTS.keys()
     assert [name for name, check in built_in_checks().items() if check.declaration == "a declaration"] == []
+
+
+def acme(number, parent, kind, name):
+    attributes = {"acme.type": kind, "acme.name": name, "acme.in": '{"id": "45678"}', "acme.out": "ok"}
+    return spans.span(number, parent, "step", attributes)
+
+
+@pytest.mark.parametrize("call", [acme(2, 1, "tool", "issue_refund"), spans.span(2, 1, "call_tool issue_refund")])
+def test_the_proposed_entries_make_an_unknown_emitter_readable(doctor, tmp_path, call):
+    trace = written(tmp_path, acme(1, 0, "agent", "faq_agent"), call)
+    [diagnosis] = doctor(trace)
+    text = trajeval("doctor", trace).output
+    assert "- {when: {acme.type: agent}, kind: agent, name: acme.name, input: acme.in, output: acme.out}" in text
+    assert "45678" not in text
+    [mapped] = doctor(trace, policy=DESK_POLICY | {"spans": diagnosis["spans"]})
+    assert (mapped["dialects"], mapped["spans"]) == (["the policy's spans"], [])
+    [verdict] = trajeval("check", trace, "--policy", tmp_path / "policy.yaml", "--format", "json").objects
+    assert "faq_agent called issue_refund" in verdict["findings"][0]["message"]
+
+
+def test_entries_are_proposed_when_no_run_is_found(tmp_path):
+    done = trajeval("doctor", written(tmp_path, acme(1, 0, "bot", "desk"), acme(2, 1, "action", "get_order")))
+    assert done.status == 2
+    assert "{when: {acme.type: action}, kind: tool, name: acme.name, args: acme.in, result: acme.out}" in done.errors
+
+
+def test_every_recorded_emitter_is_named_and_needs_no_entries():
+    for path in EMITTED:
+        if scenario_of(path) == "unauthorised":
+            [diagnosis] = diagnose([path], None, None)
+            assert (bool(diagnosis.instrumentations), diagnosis.spans) == (True, []), path

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import click
 
 from otel_trajeval.cli.terminal import clipped, dim, printable
-from otel_trajeval.doctor.diagnosis import Diagnosis
+from otel_trajeval.doctor.diagnosis import Diagnosis, as_yaml
 from otel_trajeval.doctor.facts import FACTS
 
 _HEADINGS = {
@@ -24,7 +24,8 @@ def diagnosis_lines(diagnosis: Diagnosis) -> Iterator[str]:
 
     runs = f"{diagnosis.runs:,} run{'s' * (diagnosis.runs != 1)}, {diagnosis.inconclusive:,} inconclusive"
     yield f"{click.style(clipped(diagnosis.service or 'unnamed service', 80), bold=True)}: {runs}"
-    yield f"  Dialect: {', '.join(diagnosis.dialects) or 'none; these are trajectories, not spans'}"
+    no_dialect = "unknown" if diagnosis.spans else "none; these are trajectories, not spans"
+    yield f"  Dialect: {', '.join(diagnosis.dialects) or no_dialect}"
     if diagnosis.scopes:
         scopes = clipped(", ".join(diagnosis.scopes), 200)
         yield f"  Instrumentation: {', '.join(diagnosis.instrumentations) or 'not a known one'} {dim(f'({scopes})')}"
@@ -60,6 +61,9 @@ def diagnosis_lines(diagnosis: Diagnosis) -> Iterator[str]:
         yield "\nTo show more"
     for remedy, facts in remedies.items():
         yield _wrapped(f"{titles(facts)}: {remedy}")
+    if diagnosis.spans:
+        yield "\nSome spans are in no known vocabulary. Check this guess, and add it to the policy\n  spans:"
+        yield from (f"    - {printable(as_yaml(entry))}" for entry in diagnosis.spans)
 
 
 def _wrapped(text: str) -> str:
