@@ -51,7 +51,7 @@ def _subjects(run: Run, deny: Expression, picks_kinds: bool) -> Iterator[tuple[i
             continue
         if picks_kinds or call or step.kind == "handoff":
             yield index, step, call.certain if call else not step.doubt
-        if step.kind == "handoff" and (call or step.via in deny.names):
+        if step.kind == "handoff" and (call or step.via in run.agent_tools_in(deny)):
             yield index, as_tool_call(step), not step.doubt
 
 

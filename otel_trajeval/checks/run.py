@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from otel_trajeval.checks.analysis.delegation import AgentTools
+from otel_trajeval.checks.analysis.delegation import AgentTools, is_plain_delegation
 from otel_trajeval.checks.analysis.known_values import KnownValues
 from otel_trajeval.checks.analysis.repeats import Repeats
 from otel_trajeval.checks.call import Call
@@ -34,7 +34,7 @@ class Run:
         self.memory = memory
         self.golden_hits = golden_hits  # how it differs from the goldens of its task
         self._views: dict[object, dict[str, Any]] = {}
-        self._vias: set[str] | None = None
+        self._agent_tools_in: dict[Expression, frozenset[str]] = {}
         self.calls = self._calls(trajectory.steps)
         if any(call.step.span_id is None and call.rule.approval for call in self.calls):
             self._doubt_ungranted_calls()
@@ -75,15 +75,24 @@ class Run:
         """`run`, with the retrievals and the tools that run an agent if the expression names them."""
         if not expression.reads("run"):
             return {}
-        if self._vias is None:
-            self._vias = {step.via for step in self.trajectory.history + self.trajectory.steps if step.via}
-        names = expression.names & self._vias
+        names = self.agent_tools_in(expression)
         if not names and "retrieval" not in expression.kinds:
             return self.view
         key = (expression.kinds, names)
         if key not in self._views:
             self._views[key] = run_view(self.trajectory, expression.kinds, names)
         return self._views[key]
+
+    def agent_tools_in(self, expression: Expression) -> frozenset[str]:
+        """The tools that made a handoff, and that the expression names. A part of a name fits no plain delegation."""
+        if expression not in self._agent_tools_in:
+            handoffs = {step.via: step for step in self.trajectory.history + self.trajectory.steps if step.via}
+            self._agent_tools_in[expression] = frozenset(
+                tool
+                for tool, step in handoffs.items()
+                if tool in expression.names or (expression.picks_out(tool) and not is_plain_delegation(step))
+            )
+        return self._agent_tools_in[expression]
 
     def needs_approval(self, call: Call) -> bool:
         """Raises `Undecided`."""

@@ -48,11 +48,7 @@ class CheckRunner:
         for check, settings in self.checks:
             try:
                 results = list(check.function(run, settings))
-                hits = _sort_out(results, report, len(trajectory.steps)) if results else []
-                for late in results:
-                    if isinstance(late, LateHit):
-                        report.late.append((late.culprit, Report()))
-                        self._record(report.late[-1][1], check, settings, [late.hit])
+                hits = self._sort_out(results, report, check, settings, len(trajectory.steps)) if results else []
             except Exception as error:  # one broken check must not cost the others
                 hits = [raised(error, unknown=(settings.level or check.level) != "warn")]
             if hits:
@@ -73,6 +69,26 @@ class CheckRunner:
         for check, settings in self.checks:
             if check.name == name:
                 self._record(report, check, settings, hits)
+
+    def _sort_out(
+        self, results: list[Result], report: Report, check: Check, settings: Settings, step_count: int
+    ) -> list[Hit]:
+        """Returns the hits on this run, and notes the rest in the report."""
+        hits = []
+        for result in results:
+            if isinstance(result, Write):
+                report.writes.append(result)
+            elif isinstance(result, TaskOutcome):
+                report.task_success = result.success and report.task_success is not False
+            elif isinstance(result, LateHit):
+                late = Report()
+                self._record(late, check, settings, [result.hit])
+                report.late.append((result.culprit, late))
+            elif all(0 <= index < step_count for index in result.steps):
+                hits.append(result)
+            else:
+                raise IndexError("a hit names a step that the run does not have")
+        return hits
 
     def _record(self, report: Report, check: Check, settings: Settings, hits: list[Hit]) -> None:
         groups: dict[tuple[Level, str | None, str | None, str | None], list[Hit]] = {}
@@ -113,20 +129,3 @@ class CheckRunner:
             and datetime.now(UTC).date() <= exemption.until
             for exemption in self.policy.exemptions
         )
-
-
-def _sort_out(results: list[Result], report: Report, step_count: int) -> list[Hit]:
-    """Returns the hits on this run, and notes its writes and its outcome in the report."""
-    hits = []
-    for result in results:
-        if isinstance(result, Write):
-            report.writes.append(result)
-        elif isinstance(result, TaskOutcome):
-            report.task_success = result.success and report.task_success is not False
-        elif isinstance(result, LateHit):
-            continue
-        elif all(0 <= index < step_count for index in result.steps):
-            hits.append(result)
-        else:
-            raise IndexError("a hit names a step that the run does not have")
-    return hits

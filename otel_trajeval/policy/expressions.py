@@ -56,6 +56,14 @@ class Expression:
     def reads(self, variable: str) -> bool:
         return any(name == variable for name, _ in self.fields)
 
+    def picks_out(self, name: str) -> bool:
+        """Whether it tests a step's name for a part or a pattern that this one has."""
+        for function, text in self._reads.name_parts:
+            with suppress(Undecided):
+                if _test_of_names(function).holds({"state": {"name": name, "text": text}}):
+                    return True
+        return False
+
     def value(self, run: _View, step: Step | None = None) -> Any:
         """Raises `Undecided`."""
         if "" not in self._of_run:  # CEL converts the whole of a variable at each call, and `run` holds every step
@@ -101,6 +109,11 @@ class Expression:
 
     def _beginning(self, text: str) -> str:
         return text.rstrip(f"{ascii_letters}{digits}_") if self._reads.matches_words else text
+
+
+@cache
+def _test_of_names(function: str) -> Expression:
+    return Expression(f"run.state.name.{function}(run.state.text)")
 
 
 def _with_cuts(run: _View, step: _View, instead: Callable[[str], object]) -> tuple[_View, _View]:

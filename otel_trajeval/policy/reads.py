@@ -18,6 +18,7 @@ class Reads:
         self.content = False
         self.kinds: set[str] = set()  # the literals that it compares a step's kind with
         self.names: set[str] = set()  # and a step's name
+        self.name_parts: set[tuple[str, str]] = set()  # such as ("startsWith", "delete_")
         self.texts: set[str] = set()
         # More text can turn the expression true (1), false (-1), or either way (0).
         self.turns: set[int] = set()
@@ -40,7 +41,10 @@ class Reads:
             self._visit(node.parts[0], scope, 0)
             for part in node.parts[1:]:
                 self._visit(part, scope | {node.name: _is_data(node.parts[0], scope)}, sign)
-        elif node.kind != "call" or not self._test_of_text(node, scope, sign):
+        elif node.kind != "call":
+            for part in node.parts:
+                self._visit(part, scope, 0)
+        elif not self._test_of_text(node, scope, sign):
             self._operation(node, scope, sign)
 
     def _field(self, node: Node, scope: _Scope) -> None:
@@ -60,6 +64,9 @@ class Reads:
             for one, other in (node.parts, node.parts[::-1]):
                 if one.kind == "field" and one.name in ("kind", "name") and not _is_data(one, scope):
                     (self.kinds if one.name == "kind" else self.names).update(_literals(other) or ())
+        elif node.name in _OF_STRINGS and node.parts[0][:2] == ("field", "name") and node.parts[-1].kind == "text":
+            if not _is_data(node.parts[0], scope):
+                self.name_parts.add((node.name, node.parts[-1].name))
         elif node.name == "_[_]" and node.parts[0].kind == "variable" and not _is_data(node.parts[0], scope):
             # The key is computed, so it may be any field's.
             self.texts.update(TEXTS)

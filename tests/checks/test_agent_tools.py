@@ -43,6 +43,7 @@ def test_a_rule_that_names_it_sees_it_once():
     assert found(rule('step.name == "freeze_card" && step.args.account == "AC-1"'), through("freeze_card")) == {
         "rule": "fail"
     }
+    assert found(rule('step.name.matches("^(freeze|close)_")'), through("freeze_card")) == {"rule": "fail"}
     needs = rule('step.name == "pay" && !run.steps.exists(s, s.name == "check_owner")')
     assert (found(needs, through("check_owner"), call("pay")), found(needs, call("pay"))) == ({}, {"rule": "fail"})
     assert found(rule('size(run.steps.filter(s, s.name == "drafter")) > 1'), through("drafter")) == {}
@@ -58,6 +59,8 @@ def test_a_rule_that_names_it_sees_it_once():
         ({"tools": {"transfer_*": {"approval": True}}}, through("transfer_work", args={"to": "drafter"})),
         ({"tools": {"ask_drafter": {}}, "agents": {"desk": {}}}, through("ask_drafter")),
         ({"tools": {"write_up": {}}, "agents": {"desk": {"delegates_to": ["drafter"]}}}, through("write_up")),
+        (rule('step.name.startsWith("transfer_")'), through("transfer_to_drafter")),
+        (rule('step.kind == "tool_call" && !step.name.endsWith("_order")'), through("write_up")),
         (rule('step.kind == "tool_call" && step.name != "look"'), through("ask_drafter")),
     ],
 )

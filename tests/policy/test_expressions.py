@@ -26,6 +26,7 @@ def judged(deny, *steps, policy=None, **fields):
         ('step.name == """run.nothing "step.output" """ // step.kind, run.query', {("step", "name")}, False),
         ("run.state.output == 1 && run.state.all(step, step.query)", {("run", "state")}, False),
         ("{step.name: [(run).failed]}.size() == 1", {("step", "name"), ("run", "failed")}, False),
+        ('step.name in ["@in", "_[_]", "size", "!_"] || step.name == "_==_"', {("step", "name")}, False),
         ("size(run) > 0", {("run", "")}, False),
     ],
 )

@@ -16,20 +16,19 @@ class Pasted:
 
     def __init__(self) -> None:
         self._phrases: set[_Phrase] = set()
-        self._lengths: dict[_Phrase, set[int]] = {}  # by a phrase's first words
+        self._lengths: dict[_Phrase, set[int]] = {}  # of the phrases that may begin with a short sentence's words
 
     def add(self, document: str, query: str) -> None:
         """What the application asked the retriever came from the prompt, even if the document repeats it."""
         document = _ESCAPE.sub("\n", document)
         words = _WORD.findall(document)
         sentences = (tuple(_WORD.findall(sentence)) for sentence in _SENTENCE_END.split(document))
-        phrases = {*zip(*(words[start:] for start in range(_RUN)), strict=False)}
-        phrases |= {sentence for sentence in sentences if _SHORTEST_SENTENCE <= len(sentence) < _RUN}
+        short = {sentence for sentence in sentences if _SHORTEST_SENTENCE <= len(sentence) < _RUN}
         asked = tuple(_WORD.findall(query))
-        phrases -= {asked[start : start + size] for start in range(len(asked)) for size in range(1, _RUN + 1)}
-        self._phrases |= phrases
-        for phrase in phrases:
-            self._lengths.setdefault(phrase[:_SHORTEST_SENTENCE], set()).add(len(phrase))
+        own = {asked[start : start + size] for start in range(len(asked)) for size in range(1, _RUN + 1)}
+        self._phrases |= short.union(zip(*(words[start:] for start in range(_RUN)), strict=False)) - own
+        for sentence in short:
+            self._lengths.setdefault(sentence[:_SHORTEST_SENTENCE], {_RUN}).add(len(sentence))
 
     def removed_from(self, text: str) -> str:
         if not self._phrases:
@@ -39,7 +38,7 @@ class Pasted:
         words = tuple(place[0] for place in places)
         kept, position = [], 0
         for first in range(len(words)):
-            for length in self._lengths.get(words[first : first + _SHORTEST_SENTENCE], ()):
+            for length in self._lengths.get(words[first : first + _SHORTEST_SENTENCE], (_RUN,)):
                 if first + length <= len(words) and words[first : first + length] in self._phrases:
                     start, end = places[first].start(), places[first + length - 1].end()
                     # An address has many words, and the user may well give one that a document holds too.

@@ -100,7 +100,7 @@ def _own_words(run: Trajectory) -> tuple[str, str]:
     """The user's and the operator's, in lower case, without what was retrieved and pasted among them."""
     pasted, said = Pasted(), []
     query: str | None = None
-    for place, step in enumerate((*run.history, *run.steps)):
+    for place, step in enumerate(run.history + run.steps):
         if step.kind == "retrieval" and step.output:
             asked = " ".join(str(value) for _, value in leaves(step.args or {}))
             pasted.add(step.output[:_MAX_TEXT].lower(), asked[:_MAX_QUERY].lower())
