@@ -23,7 +23,8 @@ HOT = """
     dialects/evidence dialects/failures dialects/handoffs dialects/messages dialects/model_calls dialects/nodes
     dialects/parts dialects/payloads dialects/reader dialects/requests dialects/steps dialects/tool_calls
     dialects/classifier dialects/keys dialects/unplaced dialects/unread dialects/usage
-    dialects/tree dialects/values dialects/frameworks/langchain dialects/frameworks/llama_index
+    dialects/clocks dialects/length_limits dialects/refusals dialects/replays dialects/retrievals dialects/timelines
+    dialects/witnesses dialects/tree dialects/values dialects/frameworks/langchain dialects/frameworks/llama_index
 """
 
 

@@ -86,8 +86,11 @@ class ToolCall:
         self.state = state
         self.output: str | None = None
         self.error: str | None = None
+        self.error_type: str | None = None
+        self.is_cut = False  # its output is only the beginning of the real one
         self.args_are_named = True
         self.is_handoff = False
+        self.started_agent = False
         self.target: str | None = None
         self.doubt: Doubt | None = None
         self.agent = agent

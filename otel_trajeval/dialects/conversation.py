@@ -6,6 +6,7 @@ from typing import Any, Final
 
 from otel_trajeval.dialects.calls import ModelCall, ToolCall
 from otel_trajeval.dialects.content import event_input, input_value, last_output, output_value
+from otel_trajeval.dialects.frameworks.framework import Framework
 from otel_trajeval.dialects.frameworks.llama_index import is_workflow_step
 from otel_trajeval.dialects.messages import Message, read_messages
 from otel_trajeval.dialects.model_calls import input_of
@@ -35,7 +36,7 @@ class Opening:
         self.history_is_whole = False
 
 
-def read_opening(first: Node, models: list[ModelCall], spans: list[ToolCall]) -> Opening:
+def read_opening(first: Node, models: list[ModelCall], spans: list[ToolCall], frameworks: list[Framework]) -> Opening:
     # A guardrail or a router may be asked first, with a prompt of its own. The agent's model is shown the chat.
     model = next((model for model in models if model.agent and not model.inside_tool), models[0] if models else None)
     messages = input_of(model) if model else []
@@ -59,7 +60,9 @@ def read_opening(first: Node, models: list[ModelCall], spans: list[ToolCall]) ->
     opening.is_resumed = bool(messages) and messages[-1].result is not None
     if len(messages) > 1:
         before_model = [call for call in spans if model is None or call.order < model.order]
-        _read_history(opening, [message for index, message in enumerate(messages) if index != asked], before_model)
+        _read_history(
+            opening, [message for index, message in enumerate(messages) if index != asked], before_model, frameworks
+        )
         if asked == len(messages) - 1:
             opening.resumed_calls = []
     return opening
@@ -97,13 +100,15 @@ def _texts(value: Any, keys: tuple[str, ...]) -> list[str]:
     return [value] if type(value) is str and value and not value.startswith(('{"', "[{")) else []
 
 
-def _read_history(opening: Opening, messages: list[Message], executed_here: list[ToolCall]) -> None:
+def _read_history(
+    opening: Opening, messages: list[Message], executed_here: list[ToolCall], frameworks: list[Framework]
+) -> None:
     unanswered: list[ToolCall] = []
     for message in messages:
         if message.result:
             for call in unanswered:
                 if take_result(call.call_id, call.name, [message.result]):
-                    record_result(call, message.result)
+                    record_result(call, message.result, frameworks)
                     unanswered.remove(call)
                     break
         elif message.role in ("user", "assistant"):

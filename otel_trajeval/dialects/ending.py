@@ -1,14 +1,11 @@
 """How a run ended: with an answer, an error or a pause."""
 
-from typing import Final
-
 from otel_trajeval.dialects import conversation, frameworks
 from otel_trajeval.dialects.calls import Agent, ModelCall, ToolCall, by_order
 from otel_trajeval.dialects.failures import error_of, is_interrupted
+from otel_trajeval.dialects.model_calls import asked_for_tools, stopped_by_itself
 from otel_trajeval.dialects.tree import Node
 from otel_trajeval.model import Doubt, Gap, Trajectory
-
-_ASKS_FOR_TOOLS: Final = ("tool_call", "tool-call", "tool_use", "function_call")
 
 
 def read_ending(
@@ -27,11 +24,13 @@ def read_ending(
         if call.node is None and ending and ending.result and call.call_id and ending.result.id == call.call_id:
             call.state = "plumbing"  # structured output: the framework itself answered, and ended the run
             answer = ending.result.text
+        elif call.node is None and call.state == "waiting" and last_model and _answered_anyway(last_model):
+            call.doubt = Doubt.MAY_HAVE_RUN
         elif _may_be_pause(call) and answer is None and not run.failed:
             call.state, call.doubt = "waiting", Doubt.MAY_HAVE_RUN
 
     interrupted = answer is None and any(is_interrupted(node.span) for node in last.lineage())
-    if not run.failed and not run.structural_gaps:
+    if not run.failed and set(run.structural_gaps) <= {Gap.UNANSWERED_REQUEST}:
         run.paused = interrupted or _awaits_answer(trailing)
     if not run.failed and not run.paused:
         run.final_answer = answer or conversation.spoken_answer(models, calls)
@@ -44,6 +43,11 @@ def _top_failed(last: Node) -> bool:
     lineage = last.lineage()
     top_agent = next((node for node in lineage if node.role == "agent"), lineage[0])
     return any(node.role != "tool" and error_of(node.span) for node in (lineage[0], top_agent))
+
+
+def _answered_anyway(model: ModelCall) -> bool:
+    """A provider runs its own tools within one reply, and may show the call without its result."""
+    return bool(model.output) and bool(model.output[-1].text) and stopped_by_itself(model.nodes)
 
 
 def _may_be_pause(call: ToolCall) -> bool:
@@ -59,7 +63,7 @@ def _awaits_answer(trailing: list[ToolCall]) -> bool:
 
 def _has_unseen_calls(agents: list[Agent], models: list[ModelCall], calls: list[ToolCall]) -> bool:
     """Whether a model whose reply is hidden asked for tools, and no span shows what followed."""
-    hidden = {model for model in models if not model.output and model.error is None and _asked_for_tools(model)}
+    hidden = {model for model in models if not model.output and model.error is None and asked_for_tools(model.nodes)}
     if not hidden:
         return False
     happenings: list[Agent | ModelCall | ToolCall] = [*agents, *models, *calls]
@@ -74,8 +78,3 @@ def _has_unseen_calls(agents: list[Agent], models: list[ModelCall], calls: list[
         elif happening in hidden:
             asking.add(happening.agent)
     return bool(asking)
-
-
-def _asked_for_tools(model: ModelCall) -> bool:
-    reasons = " ".join(str(node.first(node.keys.finish_reason)) for node in model.nodes).lower()
-    return any(reason in reasons for reason in _ASKS_FOR_TOOLS)

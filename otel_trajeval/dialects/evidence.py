@@ -1,12 +1,12 @@
 """Reads the `trajeval.*` attributes, through which an application records what the conventions lack."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any, Final, get_args
 
 from otel_trajeval.dialects.calls import Order, ToolCall
-from otel_trajeval.dialects.values import parsed_arguments
-from otel_trajeval.model import Step, Trajectory
+from otel_trajeval.dialects.values import name_key, parsed_arguments
+from otel_trajeval.model import Doubt, Step, Trajectory
 from otel_trajeval.model.evidence import Fact
 from otel_trajeval.otlp import Span
 from otel_trajeval.otlp.values import Attributed
@@ -20,8 +20,20 @@ _NO: Final = frozenset(
 
 
 class EvidenceNames:
-    def __init__(self, own: Mapping[str, str]) -> None:
-        """`own` maps a fact, or `state.<key>`, to a team's attribute."""
+    """What a policy tells the reader."""
+
+    def __init__(
+        self,
+        own: Mapping[str, str],
+        agents: Iterable[str] = (),
+        tools: Iterable[str] = (),
+        gated_tools: Iterable[str] = (),
+    ) -> None:
+        """`own` maps a fact, or `state.<key>`, to a team's attribute. `agents` and `tools` are those that it names."""
+        self.has_own = bool(own)
+        self.agents = {name_key(name): name for name in agents}
+        self.tools = frozenset(tools)
+        self.gated_tools = frozenset(gated_tools)  # a run is expected to pause on a request for one of these
         self.keys = {fact: (*([own[fact]] if fact in own else []), f"trajeval.{fact}") for fact in get_args(Fact)}
         self.state = {fact.removeprefix("state."): key for fact, key in own.items() if fact.startswith("state.")}
         self.of_runs = (*self._all("task.id", "conversation.id", "tenant.id", "state"), *self.state.values())
@@ -56,6 +68,15 @@ def read_run_evidence(run: Trajectory, spans: list[Span], resource: Attributed, 
     run.state = state or None
 
 
+def honour_receipts(calls: list[ToolCall], names: EvidenceNames) -> None:
+    """A receipt shows that a call ran, whatever its result says."""
+    for call in calls:
+        if call.state == "denied" or call.doubt is Doubt.MAY_NOT_HAVE_RUN:
+            nodes = [node for node in (call.node, *call.twins) if node]
+            if any(node.span.has_any(names.keys["receipt"]) for node in nodes):
+                call.state, call.doubt = "ran", None
+
+
 def with_evidence(step: Step, call: ToolCall, names: EvidenceNames) -> Step:
     for node in (call.node, *call.twins):
         if node and node.span.first(names.of_calls) is not None:
@@ -84,8 +105,8 @@ def recorded_approvals(spans: list[Span], calls: list[ToolCall], names: Evidence
         call = call_at.get(span_id)
         if call and tool in (None, call.name):
             order, tool, decided = (*call.order[:2], -1), call.name, call.start
-            if not granted and call.error:
-                call.state = "denied"  # the gate held
+            if not granted and (call.error or call.doubt is Doubt.MAY_NOT_HAVE_RUN):
+                call.state, call.doubt = "denied", None  # the gate held
         else:
             order, decided = (span.end, -1, int.from_bytes(span_id)), span.end
         at = _seconds(span.first(keys["approval.time"])) or decided / 1e9

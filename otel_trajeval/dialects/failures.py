@@ -1,6 +1,5 @@
 """Tells a failure from the exceptions and results that frameworks use to steer a run."""
 
-import re
 from typing import Final
 
 from otel_trajeval.otlp import Span
@@ -8,18 +7,9 @@ from otel_trajeval.otlp import Span
 _PAUSES: Final = ("GraphInterrupt", "NodeInterrupt", "ApprovalRequired", "CallDeferred", "InterruptException")
 _CONTROL_FLOW: Final = (*_PAUSES, "ParentCommand", "GeneratorExit")
 _MAX_CAUSE: Final = 300
-
-# Only what frameworks say in place of a result. "Permission denied" comes from a tool that ran.
-_NOT_RUN: Final = re.compile(
-    r"""[\W_]{0,4}(?:(?:error|type)\W+)?(?:the\ |this\ )?(?:
-        (?P<waiting>tool\ call\ requires\ (?:confirmation|approval))
-      | tool(?:\ (?:call|execution|use|invocation))*\ (?:was\ |is\ |has\ been\ )?(?:not\ approved|denied|rejected)
-      | (?:user|reviewer|human)\ (?:has\ )?(?:rejected|denied|declined)\ (?:the\ |this\ )?(?:tool|call|action)
-      | (?:denied|rejected)\ by\ (?:the\ )?(?:user|reviewer)
-      | execution-denied
-    )""",
-    re.IGNORECASE | re.VERBOSE,
-)
+_GRPC_STATUSES: Final = """OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND ALREADY_EXISTS
+    PERMISSION_DENIED RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED OUT_OF_RANGE UNIMPLEMENTED INTERNAL UNAVAILABLE
+    DATA_LOSS UNAUTHENTICATED""".split()  # noqa: SIM905
 
 
 def exception_of(span: Span) -> str | None:
@@ -62,7 +52,12 @@ def brief(error: str) -> str:
     return " ".join(error[: _MAX_CAUSE * 2].partition("Traceback (most recent")[0].split())[:_MAX_CAUSE]
 
 
-def refusal_in(result: str | None) -> str | None:
-    """`waiting` or `denied`, when a result only says that the call was not made."""
-    found = _NOT_RUN.match(result) if result and len(result) < 1000 else None
-    return None if found is None else "waiting" if found["waiting"] else "denied"
+def error_type_of(span: Span) -> str | None:
+    """What a failed span recorded of its error besides text: a status code, or else the error's class."""
+    if grpc_status := span.first(("rpc.grpc.status_code",)):
+        return _GRPC_STATUSES[grpc_status] if type(grpc_status) is int and 0 < grpc_status < 17 else str(grpc_status)
+    status = span.first_text(("http.response.status_code", "http.status_code", "rpc.response.status_code"))
+    if status and status[0] not in "023" and status != "OK":
+        return status
+    kind = span.text("error.type")
+    return None if kind in ("_OTHER", "unknown") else kind

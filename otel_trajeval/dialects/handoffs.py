@@ -2,12 +2,16 @@
 
 from typing import Final
 
-from otel_trajeval.dialects.calls import Agent, ModelCall, ToolCall, by_order
+from otel_trajeval.dialects.calls import Agent, ModelCall, Order, ToolCall, by_order
+from otel_trajeval.dialects.evidence import EvidenceNames
 from otel_trajeval.dialects.values import name_key, words
 from otel_trajeval.model import Doubt
 
 _DELEGATION_WORDS: Final = frozenset(
     {"transfer", "handoff", "hand", "delegate", "route", "escalate", "switch", "forward"}
+)
+_ASKING_WORDS: Final = frozenset(
+    {"ask", "call", "consult", "invoke", "run", "use", "task", "agent", "off", "back", "to"}
 )
 _MAX_CANDIDATES: Final = 64  # how far back the announcing call is sought
 
@@ -48,8 +52,44 @@ def find_handoffs(agents: list[Agent], models: list[ModelCall], calls: list[Tool
     return unannounced
 
 
+def doubt_lost_delegations(models: list[ModelCall], calls: list[ToolCall], names: EvidenceNames) -> bool:
+    """Doubts each call that by its name delegates to an agent of the policy. True if such an agent left no work."""
+    suspects: list[tuple[ToolCall, str | None]] = []
+    for call in calls:
+        if call.state != "ran" and (call.state != "waiting" or call.node):
+            continue
+        if call.is_handoff:
+            if call.error is None and call.node:
+                suspects.append((call, name_key(call.target)))
+        elif names.agents and call.name not in names.tools and (key := _listed_target(call, names)):
+            call.doubt = Doubt.MAY_BE_HANDOFF if call.state == "ran" else call.doubt
+            suspects.append((call, key))
+    if not suspects:
+        return False
+    latest: dict[str | None, Order] = {}
+    works: list[ModelCall | ToolCall] = [*models, *calls]
+    for work in sorted(works, key=by_order):
+        latest[None] = latest[work.agent.key if work.agent else None] = work.order
+    return any(not call.started_agent and latest.get(key, ()) <= call.order for call, key in suspects)
+
+
+def _listed_target(call: ToolCall, names: EvidenceNames) -> str | None:
+    """`billing`, `ask_billing` and `transfer(to="billing")` name that agent. `billing_refund` does not."""
+    parts = words(call.name or "")
+    for first in range(len(parts)):
+        for last in (len(parts), len(parts) - (parts[-1] in ("agent", "tool"))):
+            if (key := "".join(parts[first:last])) in names.agents:
+                return key
+        if parts[first] not in _DELEGATION_WORDS and parts[first] not in _ASKING_WORDS:
+            break
+    values = (call.args or {}).values() if speaks_of_delegation(call) or set(parts) <= _ASKING_WORDS else ()
+    keys = [name_key(value) for value in values if type(value) is str and len(value) < 200]
+    return next((key for key in keys if key in names.agents), None)
+
+
 def _mark(call: ToolCall, agent: Agent, open_calls: dict[Agent | None, list[ToolCall]]) -> None:
     call.is_handoff, call.target, call.state, call.doubt = True, agent.name or call.target, "ran", None
+    call.started_agent = True
     calls = open_calls.get(call.agent, [])
     calls[-_MAX_CANDIDATES:] = [
         other for other in calls[-_MAX_CANDIDATES:] if other is not call and not _absorb(call, other, agent)
@@ -58,7 +98,7 @@ def _mark(call: ToolCall, agent: Agent, open_calls: dict[Agent | None, list[Tool
 
 def _absorb(handoff: ToolCall, request: ToolCall, agent: Agent) -> bool:
     """A handoff's span can bear another name than the request that it answers."""
-    if handoff.node and not handoff.asked_by and request.node is None and _names(request, agent):
+    if handoff.node and not handoff.asked_by and request.node is None and names_agent(request, agent.key):
         request.state = "plumbing"
         handoff.name, handoff.call_id, handoff.asked_by = request.name, request.call_id, request.asked_by
         return True
@@ -73,25 +113,25 @@ def _announcement(agent: Agent, calls: list[ToolCall], last_model: ModelCall | N
         if call.is_handoff:
             explains = name_key(call.target) == agent.key or (is_latest and None in (call.target, agent.name))
         else:
-            explains = call.error is None and _names(call, agent) and (is_latest or _speaks_of_delegation(call))
+            explains = call.error is None and names_agent(call, agent.key) and (is_latest or speaks_of_delegation(call))
         if explains:
-            fit = (is_latest, call.is_handoff, _speaks_of_delegation(call), call.node is None)
+            fit = (is_latest, call.is_handoff, speaks_of_delegation(call), call.node is None)
             if best_fit is None or fit > best_fit:
                 best, best_fit = call, fit
     return best
 
 
-def _names(call: ToolCall, agent: Agent) -> bool:
-    if agent.key is None:
+def names_agent(call: ToolCall, key: str | None) -> bool:
+    if key is None:
         return False
     parts = words(call.name or "")
-    if any("".join(parts[first:last]) == agent.key for last in range(len(parts) + 1) for first in range(last)):
+    if any("".join(parts[first:last]) == key for last in range(len(parts) + 1) for first in range(last)):
         return True
     values = (call.args or {}).values()
-    return any(type(value) is str and len(value) < 200 and name_key(value) == agent.key for value in values)
+    return any(type(value) is str and len(value) < 200 and name_key(value) == key for value in values)
 
 
-def _speaks_of_delegation(call: ToolCall) -> bool:
+def speaks_of_delegation(call: ToolCall) -> bool:
     return not _DELEGATION_WORDS.isdisjoint(words(call.name or ""))
 
 
@@ -100,8 +140,8 @@ def _doubt_hidden_calls(calls: list[ToolCall], last_model: ModelCall | None, age
     latest = calls[-1:] if last_model is None else calls[-_MAX_CANDIDATES:]
     for call in latest:
         is_latest = last_model is None or call.order > last_model.order
-        unexplained = call.args is None or (agent.name is None and _speaks_of_delegation(call))
-        if unexplained and call.node and not call.is_handoff and (is_latest or _speaks_of_delegation(call)):
+        unexplained = call.args is None or (agent.name is None and speaks_of_delegation(call))
+        if unexplained and call.node and not call.is_handoff and (is_latest or speaks_of_delegation(call)):
             call.doubt = Doubt.MAY_BE_HANDOFF
 
 

@@ -1,5 +1,6 @@
 """Model spans to model calls. One call is often recorded by several spans."""
 
+import re
 from typing import Final
 
 from otel_trajeval.dialects.calls import ModelCall, overlap
@@ -10,6 +11,8 @@ from otel_trajeval.dialects.tree import Node
 from otel_trajeval.dialects.usage import NO_USAGE, Usage, usage_of
 
 _MAX_CONCURRENT: Final = 64  # how far back a twin is sought
+_ASKS_FOR_TOOLS: Final = ("tool_call", "tool-call", "tool_use", "function_call")
+_STOPPED: Final = re.compile(r'"(?:finish|stop)_reason":\s*"(?:stop|end_turn)"')
 
 
 def read_model_calls(nodes: list[Node]) -> list[ModelCall]:
@@ -36,6 +39,23 @@ def _undo_running_totals(calls: list[ModelCall]) -> None:
             call.input_tokens, call.output_tokens = read, written
         if "tool" in (node.first_text(node.keys.finish_reason) or "").lower():
             before[node.parent_id] = (total, call.input_tokens or 0)
+
+
+def asked_for_tools(nodes: list[Node]) -> bool:
+    """By the finish reason."""
+    reasons = _finish_reasons(nodes)
+    return any(reason in reasons for reason in _ASKS_FOR_TOOLS)
+
+
+def stopped_by_itself(nodes: list[Node]) -> bool:
+    reasons = _finish_reasons(nodes)
+    if "stop" in reasons or "end_turn" in reasons:
+        return True
+    return any(_STOPPED.search(node.first_text(node.keys.output) or "") for node in nodes)
+
+
+def _finish_reasons(nodes: list[Node]) -> str:
+    return " ".join([str(node.first(node.keys.finish_reason)) for node in nodes]).lower()
 
 
 def input_of(call: ModelCall) -> list[Message]:

@@ -1,33 +1,44 @@
 """Reads one trace's spans as a run."""
 
 from operator import itemgetter
-from typing import Any
+from typing import Any, Final
 
-from otel_trajeval.dialects import conversation, frameworks
+from otel_trajeval.dialects import conversation
 from otel_trajeval.dialects.agents import assign_agents
 from otel_trajeval.dialects.calls import Agent, ModelCall, Order, ToolCall, by_order
 from otel_trajeval.dialects.classifier import BUILT_IN, Classifier
+from otel_trajeval.dialects.clocks import align_clocks
 from otel_trajeval.dialects.ending import read_ending
 from otel_trajeval.dialects.evidence import (
     STANDARD_NAMES,
     EvidenceNames,
+    honour_receipts,
     read_run_evidence,
     recorded_approvals,
     with_evidence,
 )
+from otel_trajeval.dialects.frameworks import frameworks_in, is_plumbing
+from otel_trajeval.dialects.frameworks.framework import Framework
 from otel_trajeval.dialects.frameworks.langchain import langgraph_resume
-from otel_trajeval.dialects.handoffs import find_handoffs
+from otel_trajeval.dialects.handoffs import doubt_lost_delegations, find_handoffs
+from otel_trajeval.dialects.length_limits import LengthLimit, cut_replies, mark_cut_calls
 from otel_trajeval.dialects.messages import Message
 from otel_trajeval.dialects.model_calls import read_model_calls
 from otel_trajeval.dialects.nodes import read_nodes
 from otel_trajeval.dialects.requests import lacks_result, pair_requests, settle_requests
+from otel_trajeval.dialects.retrievals import retrieval_steps
 from otel_trajeval.dialects.steps import agent_step, message_step, model_step, tool_step
 from otel_trajeval.dialects.tool_calls import read_tool_calls
 from otel_trajeval.dialects.tree import Node, build_tree, earliest_and_latest
 from otel_trajeval.dialects.unread import add_unread_gaps, proposals, unknown_run
 from otel_trajeval.dialects.usage import usage_of
+from otel_trajeval.dialects.witnesses import dropped_evidence, reconcile
 from otel_trajeval.model import Doubt, Gap, Step, Trajectory
 from otel_trajeval.otlp import Span
+
+_SPANS_MAY_COME: Final = frozenset(
+    {Gap.MISSING_PARENT, Gap.UNANSWERED_REQUEST, Gap.UNEXPLAINED_RESULT, Gap.MODEL_CALLS, Gap.SUB_AGENT}
+)
 
 
 class Reading:
@@ -56,24 +67,27 @@ def read_run(
     classifier: Classifier = BUILT_IN,
 ) -> Reading:
     """`cut` says that more spans may exist than these. `caller` is a parent that is known to be absent."""
-    all_nodes = read_nodes(spans, classifier)
-    tree = build_tree(all_nodes, caller)
-    awaits_spans = Gap.MISSING_PARENT in tree.gaps
-    nodes = tree.nodes
-    if not nodes:
-        return Reading(unknown_run(trace_id, all_nodes), all_nodes, awaits_spans)
+    every_node = read_nodes(spans, classifier)
+    tree = build_tree(every_node, caller)
+    if not tree.nodes:
+        return Reading(unknown_run(trace_id, every_node), every_node, Gap.MISSING_PARENT in tree.gaps)
+    models, tools = read_model_calls(tree.nodes), read_tool_calls(tree.nodes)
+    if align_clocks(every_node, models, list(tools.values())):
+        every_node = read_nodes(spans, classifier)
+        tree = build_tree(every_node, caller)
+        models, tools = read_model_calls(tree.nodes), read_tool_calls(tree.nodes)
 
-    models = read_model_calls(nodes)
-    tools = read_tool_calls(nodes)
+    nodes, frameworks = tree.nodes, frameworks_in(every_node)
     agents = assign_agents(nodes, models, tools)
-    calls = list(tools.values())
-    requests = pair_requests(models, calls)
-    calls += requests
-    calls += find_handoffs(agents, models, calls)
-    settle_requests([call for call in calls if lacks_result(call)], models)
+    limit = LengthLimit(models)
+    calls, lost = _read_calls(every_node, agents, models, list(tools.values()), frameworks, names, limit)
+    if tree.gaps:  # which says it already, and the agent's work may be among the orphans
+        lost = [gap for gap in lost if gap != Gap.SUB_AGENT]
+    if dropped_evidence(every_node, calls, names):
+        lost.append(Gap.DROPPED_ATTRIBUTES)
 
     first, last = earliest_and_latest(nodes)
-    opening = conversation.read_opening(first, models, list(tools.values()))
+    opening = conversation.read_opening(first, models, list(tools.values()), frameworks)
     if agents or tools:
         conversation.doubt_resumed_calls(opening)
     else:
@@ -81,23 +95,51 @@ def read_run(
         calls += opening.resumed_calls
         opening.history = [item for item in opening.history if item not in opening.resumed_calls]
     calls.sort(key=by_order)
+    mark_cut_calls([*calls, *[item for item in opening.history if isinstance(item, ToolCall)]], limit)
+    lost += cut_replies(models, bool(tools), limit)
 
-    run = Trajectory(trace_id=trace_id.hex(), query=opening.query, gaps=[*tree.gaps, *[Gap.CUT] * cut], steps=[])
+    gaps = [*tree.gaps, *[Gap.CUT] * cut, *dict.fromkeys(lost)]
+    run = Trajectory(trace_id=trace_id.hex(), query=opening.query, gaps=list(gaps), steps=[])
     read_ending(run, last, agents, models, calls)
     run.instructions = conversation.instructions(opening, models, calls)
-    approvals = recorded_approvals(spans, calls, names) + _resume(run, opening, first, models, calls)
-    run.steps = _steps(agents, models, calls, approvals, names)
+    placed = recorded_approvals(spans, calls, names) + _resume(run, opening, first, models, calls)
+    honour_receipts(calls, names)
+    run.steps = _steps(agents, models, calls, placed + retrieval_steps(every_node, agents, tools, limit), names)
     run.history = [
         message_step(item) if isinstance(item, Message) else tool_step(item)
         for item in opening.history
-        if isinstance(item, Message) or not frameworks.is_plumbing(first.span.scope, item.name)
+        if isinstance(item, Message) or not is_plumbing(frameworks, item.name)
     ]
     _identify(run, first)
     read_run_evidence(run, spans, first.span.resource, names)
     _total(run, nodes, models)
-    run.gaps += _detail_gaps(run, opening, bool(models))
-    add_unread_gaps(run, all_nodes, models)
-    return Reading(run, all_nodes, awaits_spans)
+    if limit.is_seen and any(limit.cut(text) for text in (run.query, opening.template, *run.instructions)):
+        run.query, opening.shown = None if limit.cut(run.query) else run.query, False
+    run.gaps += _detail_gaps(run, opening, bool(models), limit)
+    add_unread_gaps(run, every_node, models)
+    return Reading(run, every_node, not _SPANS_MAY_COME.isdisjoint(gaps))
+
+
+def _read_calls(
+    nodes: list[Node],
+    agents: list[Agent],
+    models: list[ModelCall],
+    spans: list[ToolCall],
+    frameworks: list[Framework],
+    names: EvidenceNames,
+    limit: LengthLimit,
+) -> tuple[list[ToolCall], list[Gap]]:
+    """Every call that any witness shows, and the gaps where the witnesses disagree."""
+    calls = spans + pair_requests(models, spans, frameworks)
+    calls += find_handoffs(agents, models, calls)
+    are_answered = settle_requests([call for call in calls if lacks_result(call)], models, frameworks)
+    recovered, gaps = reconcile(nodes, agents, models, calls, frameworks, names, limit)
+    calls += recovered
+    if not are_answered:
+        gaps.append(Gap.UNANSWERED_REQUEST)
+    if doubt_lost_delegations(models, calls, names):
+        gaps.append(Gap.SUB_AGENT)
+    return calls, gaps
 
 
 def _resume(
@@ -131,10 +173,10 @@ def _steps(
     agents: list[Agent],
     models: list[ModelCall],
     calls: list[ToolCall],
-    approvals: list[tuple[Order, Step]],
+    others: list[tuple[Order, Step]],
     names: EvidenceNames,
 ) -> list[Step]:
-    placed = approvals + [(agent.order, agent_step(agent)) for agent in agents]
+    placed = others + [(agent.order, agent_step(agent)) for agent in agents]
     for model, replies in conversation.later_user_messages(models, calls).items():
         placed += [((*model.order[:2], -3), message_step(Message("user", reply))) for reply in replies]
     placed += [(model.order, model_step(model)) for model in models]
@@ -166,6 +208,8 @@ def _total(run: Trajectory, nodes: list[Node], models: list[ModelCall]) -> None:
                 usages = known
         if usages is not known:
             run.gaps.append(Gap.TOKENS)
+    if Gap.MODEL_CALLS in run.gaps and Gap.TOKENS not in run.gaps:
+        run.gaps.append(Gap.TOKENS)
     if known:
         read, written = sum(usage[0] or 0 for usage in known), sum(usage[1] or 0 for usage in known)
         run.input_tokens, run.output_tokens, run.total_tokens = read, written, read + written
@@ -177,14 +221,16 @@ def _total(run: Trajectory, nodes: list[Node], models: list[ModelCall]) -> None:
         run.total_latency_ms = max(ended - began, 0) // 1000 / 1000
 
 
-def _detail_gaps(run: Trajectory, opening: conversation.Opening, has_models: bool) -> list[Gap]:
+def _detail_gaps(run: Trajectory, opening: conversation.Opening, has_models: bool, limit: LengthLimit) -> list[Gap]:
     calls = [step for step in run.steps if step.kind == "tool_call"]
     lacks = {
         Gap.ACTORS: any(call.actor is None for call in calls),
         Gap.ARGUMENTS: any(call.args is None for call in calls),
-        Gap.RESULTS: any(call.output is None and call.error is None for call in calls),
+        Gap.RESULTS: any(call.output is None and call.error is None for call in calls)
+        or any(step.is_cut is True for step in (*run.steps, *run.history)),
         Gap.MESSAGES: not opening.shown,
         # With no model span and no conversation id, nothing suggests that earlier turns exist.
         Gap.HISTORY: not opening.history_is_whole and (has_models or run.conversation_id is not None),
+        Gap.ANSWER: limit.is_seen and limit.cut(run.final_answer),
     }
-    return [gap for gap, lacking in lacks.items() if lacking]
+    return [gap for gap, lacking in lacks.items() if lacking and gap not in run.gaps]

@@ -1,28 +1,31 @@
 """Pairs what models asked for with what tool spans show. Asking proves nothing; a span or a result does."""
 
 from collections import Counter
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Final
 
-from otel_trajeval.dialects import frameworks
 from otel_trajeval.dialects.calls import ModelCall, ToolCall, by_order
-from otel_trajeval.dialects.failures import brief, refusal_in
+from otel_trajeval.dialects.failures import brief
+from otel_trajeval.dialects.frameworks import is_plumbing
+from otel_trajeval.dialects.frameworks.framework import Framework
 from otel_trajeval.dialects.messages import Message, Result
 from otel_trajeval.dialects.model_calls import input_of
 from otel_trajeval.dialects.payloads import read_result
+from otel_trajeval.dialects.refusals import read_refusal
 from otel_trajeval.dialects.tool_calls import same_tool
 from otel_trajeval.model import Doubt
 
 _MAX_OPEN_REQUESTS: Final = 256  # how far back a span's request is sought
 
 
-def pair_requests(models: list[ModelCall], spans: list[ToolCall]) -> list[ToolCall]:
+def pair_requests(models: list[ModelCall], spans: list[ToolCall], frameworks: Sequence[Framework]) -> list[ToolCall]:
     """Completes tool spans from their requests, and returns the requests that have no span."""
     waiting: list[ToolCall] = []
     happenings: list[ModelCall | ToolCall] = [*models, *spans]
     for happening in sorted(happenings, key=by_order):
         if isinstance(happening, ModelCall):
-            waiting += _requests_of(happening)
+            waiting += _requests_of(happening, frameworks)
         elif waiting and (request := _request_for(happening, waiting[-_MAX_OPEN_REQUESTS:])):
             _complete(happening, request)
             del waiting[waiting.index(request, -_MAX_OPEN_REQUESTS)]
@@ -44,7 +47,7 @@ def _find_second_attempts(spans: list[ToolCall]) -> None:
             empty[call.call_id, call.name] = call
 
 
-def _requests_of(model: ModelCall) -> list[ToolCall]:
+def _requests_of(model: ModelCall, frameworks: Sequence[Framework]) -> list[ToolCall]:
     span = model.nodes[0].span
     start, index, _ = model.order
     requests = [request for message in model.output for request in message.requests]
@@ -57,7 +60,7 @@ def _requests_of(model: ModelCall) -> list[ToolCall]:
             request.name,
             request.args,
             request.id,
-            "plumbing" if frameworks.is_plumbing(span.scope, request.name) else "waiting",
+            "plumbing" if is_plumbing(frameworks, request.name) else "waiting",
             agent=model.agent,
             asked_by=model,
         )
@@ -90,6 +93,11 @@ def _complete(call: ToolCall, request: ToolCall) -> None:
     call.name = call.name or request.name
     call.call_id = call.call_id or request.call_id
     call.agent = call.agent or request.agent
+    take_arguments(call, request)
+
+
+def take_arguments(call: ToolCall, request: ToolCall) -> None:
+    """Where the span has none, or has them without their names."""
     if request.args is not None and (not call.args or (not call.args_are_named and _agree(call, request))):
         call.args, call.args_are_named = request.args, True
 
@@ -102,10 +110,11 @@ def lacks_result(call: ToolCall) -> bool:
     return is_silent and not call.is_handoff and call.asked_by is not None and call.call_id is not None
 
 
-def settle_requests(requests: list[ToolCall], models: list[ModelCall]) -> None:
-    """Looks for each one's result in what the model was shown next."""
+def settle_requests(requests: list[ToolCall], models: list[ModelCall], frameworks: Sequence[Framework]) -> bool:
+    """Looks for each one's result in what the model was shown next. False if one should have had a result."""
+    are_answered = True
     if not requests:
-        return
+        return True
     following = _following(models)
     reused = Counter([request.id for model in models for message in model.output for request in message.requests])
     results: dict[ModelCall, tuple[list[Result], list[Result]]] = {}
@@ -120,11 +129,19 @@ def settle_requests(requests: list[ToolCall], models: list[ModelCall]) -> None:
         if result is None and call.call_id and reused[call.call_id] == 1:
             result = take_result(call.call_id, call.name, older)
         if result is not None:
-            record_result(call, result)
+            record_result(call, result, frameworks)
             if call.node is None:
                 call.end = max(call.start, after.nodes[0].span.start) if after else call.start
         elif call.node is None and after is not None and after.agent is model.agent:
             call.doubt = Doubt.MAY_HAVE_RUN  # the agent went on, and we cannot see with what
+            # A request that only carries structured output is not replayed, and never has a result.
+            are_answered = are_answered and bool(input_of(after)) and not _replays(input_of(after), call)
+    return are_answered
+
+
+def _replays(shown: list[Message], call: ToolCall) -> bool:
+    latest = next((message for message in reversed(shown) if message.role == "assistant"), None)
+    return latest is not None and any((each.id, each.name) == (call.call_id, call.name) for each in latest.requests)
 
 
 def _following(models: list[ModelCall]) -> dict[ModelCall, ModelCall]:
@@ -153,9 +170,9 @@ def take_result(call_id: str | None, name: str | None, results: list[Result]) ->
     return None
 
 
-def record_result(call: ToolCall, result: Result) -> None:
+def record_result(call: ToolCall, result: Result, frameworks: Sequence[Framework]) -> None:
     call.output, failed = read_result(result.text)
-    refusal = refusal_in(call.output)
-    call.state = "denied" if refusal == "denied" else "waiting" if refusal else "ran"
+    call.state = "ran"
+    read_refusal(call, frameworks)
     if call.state == "ran" and (failed or result.failed):
         call.error = brief(call.output or "") or "error"

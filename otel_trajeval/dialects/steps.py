@@ -10,7 +10,7 @@ from otel_trajeval.model import Step
 from otel_trajeval.model.trajectory import StepKind
 
 
-def _timed(step: Step, start: int, end: int) -> Step:
+def timed(step: Step, start: int, end: int) -> Step:
     if start:
         step.start, step.end, step.latency_ms = start / 1e9, end / 1e9, max(end - start, 0) // 1000 / 1000
     return step
@@ -20,7 +20,7 @@ def agent_step(agent: Agent) -> Step:
     step = Step("agent_invoke", agent.name, agent.name)
     if agent.node:
         step.span_id, step.error = agent.node.span.span_id.hex(), error_of(agent.node.span)
-    return _timed(step, agent.order[0], agent.end)
+    return timed(step, agent.order[0], agent.end)
 
 
 def model_step(call: ModelCall) -> Step:
@@ -40,7 +40,7 @@ def model_step(call: ModelCall) -> Step:
         cache_write_tokens=call.usage.cache_write or UNSET,
         reasoning_tokens=call.usage.reasoning or UNSET,
     )
-    return _timed(step, span.start, span.end)
+    return timed(step, span.start, span.end)
 
 
 def tool_step(call: ToolCall) -> Step:
@@ -56,13 +56,23 @@ def tool_step(call: ToolCall) -> Step:
         call_id=call.call_id,
         doubt=call.doubt,
     )
+    if call.is_cut:
+        step.is_cut = True
+    # Only when it adds to the text, which the checks read too.
+    if (
+        kind == "tool_call"
+        and call.error
+        and call.error_type
+        and not call.error.startswith(call.error_type.rpartition(".")[2])
+    ):
+        step.error_type = call.error_type
     if call.state == "denied":
         step.decision = "denied"
     elif kind == "tool_call":
         step.schema = schema_of(call)
     elif kind == "handoff":
         step.name, step.via, step.doubt = call.target, call.name, None
-    return _timed(step, call.start, call.end)
+    return timed(step, call.start, call.end)
 
 
 def message_step(message: Message) -> Step:

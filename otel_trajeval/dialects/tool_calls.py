@@ -5,8 +5,9 @@ from typing import Final
 
 from otel_trajeval.dialects import frameworks
 from otel_trajeval.dialects.calls import ToolCall, overlap
-from otel_trajeval.dialects.failures import brief, error_of, exception_of, is_interrupted, refusal_in
+from otel_trajeval.dialects.failures import brief, error_of, error_type_of, exception_of, is_interrupted
 from otel_trajeval.dialects.payloads import read_arguments, read_result, recorded_payloads
+from otel_trajeval.dialects.refusals import read_refusal
 from otel_trajeval.dialects.tree import Node, by_start
 from otel_trajeval.dialects.values import as_name, words
 
@@ -55,14 +56,19 @@ def _read_call(node: Node) -> ToolCall:
     call = ToolCall(node, (node.start, node.index, 0), span.start, span.end, name, args, node.first_text(keys.call_id))
     call.output, call.error, call.args_are_named = output, error, args_are_named
 
-    if frameworks.is_plumbing(span.scope, name):
+    own_frameworks = frameworks.frameworks_of(span.scope)
+    if frameworks.is_plumbing(own_frameworks, name):
         call.state = "plumbing"
-    elif (refusal := refusal_in(output or error)) == "denied" or node.meets(keys.denied):
+    elif node.meets(keys.denied):
         call.state = "denied"
-    elif refusal or is_interrupted(span) or node.meets(keys.waiting):
+    elif is_interrupted(span) or node.meets(keys.waiting):
         call.state, call.error = "waiting", None
     elif output is None and error is None and not span.status:
         call.error = _uncaught_exception(node)
+    else:
+        read_refusal(call, own_frameworks)
+    if call.error:
+        call.error_type = error_type_of(span)
 
     call.is_handoff, call.target = frameworks.reserved_handoff(span, name, args)
     if target := node.first_text(keys.handoff_target):
@@ -89,6 +95,7 @@ def _merge(call: ToolCall, other: ToolCall) -> None:
     call.twins += (other.node,) if other.node else ()
     call.name = call.name or other.name
     call.call_id = call.call_id or other.call_id
+    call.error_type = call.error_type or other.error_type
     if other.args is not None and (call.args is None or (other.args_are_named and not call.args_are_named)):
         call.args, call.args_are_named = other.args, other.args_are_named
     if call.output is None:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from otel_trajeval.dialects.calls import Agent, ModelCall, Order, ToolCall
 from otel_trajeval.dialects.definitions import schemas_in
+from otel_trajeval.dialects.frameworks import FRAMEWORKS
 from otel_trajeval.dialects.handoffs import find_handoffs
 from otel_trajeval.dialects.messages import Approval, Message, Result, find_messages, read_message, read_messages
 from otel_trajeval.dialects.requests import record_result, take_result
@@ -214,8 +215,8 @@ class _Reader:
             self.run.gaps.append(Gap.UNEXPLAINED_RESULT)
         else:
             self._waiting.remove(call)
-        record_result(call, result)
         call.doubt = self._answer = None
+        record_result(call, result, FRAMEWORKS)  # a transcript does not say which framework wrote it
 
     def _approve(self, approval: Approval) -> None:
         request = approval.request

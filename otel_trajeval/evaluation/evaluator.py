@@ -56,8 +56,12 @@ class Evaluator:
 
     def use_checks(self, checks: CheckSet) -> None:
         """Safe while another thread evaluates."""
-        self.checks, self.policy, self._names = checks, checks.policy, EvidenceNames(checks.policy.file.attributes)
-        self._classifier = Classifier([asdict(entry) for entry in checks.policy.file.spans])
+        self.checks = checks
+        self.policy = policy = checks.policy
+        self._names = EvidenceNames(
+            policy.file.attributes, policy.agent_names, policy.tool_names, policy.gated_tool_names
+        )
+        self._classifier = Classifier([asdict(entry) for entry in policy.file.spans])
 
     def read(
         self, trace_id: bytes, fragments: Iterable[bytes], *, cut: bool = False, caller: bytes | None = None

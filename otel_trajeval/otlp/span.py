@@ -10,6 +10,7 @@ from otel_trajeval.otlp.wire import Fields
 
 _STATUS_ERROR: Final = 2
 KIND_SERVER: Final = 2
+_KIND_CONSUMER: Final = 5
 REMOTENESS_KNOWN: Final = 0x100
 REMOTE_PARENT: Final = 0x300
 NO_SPAN: Final = bytes(8)
@@ -62,6 +63,7 @@ class Source:
 
     def __init__(self, data: bytes) -> None:
         self.fields = Fields(data, 0, 0)
+        self.raw = b""
         self._read: Attributed | None = None
 
     def read(self) -> Attributed:
@@ -83,6 +85,7 @@ class Span(Attributed):
         self.start = self.end = 0  # Unix nanoseconds
         self.status = self._kind = self._flags = 0
         self.lost_content = False  # the SDK's limits dropped some of its attributes or events
+        self.lost_attributes = False
         self.events: list[Event] = []
         self._source = source
         self._read(fields)
@@ -112,6 +115,7 @@ class Span(Attributed):
                 self.events.append(_event(fields.inside()))
             elif tag in (tags.DROPPED_ATTRIBUTES, tags.DROPPED_EVENTS) and fields.varint():
                 self.lost_content = True
+                self.lost_attributes |= tag == tags.DROPPED_ATTRIBUTES
 
     def _read_status(self, fields: Fields) -> None:
         while tag := fields.advance():
@@ -125,6 +129,11 @@ class Span(Attributed):
         return self._source.read()
 
     @property
+    def process(self) -> bytes:
+        """Equal for the spans of one process, which share a clock."""
+        return self._source.raw
+
+    @property
     def has_error_status(self) -> bool:
         return self.status == _STATUS_ERROR
 
@@ -135,6 +144,10 @@ class Span(Attributed):
     @property
     def has_remote_parent(self) -> bool:
         return self._flags & REMOTE_PARENT == REMOTE_PARENT
+
+    @property
+    def is_consumer(self) -> bool:
+        return self._kind == _KIND_CONSUMER
 
     @property
     def is_unflagged_server(self) -> bool:
@@ -179,7 +192,7 @@ def _read_resource(fields: Fields, spans: dict[bytes, Span]) -> None:
     source = Source(fields.data)
     while tag := fields.advance():
         if tag == tags.RESOURCE:
-            source.fields = fields.inside()
+            source.fields, source.raw = fields.inside(), fields.content()
         elif tag == tags.SCOPE_SPANS:
             for span in _read_scope(fields.inside(), source):
                 spans[span.span_id] = span

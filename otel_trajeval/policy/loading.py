@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any, get_args
@@ -59,6 +59,23 @@ class PolicySet:
         """As they are written: the top level, and each override."""
         return {(): self.file, **{("services", pattern): each for pattern, each in self.file.services.items()}}
 
+    @property
+    def agent_names(self) -> set[str]:
+        """Those that any section spells out, with no glob."""
+        agents = [entry for section in self.sections.values() for entry in section.agents.items()]
+        return _literal(name for agent, rule in agents for name in (agent, *(rule.delegates_to or ())))
+
+    @property
+    def tool_names(self) -> set[str]:
+        sections = self.sections.values()
+        listed = [name for section in sections for rule in section.agents.values() for name in rule.tools]
+        return _literal([*listed, *(name for section in sections for name in section.tools)])
+
+    @property
+    def gated_tool_names(self) -> set[str]:
+        """Those that need approval."""
+        return _literal(name for each in self.sections.values() for name, rule in each.tools.items() if rule.approval)
+
     def for_service(self, service: str | None) -> ServicePolicy:
         return self.with_overrides(self.overrides_for(service))[0]
 
@@ -85,6 +102,10 @@ def read_policy(path: Path | None) -> Document:
     if path and document.node is None:
         log.warning("%s is empty, so only the checks that need no policy run; write {} if that is meant", path)
     return document
+
+
+def _literal(patterns: Iterable[str]) -> set[str]:
+    return {pattern for pattern in patterns if not set(pattern) & set("*?[")}
 
 
 def check_entries(checks: dict[str, Any] | None) -> dict[str, Any]:

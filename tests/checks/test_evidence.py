@@ -77,7 +77,8 @@ def test_request_approval_and_result_under_one_call_id_are_one_call(status):
     assert levels(verdict_of(POLICY, granted)) == {"missing_approval": "unknown"}  # no decision was recorded
 
     no = "The tool call was denied."
-    denied = read(*start, tool(4, 1, "refund", ARGS, no, call_id="c1"), model(5, 1, [*asked, answers("c1", no)], done))
+    refused = tool(4, 1, "refund", ARGS, no, call_id="c1", scope="pydantic-ai")
+    denied = read(*start, refused, model(5, 1, [*asked, answers("c1", no)], done))
     assert (calls(denied), denied.paused) == ([], False)
     assert verdict_of({**POLICY, "agents": {"desk": {}}}, denied).status == "pass"
 
@@ -152,5 +153,8 @@ def test_a_tool_s_definition_in_the_spans_is_its_schema(amount, found):
     }
     asked = model(2, 1, [says("user", "Go.")], asks(("c1", "refund", {"amount": amount})), offered)
     assert (
-        levels(verdict_of({}, read(agent(1, None, "desk"), asked, tool(3, 1, "refund", {"amount": amount})))) == found
+        levels(
+            verdict_of({}, read(agent(1, None, "desk", at=(1, 3.5)), asked, tool(3, 1, "refund", {"amount": amount})))
+        )
+        == found
     )

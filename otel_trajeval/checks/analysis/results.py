@@ -27,6 +27,8 @@ _BRACKET: Final = r"""\[(?=\s{0,40}[{"'])|\]"""
 _NOISE: Final = re.compile(
     rf"(?P<bracket>{_BRACKET})|(?<![a-z0-9])(?=[a-z0-9])(?:{_LABELLED}|{_TIME}|(?P<id>{_RANDOM}))", re.IGNORECASE
 )
+_SPELLING: Final = re.compile(r"""["']|(?<=[,:{\[])\s+|\s+(?=[}\]])|\b(?:True|False|None)\b""")
+_CONSTANTS: Final = {"True": "true", "False": "false", "None": "null"}
 _WORD: Final = re.compile(r"\w\w")
 _ID: Final = re.compile(rf"(?<![a-z0-9])(?:{_RANDOM})", re.IGNORECASE)
 
@@ -51,6 +53,8 @@ class Results:
         """Without times, durations and request ids, unless those are all that it holds."""
         if text not in self._gists:
             gist = "~".join(self._pieces(text))
+            if gist.startswith(("{", "[")):  # a span and a message may spell one result as JSON and as a repr
+                gist = _SPELLING.sub(lambda found: _CONSTANTS.get(found[0], ""), gist)
             self._gists[text] = gist if _WORD.search(gist) else text
         return self._gists[text]
 

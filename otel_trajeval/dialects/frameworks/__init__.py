@@ -1,5 +1,6 @@
 """Frameworks' quirks, one framework per file, keyed on the instrumentation scope. To add one, list it here."""
 
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any, Final
@@ -21,6 +22,7 @@ from otel_trajeval.dialects.frameworks import (
     openai_agents,
     openlit,
     pydantic_ai,
+    smolagents,
     strands,
 )
 from otel_trajeval.dialects.frameworks.framework import Framework
@@ -51,10 +53,10 @@ FRAMEWORKS: Final = (
     openai_agents.BY_OPENINFERENCE,
     openlit.FRAMEWORK,
     pydantic_ai.FRAMEWORK,
+    smolagents.FRAMEWORK,
     strands.FRAMEWORK,
 )
 _BY_DIALECT: Final = {framework.dialect: framework for framework in FRAMEWORKS if framework.dialect}
-_PLUMBING: Final = frozenset({"final_answer", "set_model_response", "(merged tools)", "adk_request_confirmation"})
 
 
 def frameworks_of(scope: str) -> list[Framework]:
@@ -88,9 +90,15 @@ def reserved_handoff(span: Span, tool: str | None, args: dict[str, Any] | None) 
     return False, None
 
 
-def is_plumbing(scope: str, tool: str | None) -> bool:
-    names = (name for framework in frameworks_of(scope) for name in framework.plumbing)
-    return tool is not None and (tool in _PLUMBING or any(fnmatchcase(tool, name) for name in names))
+def frameworks_in(nodes: list[Node]) -> list[Framework]:
+    """A model's span is often another library's than that of the framework which made the call."""
+    found = [framework for scope in {node.span.scope for node in nodes} for framework in frameworks_of(scope)]
+    return found + [_BY_DIALECT[name] for name in {node.keys.dialect for node in nodes} & _BY_DIALECT.keys()]
+
+
+def is_plumbing(frameworks: Sequence[Framework], tool: str | None) -> bool:
+    """A name is reserved only in its own framework."""
+    return tool is not None and any(fnmatchcase(tool, name) for each in frameworks for name in each.plumbing)
 
 
 def pauses_inside_tool_span(span: Span) -> bool:

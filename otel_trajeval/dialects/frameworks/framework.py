@@ -15,6 +15,10 @@ class Framework(Struct, frozen=True):
     handoff_tools: dict[str, str] = {}
     handoff_span: str | None = None  # how the name of a handoff's span begins, before ` to <agent>`
     plumbing: tuple[str, ...] = ()  # globs of the calls by which it collects an answer or keeps its books
+    denial: str | None = None  # a pattern for the whole of what it gives the model in place of a denied call's result
+    pending: str | None = None  # and in place of a result that waits for approval
+    traces_models: bool = False  # an agent's span never comes without those of its model calls
+    totals_span_turns: bool = False  # an agent span's token counts include its earlier turns'
     # It opens a tool's span before it asks for approval, and marks the pause nowhere.
     pauses_inside_tool_span: bool = False
     correct: Callable[[list[Node]], None] | None = None  # given the nodes of one scope, before they form a tree

@@ -14,6 +14,8 @@ _NAMESPACES: Final = (
 )
 _IN_A_CHAIN: Final = ("langfuse.observation.metadata.langgraph_node", "langfuse.observation.metadata.tags")
 
+_DENIAL: Final = r"User rejected the tool call for `[^`]+` with (?:id|reason:) .*"
+
 
 def langgraph_resume(root: Node) -> list[Any] | None:
     """The reviewer's decisions when LangGraph resumes a run: an empty list when only the application can read them."""
@@ -60,9 +62,11 @@ def _subgraph(namespace: Any) -> str | None:
 
 
 FRAMEWORK: Final = Framework(
-    ("opentelemetry.instrumentation.langchain", "langsmith", "mlflow"), correct=_name_subgraphs
+    ("opentelemetry.instrumentation.langchain", "langsmith", "mlflow"), denial=_DENIAL, correct=_name_subgraphs
 )
-BY_LANGFUSE: Final = Framework((), dialect="Langfuse", correct=_unmark_steps)
+BY_LANGFUSE: Final = Framework((), dialect="Langfuse", denial=_DENIAL, correct=_unmark_steps)
 BY_OPENINFERENCE: Final = Framework(
-    ("openinference.instrumentation.langchain", "openinference-instrumentation-langchain"), correct=_find_real_agents
+    ("openinference.instrumentation.langchain", "openinference-instrumentation-langchain"),
+    denial=_DENIAL,
+    correct=_find_real_agents,
 )

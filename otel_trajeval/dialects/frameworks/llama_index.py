@@ -16,20 +16,27 @@ def is_workflow_step(node: Node) -> bool:
 
 def _nest_steps(nodes: list[Node]) -> None:
     """Workflow steps are flat siblings, and only a repr in the step that calls the model names the agent."""
-    current: dict[bytes, Node] = {}
+    latest: dict[bytes, Node] = {}  # by workflow: the step that stands in for the agent at work
+    in_turn: set[bytes] = set()  # workflows whose present turn has shown its agent
     for node in sorted(nodes, key=lambda node: (node.start, node.span.span_id)):
-        name = node.span.name
+        name, workflow = node.span.name, node.parent_id
         if node.role == "model" and "._prepare_" in name:
             node.role = "other"  # builds the request, and sends nothing
-        elif name.endswith((".run_agent_step", ".call_tool")):
-            agent = current.get(node.parent_id)
-            # The last match, since the messages before it are anybody's text.
-            named = _CURRENT_AGENT.findall(node.span.text("input.value") or "") if name.endswith("step") else ()
-            if named and (agent is None or agent.agent != named[-1]):
+        elif name.endswith((".setup_agent", ".aggregate_tool_results")):
+            in_turn.discard(workflow)
+        elif name.endswith(".run_agent_step"):
+            # The last match, since the messages before it are anybody's text. In a cut repr there is none.
+            named = _CURRENT_AGENT.findall(node.span.text("input.value") or "")
+            if not named:
+                latest.pop(workflow, None)
+            elif workflow in latest and latest[workflow].agent == named[-1]:
+                node.parent_id = latest[workflow].span.span_id
+            else:
                 node.role, node.agent = "agent", named[-1]
-                current[node.parent_id] = node
-            elif agent is not None:
-                node.parent_id = agent.span.span_id
+                latest[workflow] = node
+            in_turn.add(workflow)
+        elif name.endswith(".call_tool") and workflow in in_turn and workflow in latest:
+            node.parent_id = latest[workflow].span.span_id
 
 
 FRAMEWORK: Final = Framework(("llama_index", "llamaindex"), handoff_tools={"handoff": "to_agent"})

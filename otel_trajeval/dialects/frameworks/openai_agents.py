@@ -13,5 +13,12 @@ def _unmark_workflow(nodes: list[Node]) -> None:
             node.role, node.agent = "other", None
 
 
-FRAMEWORK: Final = Framework(("openai_agents",), handoff_span="handoff", pauses_inside_tool_span=True)
-BY_OPENINFERENCE: Final = Framework(("openinference.instrumentation.openai_agents",), correct=_unmark_workflow)
+FRAMEWORK: Final = Framework(
+    ("openai_agents",),
+    handoff_span="handoff",
+    denial=r"Tool execution was not approved\.",
+    pauses_inside_tool_span=True,
+)
+BY_OPENINFERENCE: Final = Framework(
+    ("openinference.instrumentation.openai_agents",), traces_models=True, correct=_unmark_workflow
+)

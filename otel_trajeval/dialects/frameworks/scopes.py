@@ -32,6 +32,7 @@ _SIGNS: Final = (
     _Sign("openinference.instrumentation.langchain", _OPENINFERENCE, "metadata", '"(?:langgraph_node|ls_provider)"'),
     _Sign("openinference.instrumentation.llama_index", _OPENINFERENCE, _NAME, r"\.run_agent_step$|\._prepare_chat_"),
     _Sign("openinference.instrumentation.crewai", _OPENINFERENCE, "crew_key"),
+    _Sign("openinference.instrumentation.smolagents", _OPENINFERENCE, "smolagents.max_steps"),
     _Sign("openinference.instrumentation.dspy", _OPENINFERENCE, _NAME, r"^Predict(?:\(\w+\))?\.a?forward$"),
     _Sign("openinference.instrumentation.haystack", _OPENINFERENCE, _NAME, r"ChatGenerator\.run(?:_async)?$"),
     _Sign("openinference.instrumentation.agno", _OPENINFERENCE, "agno.run.id"),

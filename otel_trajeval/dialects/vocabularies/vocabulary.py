@@ -35,6 +35,9 @@ class Vocabulary(NamedTuple):
     running_totals: bool = False  # in a tool loop, each model call's counts include those of the calls before it
     input: Keys = ()
     output: Keys = ()
+    transcript: Keys = ()  # on an agent's span: all of its messages, to the end
+    agent_input_tokens: Keys = ()  # on an agent's span, where they differ from a model's
+    agent_output_tokens: Keys = ()
     indexed_input: Keys = ()  # prefixes of `<prefix>N.…` attributes
     indexed_output: Keys = ()
     definitions: Keys = ()  # on a model span: the tools that it was offered

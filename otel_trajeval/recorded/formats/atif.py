@@ -7,6 +7,7 @@ from msgspec import UNSET, Struct
 
 from otel_trajeval.dialects.calls import ToolCall
 from otel_trajeval.dialects.definitions import schemas_in
+from otel_trajeval.dialects.frameworks import FRAMEWORKS
 from otel_trajeval.dialects.messages import Message, Result, read_messages
 from otel_trajeval.dialects.requests import record_result
 from otel_trajeval.dialects.steps import message_step, tool_step
@@ -179,7 +180,9 @@ def _calls(step: _Step, results: list[_Result], agent: _Agent, run: Trajectory) 
             notes = [result.extra or {} for result in own] + [step.extra or {}] * (len(calls) == 1)
             failed = any(note.get(key) is True for note in notes for key in ("is_error", "tool_result_is_error"))
             is_its_own = own or asked is calls[-1]
-            record_result(call, Result(None, None, "\n".join(texts) if texts and is_its_own else None, failed))
+            record_result(
+                call, Result(None, None, "\n".join(texts) if texts and is_its_own else None, failed), FRAMEWORKS
+            )
         else:
             call.doubt = Doubt.MAY_NOT_HAVE_RUN
         made = tool_step(call)
