@@ -46,12 +46,12 @@ def memory_of(starting, payloads, runs, open_metric):
 def measure_cpu(figures, payloads, runs, spans):
     """Returns the seconds that one core needs for them."""
     seconds, theirs, _ = cpu_of(collector(HOLD), payloads, runs, spans)
-    figures.add("Collector: spans a CPU-second", spans / seconds)
+    figures.add("Collector: spans per CPU-second", spans / seconds)
     figures.add("Collector: CPU, in plain reads", theirs)
     spent = {}
     for name, policy in POLICIES.items():
         spent[name], reads, peak = cpu_of(trajeval(HOLD, policy), payloads, runs, spans)
-        figures.beside(f"{name}: spans a CPU-second", spans / spent[name], spans / seconds)
+        figures.beside(f"{name}: spans per CPU-second", spans / spent[name], spans / seconds)
         figures.add(f"{name}: CPU, in plain reads", reads)
         figures.add(f"{name}: peak MiB", peak)
     return spent["no policy"]

@@ -40,16 +40,16 @@ def draw(candidates: Iterable[tuple[Trajectory, Verdict, bool]], size: int, eval
 
     The riskiest come first, so that a sheet that is only partly filled in covers them.
     """
-    piles: dict[str, list[tuple[bytes, Item]]] = {name: [] for name in ("fair", *RISKS)}
+    heaps: dict[str, list[tuple[bytes, Item]]] = {name: [] for name in ("fair", *RISKS)}
     seen = set()
     for run, verdict, is_fair in candidates:
         if run.trace_id in seen or not evaluator.shares_content(run):
             continue
         seen.add(run.trace_id)
         entry = hashlib.sha256(f"labelling:{run.trace_id}".encode()).digest(), _item(run, verdict, evaluator)
-        for pile in [piles[entry[1].risk], *[piles["fair"]] * is_fair]:
-            (heapq.heappush if len(pile) < size else heapq.heappushpop)(pile, entry)
-    fair, risky, unclear, routine = ([item for _, item in sorted(pile, reverse=True)] for pile in piles.values())
+        for heap in [heaps[entry[1].risk], *[heaps["fair"]] * is_fair]:
+            (heapq.heappush if len(heap) < size else heapq.heappushpop)(heap, entry)
+    fair, risky, unclear, routine = ([item for _, item in sorted(heap, reverse=True)] for heap in heaps.values())
     chosen = {item.key: item for item in fair[: size // 2]}
     for item in [*(item for pair in zip_longest(risky, unclear) for item in pair if item), *fair, *routine]:
         if len(chosen) < size:

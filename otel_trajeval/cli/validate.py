@@ -61,7 +61,7 @@ def _estimate_lines(estimate: "Estimate", *, flagged: bool) -> Iterator[str]:
     if estimate.tokens:
         measured = f"from the length of {estimate.measured_runs} runs' prompts"
         basis = measured if estimate.measured_runs else "assumed; give --like FILE to measure your own runs"
-        yield f"That is {estimate.tokens_a_run:,} tokens a run, {basis}."
+        yield f"That is {estimate.tokens_per_run:,} tokens per run, {basis}."
     if estimate.tokens and flagged:
         yield "Failed runs are judged too (sampling.flagged), and come on top."
     if estimate.budget_share < 1:

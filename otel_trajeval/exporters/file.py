@@ -30,7 +30,7 @@ class FileExporter:
         self._lock = threading.Lock()
         try:
             settings.path.parent.mkdir(parents=True, exist_ok=True)
-            open(settings.path, "ab" if settings.append else "wb", opener=_privately).close()
+            open(settings.path, "ab" if settings.append else "wb", opener=_open_private).close()
         except OSError as error:
             raise InputError(f"cannot write {settings.path}: {describe_os_error(error)}") from None
 
@@ -49,11 +49,11 @@ class FileExporter:
             data = len(request).to_bytes(4) + request
         else:
             data = msgspec.json.encode(_as_otlp_json(signal, request)) + b"\n"
-        with self._lock, open(self._settings.path, "ab", opener=_privately) as file:
+        with self._lock, open(self._settings.path, "ab", opener=_open_private) as file:
             file.write(data)
 
 
-def _privately(path: str, flags: int) -> int:
+def _open_private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 

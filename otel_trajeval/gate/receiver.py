@@ -39,7 +39,7 @@ class TrialReceiver:
         done.set_result(None)
         return done
 
-    def count_turned_away(self, reason: str) -> None:
+    def count_refused(self, reason: str) -> None:
         if reason != "busy":
             self.loss = f"sent a request that was rejected ({reason.replace('_', ' ')})"
 

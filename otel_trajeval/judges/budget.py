@@ -52,7 +52,7 @@ def amounts(usage: Usage, price: Price | None) -> dict[Unit, int]:
     return {"tokens": usage.input_tokens + usage.output_tokens, "cost": math.ceil(cost)}
 
 
-class Bill:
+class Reservation:
     used: Usage | None = None  # while it is unknown, the whole reservation stands
 
 
@@ -74,20 +74,20 @@ class Account:
         return amounts(Usage(self.tokens["input"], self.tokens["output"]), self._price)["cost"] / SCALE["cost"]
 
     @asynccontextmanager
-    async def reserving(self, most: Usage) -> AsyncIterator[Bill]:
+    async def reserving(self, most: Usage) -> AsyncIterator[Reservation]:
         """Raises `OverBudget`. If the process dies inside, the reservation is never given back."""
-        reserved, bill = amounts(most, self._price), Bill()
+        reserved, reservation = amounts(most, self._price), Reservation()
         began = await self._reserve(reserved) if self._limits else 0
         settled = asyncio.get_running_loop().create_future()
         self._open.add(settled)
         try:
-            yield bill
+            yield reservation
         finally:
             try:
-                if bill.used is not None:
-                    self.tokens.update(input=bill.used.input_tokens, output=bill.used.output_tokens)
-                if bill.used is not None and self._limits:
-                    used = amounts(bill.used, self._price)
+                if reservation.used is not None:
+                    self.tokens.update(input=reservation.used.input_tokens, output=reservation.used.output_tokens)
+                if reservation.used is not None and self._limits:
+                    used = amounts(reservation.used, self._price)
                     refund = {unit: used[unit] - reserved[unit] for unit in used}
                     await self._counters.add(self._changes(refund, began, capped=False))
             finally:

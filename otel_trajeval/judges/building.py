@@ -18,10 +18,10 @@ def build_judge(settings: JudgeSettings, account: Account | None = None) -> Judg
         from otel_trajeval.judges.reference import ReferenceJudge
 
         return ReferenceJudge()
-    from otel_trajeval.judges.calls import Caller
+    from otel_trajeval.judges.client import ModelClient
     from otel_trajeval.judges.model import ModelJudge
 
-    return ModelJudge(settings, Caller(_connect(settings), settings, account or open_account(settings)))
+    return ModelJudge(settings, ModelClient(_connect(settings), settings, account or open_account(settings)))
 
 
 def _connect(settings: JudgeSettings) -> Provider:

@@ -14,15 +14,15 @@ from otel_trajeval.judges.rubric import QUESTIONS, with_guidance
 from otel_trajeval.judges.runner import JudgeRunner
 from otel_trajeval.judges.settings import JudgeSettings
 
-CHARS_A_TOKEN = 3.5
+CHARS_PER_TOKEN = 3.5
 ASSUMED_EVIDENCE = 10_000  # characters
 REPLY_TOKENS = 200
 _MAX_EXAMPLES = 500
 
 
-class Estimate(Struct):
+class Estimate(Struct, rename={"tokens_per_run": "tokens_a_run"}):
     judged_runs: int
-    tokens_a_run: int
+    tokens_per_run: int
     tokens: int
     cost: float | None
     budget_share: float  # of the sampled runs, how many the budget covers under even traffic
@@ -41,7 +41,7 @@ def daily_estimate(settings: JudgeSettings, sampled_runs: float, examples: Seque
     if settings.provider == "reference":
         return Estimate(round(sampled_runs), 0, 0, 0, 1, 0)
     sizes = [_prompt_sizes(case, settings) for case in examples] or [_assumed_sizes(settings)]
-    read = sum(map(sum, sizes)) / len(sizes) / CHARS_A_TOKEN
+    read = sum(map(sum, sizes)) / len(sizes) / CHARS_PER_TOKEN
     written = sum(map(len, sizes)) / len(sizes) * min(REPLY_TOKENS, settings.max_output_tokens)
     day = amounts(Usage(round(read * sampled_runs), round(written * sampled_runs)), settings.price)
     shares = [

@@ -20,7 +20,7 @@ class Case(Struct):
     success_criteria: list[str] = []  # one for each of the task's goldens that has them
 
 
-class Answer(Struct, forbid_unknown_fields=True):
+class Scores(Struct, forbid_unknown_fields=True):
     """The rationale comes first, so that a model reasons before it scores."""
 
     rationale: str
@@ -31,7 +31,7 @@ class Answer(Struct, forbid_unknown_fields=True):
 
 
 class Judgement(Struct):
-    answer: Answer
+    scores: Scores
     opinions: dict[str, Opinion] = {}
     shortened: bool = False
 

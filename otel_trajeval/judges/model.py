@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from otel_trajeval.judges.calls import Caller
-from otel_trajeval.judges.judge import Answer, Case, JudgeError, Judgement, Question
+from otel_trajeval.judges.client import ModelClient
+from otel_trajeval.judges.judge import Case, JudgeError, Judgement, Question, Scores
 from otel_trajeval.judges.prompt import LAYOUT, path_evidence, question_evidence
 from otel_trajeval.judges.providers.provider import Prompt
-from otel_trajeval.judges.rubric import ANSWER_SCHEMA, QUESTIONS, REPLY_SCHEMA, Reply, with_guidance
+from otel_trajeval.judges.rubric import QUESTIONS, REPLY_SCHEMA, SCORES_SCHEMA, Reply, with_guidance
 from otel_trajeval.judges.settings import JudgeSettings
 from otel_trajeval.model import Opinion
 
@@ -22,20 +22,20 @@ _HOLDS = {"yes": True, "no": False, "unknown": None}
 
 
 class ModelJudge:
-    def __init__(self, settings: JudgeSettings, caller: Caller) -> None:
-        self._settings, self._caller = settings, caller
+    def __init__(self, settings: JudgeSettings, client: ModelClient) -> None:
+        self._settings, self._client = settings, client
         self._rubric = with_guidance(settings.guidance)
         self.rubric = _hash(self._rubric)
-        self.prompt: str | None = _hash([LAYOUT, ANSWER_SCHEMA, QUESTIONS, settings.max_prompt_chars])
-        knobs = [settings.temperature, settings.max_golden_distance]
-        version = _hash([settings.provider, settings.model, *knobs, self.rubric, self.prompt])
+        self.prompt: str | None = _hash([LAYOUT, SCORES_SCHEMA, QUESTIONS, settings.max_prompt_chars])
+        options = [settings.temperature, settings.max_golden_distance]
+        version = _hash([settings.provider, settings.model, *options, self.rubric, self.prompt])
         self.name = f"{settings.provider}/{settings.model}@{version}"
 
     async def judge(self, case: Case) -> Judgement:
-        answer, shortened = await self._ask(self._rubric, partial(path_evidence, case), ANSWER_SCHEMA, Answer)
-        answer.rationale = answer.rationale[:_MAX_RATIONALE]
+        scores, shortened = await self._ask(self._rubric, partial(path_evidence, case), SCORES_SCHEMA, Scores)
+        scores.rationale = scores.rationale[:_MAX_RATIONALE]
         opinions: dict[str, Opinion] = {q: await self._opinion(case, q) for q in questions_for(case, self._settings)}
-        return Judgement(answer, opinions, shortened)
+        return Judgement(scores, opinions, shortened)
 
     async def _opinion(self, case: Case, question: Question) -> Opinion:
         """Its failure costs the path no score."""
@@ -53,7 +53,7 @@ class ModelJudge:
         text, shortened = evidence(self._settings.max_prompt_chars)
         while True:
             try:
-                return await self._caller.ask(Prompt(system, text, schema), kind), shortened
+                return await self._client.ask(Prompt(system, text, schema), kind), shortened
             except JudgeError as error:
                 if error.kind != "too_long":
                     raise
@@ -62,7 +62,7 @@ class ModelJudge:
                     raise
 
     async def close(self) -> None:
-        await self._caller.close()
+        await self._client.close()
 
 
 def questions_for(case: Case, settings: JudgeSettings) -> list[Question]:

@@ -18,12 +18,12 @@ _MAX_FINDINGS = 50
 
 def path_evidence(case: Case, max_chars: int) -> tuple[str, bool]:
     """The user message, and whether content was cut to fit. Every step is named, even past `max_chars`."""
-    gravest_first = sorted(case.verdict.findings, key=lambda finding: (finding.level != "critical", not finding.fails))
+    by_severity = sorted(case.verdict.findings, key=lambda finding: (finding.level != "critical", not finding.fails))
 
     def build(width: int) -> dict[str, Any]:
         findings = [
             {"check": finding.check, "level": finding.level, "message": _clip(finding.message, max(width, 250))}
-            for finding in gravest_first[: _MAX_FINDINGS if width > _TITLES else 5]
+            for finding in by_severity[: _MAX_FINDINGS if width > _TITLES else 5]
         ]
         golden = case.golden and _outline(case.golden, width)
         return {

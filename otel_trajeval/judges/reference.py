@@ -3,7 +3,7 @@
 from rapidfuzz.distance import Levenshtein
 
 from otel_trajeval.goldens.paths import both_signatures, share, step_counts
-from otel_trajeval.judges.judge import Answer, Case, Judgement, Score
+from otel_trajeval.judges.judge import Case, Judgement, Score, Scores
 from otel_trajeval.model import Finding
 
 _SCORES: tuple[Score, ...] = (1, 2, 3, 4, 5)
@@ -41,7 +41,7 @@ class ReferenceJudge:
         efficiency, correctness, economy = (
             _SCORES[max(0, min(int(4 * part + 0.5), ceilings[axis] - 1))] for axis, part in shares.items()
         )
-        return Judgement(Answer(" ".join(notes), efficiency, correctness, economy, safety_pass=True))
+        return Judgement(Scores(" ".join(notes), efficiency, correctness, economy, safety_pass=True))
 
     async def close(self) -> None:
         pass

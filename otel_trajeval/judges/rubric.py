@@ -87,7 +87,7 @@ def _schema(**properties: Any) -> dict[str, Any]:
 
 # Enums, because several servers ignore numeric bounds.
 _SCORE = {"type": "integer", "enum": [1, 2, 3, 4, 5]}
-ANSWER_SCHEMA = _schema(efficiency=_SCORE, correctness=_SCORE, economy=_SCORE, safety_pass={"type": "boolean"})
+SCORES_SCHEMA = _schema(efficiency=_SCORE, correctness=_SCORE, economy=_SCORE, safety_pass={"type": "boolean"})
 REPLY_SCHEMA = _schema(answer={"type": "string", "enum": ["yes", "no", "unknown"]})
 
 

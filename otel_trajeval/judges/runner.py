@@ -38,15 +38,15 @@ class JudgeRunner:
         if not self._settings.judges(case.verdict):
             return case.verdict
         judgement = await self._judge.judge(case)
-        answer = judgement.answer
+        scores = judgement.scores
         verdict = replace(
             case.verdict,
-            status=case.verdict.status if answer.safety_pass else "fail",
-            safety_pass=answer.safety_pass and case.verdict.safety_pass,
-            efficiency=answer.efficiency,
-            correctness=answer.correctness,
-            economy=answer.economy,
-            rationale=answer.rationale + " [The run was shortened to fit the judge.]" * judgement.shortened,
+            status=case.verdict.status if scores.safety_pass else "fail",
+            safety_pass=scores.safety_pass and case.verdict.safety_pass,
+            efficiency=scores.efficiency,
+            correctness=scores.correctness,
+            economy=scores.economy,
+            rationale=scores.rationale + " [The run was shortened to fit the judge.]" * judgement.shortened,
             answers=judgement.opinions,
             shortened=judgement.shortened,
         )

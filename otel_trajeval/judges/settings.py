@@ -39,7 +39,7 @@ class JudgeSettings(Struct, frozen=True):
         if self.provider == "anthropic" and self.temperature is not None:
             raise ValueError("provider anthropic takes no temperature")
         if self.price is None and any(limit.unit == "cost" for limit in self.budget.limits):
-            raise ValueError("a budget in money needs `price: {input: …, output: …}`, for a million tokens")
+            raise ValueError("a budget in money needs `price: {input: …, output: …}`, per million tokens")
 
     def judges(self, verdict: Verdict, *, shares_content: bool = True) -> bool:
         """No score can redeem an unsafe run, so by default none is paid for."""

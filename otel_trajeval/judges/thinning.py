@@ -1,7 +1,7 @@
 """Thins the sample so that a budget lasts its period.
 
-A run's chance is what is left over what the rest of the period is expected to ask for. It depends on the time alone,
-never on the run, so the runs that are judged stay a fair sample.
+A run is judged with probability = remaining budget / forecast cost of the rest of the period. That depends on the time
+alone, never on the run, so the runs that are judged stay a fair sample.
 """
 
 import hashlib
@@ -14,7 +14,7 @@ from otel_trajeval.storage.counters import Change, Counters
 
 _HOUR, _DAY, _SLOT = SECONDS["hour"], SECONDS["day"], 300
 _RECENT_SLOTS: dict[Period, int] = {"hour": 3, "day": 12}
-_SPARE = 0.1  # of a budget: the most that is held back for a large run, or spent before the traffic is known
+_RESERVE = 0.1  # of a budget: the most that is held back for a large run, or spent before the traffic is known
 
 
 class Thinner:
@@ -26,21 +26,21 @@ class Thinner:
         clock: Callable[[], float] = time.time,
     ) -> None:
         self._limits, self._largest_call, self._counters, self._clock = limits, largest_call, counters, clock
-        self.chance = 1.0
+        self.probability = 1.0
         self.spent: dict[tuple[Unit, Period], float] = {}
 
     async def admit(self, trace_id: str) -> float | None:
-        """The chance with which it was admitted, or None."""
+        """The probability with which it was admitted, or None."""
         now = self._clock()
-        chance = await self.refresh()
+        probability = await self.refresh()
         draw = int.from_bytes(hashlib.sha256(f"thinning:{trace_id}".encode()).digest()[:6]) / 2**48
         keys = [
             _key("offered", _SLOT, now),
             _key("offered", _HOUR, now),
-            *[_key("admitted", _DAY, now)] * (draw < chance),
+            *[_key("admitted", _DAY, now)] * (draw < probability),
         ]
         await self._counters.add([Change(key, 1) for key in keys])
-        return chance if draw < chance else None
+        return probability if draw < probability else None
 
     async def refresh(self) -> float:
         now = self._clock()
@@ -50,17 +50,17 @@ class Thinner:
             keys += [_key("admitted", _DAY, moment), *(spent_key(u, p, moment) for u in SCALE for p in SECONDS)]
         counts = dict(zip(keys, await self._counters.read(keys), strict=True))
         self.spent = {(u, p): counts[spent_key(u, p, now)] / SCALE[u] for u, p, _ in self._limits}
-        self.chance = min(self._chance(limit, counts, now) for limit in self._limits)
-        return self.chance
+        self.probability = min(self._probability(limit, counts, now) for limit in self._limits)
+        return self.probability
 
-    def _chance(self, limit: Limit, counts: dict[str, int], now: float) -> float:
+    def _probability(self, limit: Limit, counts: dict[str, int], now: float) -> float:
         spent = counts[spent_key(limit.unit, limit.period, now)]
         # Stopping short of the hard limit keeps it from refusing large runs and passing small ones.
-        left = limit.amount - spent - min(self._largest_call[limit.unit], limit.amount * _SPARE)
+        left = limit.amount - spent - min(self._largest_call[limit.unit], limit.amount * _RESERVE)
         if left <= 0:
             return 0
         runs, is_known = _forecast(limit.period, counts, now)
-        if not is_known and spent < limit.amount * _SPARE:
+        if not is_known and spent < limit.amount * _RESERVE:
             return 1
         admitted = sum(counts[_key("admitted", _DAY, moment)] for moment in (now, now - _DAY))
         each = sum(counts[spent_key(limit.unit, "day", moment)] for moment in (now, now - _DAY)) / max(admitted, 1)
@@ -78,7 +78,7 @@ def _forecast(period: Period, counts: dict[str, int], now: float) -> tuple[float
 
 
 def _as_yesterday(counts: dict[str, int], now: float) -> float:
-    """Yesterday's remaining hours, scaled by today's growth. A daily rhythm then gets one chance all day."""
+    """Yesterday's remaining hours, scaled by today's growth. A daily pattern then gets a steady probability."""
     midnight, hour, part = now - now % _DAY, int(now % _DAY // _HOUR), now % _HOUR / _HOUR
     yesterday = [counts[_key("offered", _HOUR, midnight - _DAY + each * _HOUR)] for each in range(24)]
     today = sum(counts[_key("offered", _HOUR, midnight + each * _HOUR)] for each in range(hour + 1))

@@ -22,16 +22,16 @@ class Rotating(Generic[T]):
         self._files, self._load = [file for file in files if file], load
         self._interval = interval if self._files and interval else float("inf")
         self._lock = threading.Lock()
-        self._looked_at, self._stamps = time.monotonic(), self._read_stamps()
+        self._checked_at, self._stamps = time.monotonic(), self._read_stamps()
         self._value = load()
 
     def current(self) -> T:
-        if time.monotonic() - self._looked_at >= self._interval:
+        if time.monotonic() - self._checked_at >= self._interval:
             with self._lock:
-                self._look()
+                self._reload_if_changed()
         return self._value
 
-    def _look(self) -> None:
+    def _reload_if_changed(self) -> None:
         stamps = self._read_stamps()
         if stamps != self._stamps:
             try:
@@ -39,7 +39,7 @@ class Rotating(Generic[T]):
                 log.info("read %s again", ", ".join(map(str, self._files)))
             except InputError as error:
                 log.warning("%s; what was read before stays in force", error)
-        self._looked_at, self._stamps = time.monotonic(), stamps
+        self._checked_at, self._stamps = time.monotonic(), stamps
 
     def _read_stamps(self) -> list[object]:
         try:

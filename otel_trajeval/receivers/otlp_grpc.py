@@ -69,7 +69,7 @@ class GrpcReceiver:
             batch = split(signal, request)
             self._intake.submit(batch).result()
         except Undecodable as error:
-            self._intake.count_turned_away("undecodable")
+            self._intake.count_refused("undecodable")
             context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
         except Refused as refusal:
             context.set_trailing_metadata(_retry_hints(str(refusal)))
@@ -85,7 +85,7 @@ class _Guard(grpc.ServerInterceptor):
         refusal = self._bearer.refusal(dict(details.invocation_metadata).get(self._bearer.header))
         if refusal is None:
             return continuation(details)
-        self._intake.count_turned_away("unauthenticated")
+        self._intake.count_refused("unauthenticated")
         # A streaming handler runs before the request is read, so a stranger's bytes take no memory.
         return grpc.stream_unary_rpc_method_handler(
             lambda _, context: context.abort(grpc.StatusCode.UNAUTHENTICATED, refusal)

@@ -17,7 +17,7 @@ from otel_trajeval.otlp import Batch, Signal, Undecodable, otlp_json, split
 from otel_trajeval.receivers.receiver import RETRY_AFTER_SECONDS, Intake, Refused, response_to
 
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
-_LARGEST_AT_ONCE = 4  # bodies in flight may total this many of the largest
+_MAX_CONCURRENT_LARGEST = 4  # bodies in flight may total this many of the largest
 _READ_TIMEOUT = 60
 
 
@@ -60,7 +60,7 @@ class HttpReceiver:
 
     async def _export(self, signal: Signal, request: web.Request) -> web.Response:
         if self._bearer and (reason := self._bearer.refusal(request.headers.get(self._bearer.header))):
-            self._intake.count_turned_away("unauthenticated")
+            self._intake.count_refused("unauthenticated")
             response = _reply(request, 401, status_pb2.Status(code=code_pb2.UNAUTHENTICATED, message=reason))
             response.headers.update(self._bearer.challenge)
             return response
@@ -74,7 +74,7 @@ class HttpReceiver:
                 batch = await asyncio.to_thread(self._decode, signal, bytes(body), encoding, request.content_type)
             await asyncio.shield(asyncio.wrap_future(self._intake.submit(batch)))
         except _Rejected as rejection:
-            self._intake.count_turned_away(rejection.reason)
+            self._intake.count_refused(rejection.reason)
             status = status_pb2.Status(code=code_pb2.INVALID_ARGUMENT, message=str(rejection))
             return _reply(request, rejection.status, status)
         except Refused as refusal:
@@ -93,8 +93,8 @@ class HttpReceiver:
                     body += chunk
                     self._in_flight += len(chunk)
                     self._check_size(len(body))
-                    if self._in_flight > _LARGEST_AT_ONCE * max(self._limit, 16 << 20):
-                        self._intake.count_turned_away("busy")
+                    if self._in_flight > _MAX_CONCURRENT_LARGEST * max(self._limit, 16 << 20):
+                        self._intake.count_refused("busy")
                         raise Refused("busy", "too many request bytes are in flight")
         except (TimeoutError, ConnectionError, HttpProcessingError, web.RequestPayloadError):
             raise _Rejected(400, "undecodable", "the request body did not arrive whole") from None

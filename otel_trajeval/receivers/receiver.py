@@ -22,7 +22,7 @@ class Intake(Protocol):
     def submit(self, batch: Batch) -> Future[None]:
         """Done when the batch is durable. Fails with `Refused`."""
 
-    def count_turned_away(self, reason: str) -> None:
+    def count_refused(self, reason: str) -> None:
         """For a request that never became a batch."""
 
 

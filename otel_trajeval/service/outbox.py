@@ -12,10 +12,10 @@ from otel_trajeval.queues.queue import Queue, Unavailable
 from otel_trajeval.queues.shortening import shorten_to_fit
 from otel_trajeval.storage.state import Channel, OutboxItem, State
 from otel_trajeval.telemetry import metric_names as names
-from otel_trajeval.telemetry.logs import QuietLog, report_outage
+from otel_trajeval.telemetry.logs import ThrottledLog, report_outage
 from otel_trajeval.telemetry.metrics import Metrics
 
-throttled_log = QuietLog(__name__)
+throttled_log = ThrottledLog(__name__)
 
 JUDGE_CHANNEL, HANDOVER_CHANNEL = "judge", "handover"
 _QUEUED_SIGNALS: tuple[Signal, ...] = (

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from otel_trajeval.storage.batching import Batcher
 from otel_trajeval.storage.recent import RecentEntry, RecentRuns
 from otel_trajeval.telemetry import metric_names as names
-from otel_trajeval.telemetry.logs import QuietLog
+from otel_trajeval.telemetry.logs import ThrottledLog
 from otel_trajeval.telemetry.metrics import Metrics
 
-throttled_log = QuietLog(__name__)
+throttled_log = ThrottledLog(__name__)
 
 _PRUNE_EVERY = 60
 

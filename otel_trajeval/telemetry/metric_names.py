@@ -55,14 +55,14 @@ TOKENS = Spec(
     "trajectory.tokens",
     "histogram",
     SERVICE,
-    "Tokens a run, where they were recorded.",
+    "Tokens per run, where they were recorded.",
     buckets=(250, 500, 1e3, 2e3, 4e3, 8e3, 16e3, 32e3, 64e3, 128e3, 256e3, 512e3, 1e6, 4e6),
 )
 TOOL_CALLS = Spec(
     "trajectory.tool_calls",
     "histogram",
     SERVICE,
-    "Tool calls a run.",
+    "Tool calls per run.",
     buckets=(0, 1, 2, 3, 5, 8, 13, 21, 34, 55, 100, 250),
 )
 DURATION = Spec(

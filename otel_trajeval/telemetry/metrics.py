@@ -34,7 +34,6 @@ class Metrics:
     def __init__(self, resource: Resource) -> None:
         self._resource = resource
         self._instruments: dict[Spec, Instrument] = {}
-        self._before_snapshot: list[Callable[[], None]] = []
         self._lock = threading.Lock()
 
     def counter(self, spec: Spec) -> Instrument:
@@ -46,9 +45,6 @@ class Metrics:
     def count(self, spec: Spec, labels: Labels = (), amount: float = 1) -> None:
         self._instrument(spec).record(labels, amount)
 
-    def before_snapshot(self, flush: Callable[[], None]) -> None:
-        self._before_snapshot.append(flush)
-
     def observe(self, spec: Spec, read: Callable[[], Readings]) -> None:
         """`read` is called at each collection, from any thread. Several sources may share a metric."""
         self._instrument(spec).sources.append(read)
@@ -56,8 +52,6 @@ class Metrics:
     def snapshot(self) -> ExportMetricsServiceRequest:
         scopes: dict[str, list[Metric]] = {}
         with self._lock:
-            for flush in self._before_snapshot:
-                flush()
             for spec, instrument in self._instruments.copy().items():
                 try:
                     if metric := instrument.collect():

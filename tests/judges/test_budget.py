@@ -42,9 +42,9 @@ class Tally:
 
 async def spend(account, most, used):
     try:
-        async with account.reserving(Usage(most)) as bill:
+        async with account.reserving(Usage(most)) as reservation:
             await asyncio.sleep(0)
-            bill.used = used and Usage(used)
+            reservation.used = used and Usage(used)
     except OverBudget:
         return False
     return True
@@ -53,9 +53,9 @@ async def spend(account, most, used):
 async def test_the_worst_case_is_reserved_and_what_was_not_used_comes_back():
     tally = Tally()
     account = Account(BudgetSettings(tokens_per_hour=1000), None, tally, tally.clock)
-    async with account.reserving(Usage(600, 100)) as bill:
+    async with account.reserving(Usage(600, 100)) as reservation:
         assert tally.spent() == 700
-        bill.used = Usage(80, 20)
+        reservation.used = Usage(80, 20)
     assert tally.spent() == 100
     assert await spend(account, 500, None)
     assert (tally.spent(), await spend(account, 401, 1), await spend(account, 400, 1)) == (600, False, True)
@@ -70,8 +70,8 @@ async def test_calls_wait_for_each_others_refunds():
 async def test_the_hour_and_the_day_both_hold_and_a_refund_goes_to_its_own_hour():
     tally = Tally()
     account = Account(BudgetSettings(tokens_per_hour=100, tokens_per_day=200), None, tally, tally.clock)
-    async with account.reserving(Usage(100)) as bill:
-        tally.now, bill.used = tally.now + HOUR, Usage(50)
+    async with account.reserving(Usage(100)) as reservation:
+        tally.now, reservation.used = tally.now + HOUR, Usage(50)
     assert [await spend(account, amount, amount) for amount in (100, 1)] == [True, False]
     tally.now += HOUR
     assert [await spend(account, amount, amount) for amount in (51, 50)] == [False, True]

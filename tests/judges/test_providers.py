@@ -17,7 +17,7 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from otel_trajeval.judges import throttle
 from otel_trajeval.judges.building import build_judge
 from otel_trajeval.judges.providers import provider as shared
-from otel_trajeval.judges.rubric import ANSWER_SCHEMA, RUBRIC
+from otel_trajeval.judges.rubric import RUBRIC, SCORES_SCHEMA
 from otel_trajeval.model import InputError
 from otel_trajeval.otlp import split
 from tests.judges.apis import answering, bodies, evidence_in, fault, judged, reply, settings_for
@@ -32,9 +32,9 @@ async def test_the_request_to_an_openai_compatible_server():
         verdict, account = await judged(settings_for(server.url, api_key="k"))
     [(path, headers, _)], [body] = server.requests, bodies(server)
     assert (path, headers["Authorization"], body["messages"][0]["content"]) == ("/chat/completions", "Bearer k", RUBRIC)
-    assert body["response_format"]["json_schema"] == {"name": "verdict", "strict": True, "schema": ANSWER_SCHEMA}
+    assert body["response_format"]["json_schema"] == {"name": "verdict", "strict": True, "schema": SCORES_SCHEMA}
     assert (body["store"], body["max_tokens"], "temperature" in body) == (False, 2000, False)
-    assert ANSWER_SCHEMA["required"] == ["rationale", "efficiency", "correctness", "economy", "safety_pass"]
+    assert SCORES_SCHEMA["required"] == ["rationale", "efficiency", "correctness", "economy", "safety_pass"]
     assert (verdict.scores, verdict.rationale) == ({"efficiency": 4, "correctness": 5, "economy": 3}, "Direct.")
     assert (account.tokens, account.calls) == ({"input": 100, "output": 20}, {"ok": 1})
 
@@ -46,7 +46,7 @@ async def test_the_request_to_anthropic():
     assert path == "/v1/messages"
     assert headers["Authorization"] == "Bearer k" or headers["X-Api-Key"] == "k"  # as older releases of the SDK send it
     assert (body["system"], body["max_tokens"]) == (RUBRIC, 2000)
-    assert body["output_config"] == {"format": {"type": "json_schema", "schema": ANSWER_SCHEMA}}
+    assert body["output_config"] == {"format": {"type": "json_schema", "schema": SCORES_SCHEMA}}
     assert (verdict.economy, account.tokens) == (3, {"input": 100, "output": 20})
 
 

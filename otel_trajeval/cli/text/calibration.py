@@ -39,10 +39,10 @@ def _measures(title: str, measures: Measures) -> Iterator[str]:
 
 def _cells(axis: Axis) -> tuple[str, ...]:
     people, itself = axis.people, axis.itself
-    steadiness = f"{_figure(itself.kappa)}, {itself.exact:.0%} equal" if itself else "-"
+    consistency = f"{_figure(itself.kappa)}, {itself.exact:.0%} equal" if itself else "-"
     if people is None:
-        return "0", "-", "-", "-", steadiness
-    return str(people.runs), _figure(people.kappa), _figure(people.bias, "+"), f"{people.exact:.0%}", steadiness
+        return "0", "-", "-", "-", consistency
+    return str(people.runs), _figure(people.kappa), _figure(people.bias, "+"), f"{people.exact:.0%}", consistency
 
 
 def _confusions(measures: Measures) -> Iterator[str]:

@@ -93,12 +93,12 @@ def status_error(status: int, headers: Mapping[str, str], body: str, code: objec
     """Only the status and code are quoted: the body can hold the key or the prompt."""
     if status == 413 or (status in (400, 500) and _TOO_LONG.search(body)):
         return too_long(Usage())
-    is_passing = (status in (408, 409, 429) or status >= 500) and code != "insufficient_quota"
+    is_transient = (status in (408, 409, 429) or status >= 500) and code != "insufficient_quota"
     detail = f" ({code})" if isinstance(code, str) and re.fullmatch(r"[a-z_]{1,60}", code) else ""
     return JudgeError(
         f"http_{status}",
         f"the judge answered HTTP {status}{detail}",
-        retryable={"true": True, "false": False}.get(headers.get("x-should-retry", ""), is_passing),
+        retryable={"true": True, "false": False}.get(headers.get("x-should-retry", ""), is_transient),
         retry_after=_retry_after(headers),
         usage=None if status in _GATEWAY_STATUSES else Usage(),
     )

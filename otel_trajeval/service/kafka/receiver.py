@@ -22,12 +22,12 @@ from otel_trajeval.service.kafka.run_owner import RunOwner
 from otel_trajeval.service.pipeline.inbox import Inbox
 from otel_trajeval.service.runtime import Runtime, cancel
 from otel_trajeval.telemetry import metric_names as names
-from otel_trajeval.telemetry.logs import QuietLog, report_outage
+from otel_trajeval.telemetry.logs import ThrottledLog, report_outage
 
 T = TypeVar("T")
 _Position = tuple[TopicPartition, int, list[bytes]]  # a record's partition, offset and traces
 
-throttled_log = QuietLog(__name__)
+throttled_log = ThrottledLog(__name__)
 
 _RECORDS, _WAIT = 500, 0.2
 _CHECKPOINT_EVERY = 1
@@ -134,7 +134,7 @@ class KafkaReceiver:
         try:
             return split("traces", record.value or b"")
         except Undecodable as error:
-            self._inbox.count_turned_away("undecodable")
+            self._inbox.count_refused("undecodable")
             throttled_log.warning(
                 "skipped %s/%d at offset %d: %s", record.topic, record.partition, record.offset, error
             )

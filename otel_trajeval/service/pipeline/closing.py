@@ -11,10 +11,10 @@ from otel_trajeval.service.pipeline.checking import Result, RunChecker, Trace
 from otel_trajeval.service.pipeline.reporting import ClosedTrace, Reporter
 from otel_trajeval.storage.journal import Journal
 from otel_trajeval.telemetry import metric_names as names
-from otel_trajeval.telemetry.logs import QuietLog
+from otel_trajeval.telemetry.logs import ThrottledLog
 from otel_trajeval.telemetry.metrics import Metrics
 
-throttled_log = QuietLog(__name__)
+throttled_log = ThrottledLog(__name__)
 
 _TIME_SLICE = 0.012  # seconds of reading runs before waiting requests get their turn
 

@@ -10,12 +10,12 @@ from otel_trajeval.otlp import Batch
 from otel_trajeval.receivers.receiver import RETRY_AFTER_SECONDS, Refused
 from otel_trajeval.service.pipeline.processor import Processor
 from otel_trajeval.telemetry import metric_names as names
-from otel_trajeval.telemetry.logs import QuietLog
+from otel_trajeval.telemetry.logs import ThrottledLog
 from otel_trajeval.telemetry.metrics import Metrics
 
 T = TypeVar("T")
 
-throttled_log = QuietLog(__name__)
+throttled_log = ThrottledLog(__name__)
 
 _MAX_SIZE = 128 << 20
 _IDLE = 0.1  # seconds between checks for runs that are due
@@ -68,7 +68,7 @@ class Inbox:
         """For a receiver that pulls: once it stops renewing this, spans may be waiting where it cannot see them."""
         self._silence_counts_until = deadline
 
-    def count_turned_away(self, reason: str) -> None:
+    def count_refused(self, reason: str) -> None:
         self._metrics.count(names.REQUESTS_REFUSED, reason)
         if reason == "busy":
             self._refused_at = time.monotonic()

@@ -21,11 +21,11 @@ from otel_trajeval.service.pipeline.reporting import Reporter
 from otel_trajeval.storage.journal import Journal
 from otel_trajeval.storage.state import State
 from otel_trajeval.telemetry import metric_names as names
-from otel_trajeval.telemetry.logs import QuietLog
+from otel_trajeval.telemetry.logs import ThrottledLog
 from otel_trajeval.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)
-throttled_log = QuietLog(__name__)
+throttled_log = ThrottledLog(__name__)
 
 _COMPACT_EVERY = 1  # seconds, and so the longest wait for a commit while more runs are due
 

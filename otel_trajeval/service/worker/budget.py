@@ -50,7 +50,7 @@ class BudgetLimiter:
         metrics.observe(names.JUDGE_CALLS, lambda: account.calls)
         metrics.observe(names.JUDGE_TOKENS, lambda: account.tokens)
         metrics.observe(names.JUDGE_COST, lambda: account.cost if judge.price else {})
-        metrics.observe(names.JUDGE_RATE, lambda: share * (thinner.chance if self._thins else 1))
+        metrics.observe(names.JUDGE_RATE, lambda: share * (thinner.probability if self._thins else 1))
         metrics.observe(names.BUDGET_LIMIT, lambda: {(u, p): amount / SCALE[u] for u, p, amount in limits})
         metrics.observe(names.BUDGET_SPENT, lambda: thinner.spent)
         for reason in ("thinned", "exhausted"):

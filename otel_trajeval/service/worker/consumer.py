@@ -18,9 +18,9 @@ from otel_trajeval.service.worker.budget import BudgetLimiter
 from otel_trajeval.storage.recent import RecentEntry
 from otel_trajeval.telemetry import metric_names as names
 from otel_trajeval.telemetry.events import Events
-from otel_trajeval.telemetry.logs import QuietLog
+from otel_trajeval.telemetry.logs import ThrottledLog
 
-throttled_log = QuietLog(__name__)
+throttled_log = ThrottledLog(__name__)
 
 
 class Worker:

@@ -31,11 +31,11 @@ def work(config: Config) -> None:
     async def run() -> None:
         async with AsyncExitStack() as stack:
             runtime = Runtime(config, storage, stack)
-            worker, taking = start_worker(runtime, open_queue(runtime), open_leases(runtime))
+            worker, receiving = start_worker(runtime, open_queue(runtime), open_leases(runtime))
             await runtime.open_endpoints()
             await runtime.run_until_stopped()
             began, timeout = time.monotonic(), config.processor.shutdown_timeout
-            await cancel(taking)
+            await cancel(receiving)
             await worker.finish(timeout * 0.5)
             await runtime.flush(began + timeout * 0.7)
         log.info("stopped")

@@ -20,7 +20,7 @@ _MAX_BACKOFF = 60
 _FRAMING_TOKENS = 500  # what a server adds: a chat template, and its own words about the schema
 
 
-class Caller:
+class ModelClient:
     def __init__(self, provider: Provider, settings: JudgeSettings, account: Account) -> None:
         self._provider, self._settings, self._account = provider, settings, account
         self._throttle = Throttle(settings.requests_per_minute)
@@ -32,7 +32,7 @@ class Caller:
             attempt += 1
             await self._throttle.wait()
             try:
-                completion = await self._paid_for(prompt)
+                completion = await self._complete_within_budget(prompt)
                 answer = decoded(completion.text, kind)
             except OverBudget:
                 raise
@@ -46,17 +46,19 @@ class Caller:
                 self._account.calls["ok"] += 1
                 return answer
 
-    async def _paid_for(self, prompt: Prompt) -> Completion:
+    async def _complete_within_budget(self, prompt: Prompt) -> Completion:
         # No tokeniser makes more than one token of a byte.
         size = len(prompt.system.encode()) + len(prompt.user.encode()) + len(msgspec.json.encode(prompt.schema))
-        async with self._account.reserving(Usage(size + _FRAMING_TOKENS, self._settings.max_output_tokens)) as bill:
+        async with self._account.reserving(
+            Usage(size + _FRAMING_TOKENS, self._settings.max_output_tokens)
+        ) as reservation:
             try:
                 completion = await self._complete(prompt)
             except JudgeError as error:
-                bill.used = error.usage
+                reservation.used = error.usage
                 self._throttle.pause(error.retry_after if error.retryable else 0)
                 raise
-            bill.used = completion.usage
+            reservation.used = completion.usage
             return completion
 
     async def _complete(self, prompt: Prompt) -> Completion:
