@@ -4,10 +4,10 @@ import numpy as np
 
 from otel_trajeval.evaluation.records import Record
 from otel_trajeval.gate.comparison import Comparison
-from otel_trajeval.gate.decision import rulings_on, status_of
+from otel_trajeval.gate.decision import decide, status_of
 from otel_trajeval.gate.result import TaskRuns
 from otel_trajeval.gate.suite import Thresholds
-from otel_trajeval.gate.thresholds import spelt_out
+from otel_trajeval.gate.thresholds import expand_thresholds
 from otel_trajeval.model import Finding, Trajectory, Verdict
 
 CHECKS, SLICES, PASS_RATE = ("golden_path", "redundant_call"), 4, 0.9
@@ -38,7 +38,7 @@ def blocked_share(tasks, trials, drop, gates=1000, thresholds=THRESHOLDS):
         ease = chance.beta(2 * PASS_RATE, 2 * (1 - PASS_RATE), (tasks, len(CHECKS)))
         baseline = {task.id: task for task in _release(ease, trials, chance)}
         comparison = Comparison(_release(ease * [1 - drop / PASS_RATE, 1], trials, chance), baseline)
-        blocked += status_of(rulings_on(comparison, spelt_out(thresholds, comparison.slices))) != "pass"
+        blocked += status_of(decide(comparison, expand_thresholds(thresholds, comparison.slices))) != "pass"
     return blocked / gates
 
 

@@ -57,11 +57,11 @@ class Capture:
     ) -> None:
         """Every run makes these tool calls. Each is a name, or a name and some of its arguments."""
         __tracebackhide__ = True
-        from otel_trajeval.testing.expectation import departure, expecting
+        from otel_trajeval.testing.expectation import expecting, path_mismatch
 
         golden = expecting(calls, match)
         runs = self._recorder.runs(self._evaluator) or self._fail_for_no_run()
-        _fail_with([text for run in runs if (text := departure(run, golden, self._evaluator))])
+        _fail_with([text for run in runs if (text := path_mismatch(run, golden, self._evaluator))])
 
     def _require_known_task(self, run: "Trajectory") -> None:
         """A misspelt task has nothing to meet, and so would pass for ever."""

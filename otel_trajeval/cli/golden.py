@@ -54,16 +54,16 @@ def add(
 ) -> None:
     """Turn a run into a small, redacted golden or a regression case."""
     from otel_trajeval.evaluation import Evaluator
-    from otel_trajeval.learn.golden import add_golden, require_good, the_run
+    from otel_trajeval.learn.golden import add_golden, require_good, select_run
     from otel_trajeval.recorded.recent import find_run
     from otel_trajeval.recorded.runs import check_runs
 
-    settings, folder = _settle(config, goldens)
+    settings, folder = _settings_and_folder(config, goldens)
     if folder.is_file():
         raise InputError(f"{folder} is a file; a golden can be added only to a folder")
     evaluator = Evaluator.load(policy or (settings.policy if settings else None), folder if folder.exists() else None)
     if files:
-        run, verdict = the_run(check_runs(files, evaluator), trace)
+        run, verdict = select_run(check_runs(files, evaluator), trace)
         run = evaluator.redacted(run)
     elif settings and trace:
         run, verdict = find_run(settings.storage, trace)
@@ -88,7 +88,7 @@ def list_(goldens: Path | None, config: Path | None, output: str) -> None:
     """Print each golden with its file."""
     from otel_trajeval.goldens.files import read_goldens
 
-    found = read_goldens(_settle(config, goldens)[1])
+    found = read_goldens(_settings_and_folder(config, goldens)[1])
     width = max((len(golden.label) for _, golden in found), default=0)
     for path, golden in found:
         if output == "json":
@@ -111,20 +111,20 @@ def stale(files: Sequence[Path], goldens: Path | None, config: Path | None, outp
     Exit status: 1 if there is one, and 3 if a golden's service has no run.
     """
     from otel_trajeval.goldens.files import read_goldens
-    from otel_trajeval.goldens.staleness import Census
+    from otel_trajeval.goldens.staleness import SeenNames
     from otel_trajeval.recorded.recent import recent_runs
     from otel_trajeval.recorded.runs import load_runs
 
-    settings, folder = _settle(config, goldens)
+    settings, folder = _settings_and_folder(config, goldens)
     found = read_goldens(folder)
     if files:
         with progress_bar() as progress:
-            census = Census(load_runs(files, progress))
+            seen_names = SeenNames(load_runs(files, progress))
     elif settings:
-        census = Census(run for run, _ in recent_runs(settings.storage))
+        seen_names = SeenNames(run for run, _ in recent_runs(settings.storage))
     else:
         raise InputError("golden stale needs recent runs: FILE..., or --config")
-    results = [(path, golden, census.missing(golden)) for path, golden in found if golden.steps]
+    results = [(path, golden, seen_names.missing(golden)) for path, golden in found if golden.steps]
     for path, golden, missing in results:
         names = [f"{kind} {name}" for kind, name in missing or ()]
         if output == "json":
@@ -134,11 +134,11 @@ def stale(files: Sequence[Path], goldens: Path | None, config: Path | None, outp
             say(f"{printable(f'{golden.label}: {cause}')}  {dim(printable(str(path)))}")
     stale_count = sum(bool(missing) for *_, missing in results)
     if output == "text":
-        say(f"Stale goldens: {stale_count} of {len(results)}. Runs read: {census.runs}.")
+        say(f"Stale goldens: {stale_count} of {len(results)}. Runs read: {seen_names.runs}.")
     sys.exit(1 if stale_count else 3 if any(missing is None for *_, missing in results) else 0)
 
 
-def _settle(config: Path | None, goldens: Path | None) -> tuple["ProcessorSettings | None", Path]:
+def _settings_and_folder(config: Path | None, goldens: Path | None) -> tuple["ProcessorSettings | None", Path]:
     if config is None:
         return None, goldens or Path("goldens")
     settings = service_settings(config)

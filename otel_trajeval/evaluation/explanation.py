@@ -1,7 +1,7 @@
 """Why a run failed, as the text of an assertion."""
 
 from otel_trajeval.evaluation.records import Record, Reference
-from otel_trajeval.goldens.alignment import spelt
+from otel_trajeval.goldens.alignment import format_step
 from otel_trajeval.model import Step
 from otel_trajeval.model.content import printable
 
@@ -36,5 +36,5 @@ def side_by_side(steps: list[Step], reference: Reference) -> list[str]:
 
 
 def _cell(step: Step) -> str:
-    text = printable(f"{step.actor}: " * bool(step.actor) + spelt(step) + " failed" * bool(step.error))
+    text = printable(f"{step.actor}: " * bool(step.actor) + format_step(step) + " failed" * bool(step.error))
     return text if len(text) <= _WIDTH else f"{text[: _WIDTH - 1]}…"

@@ -17,7 +17,7 @@ MAX_INPUT_VARIABLE = 120_000  # bytes; Linux starts no program with a variable o
 _KEPT_OUTPUT = 1 << 16
 
 
-class Ending(Struct):
+class CommandResult(Struct):
     status: int | None  # None: it was stopped at the timeout
     output: str
 
@@ -56,7 +56,7 @@ def environment(task: TaskRuns, text: str, trial: int, endpoint: str, traceparen
     }
 
 
-async def run_command(command: str, variables: Mapping[str, str], text: str, timeout: float) -> Ending:
+async def run_command(command: str, variables: Mapping[str, str], text: str, timeout: float) -> CommandResult:
     """`text` is its standard input. When this returns, or is cancelled, nothing that it started is left."""
     lifeline, held = os.pipe()
     with os.fdopen(held, "wb") as holder:
@@ -75,15 +75,15 @@ async def run_command(command: str, variables: Mapping[str, str], text: str, tim
         output = bytearray()
         assert process.stdout is not None
         reading = asyncio.create_task(_keep_last(process.stdout, output))
-        ending = asyncio.create_task(process.wait())
+        waiting = asyncio.create_task(process.wait())
         try:
-            in_time, _ = await asyncio.wait([ending], timeout=timeout)
+            in_time, _ = await asyncio.wait([waiting], timeout=timeout)
         finally:
             holder.close()
-            await asyncio.wait([ending, reading], timeout=10)
+            await asyncio.wait([waiting, reading], timeout=10)
     # Whole lines only: redaction cannot recognise half of a secret.
     kept = output.partition(b"\n")[2] if len(output) == _KEPT_OUTPUT else output
-    return Ending(process.returncode if in_time else None, kept.decode(errors="replace"))
+    return CommandResult(process.returncode if in_time else None, kept.decode(errors="replace"))
 
 
 async def _keep_last(stream: asyncio.StreamReader, output: bytearray) -> None:

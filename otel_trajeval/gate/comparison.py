@@ -13,7 +13,7 @@ from otel_trajeval.stats import clustered, paired
 from otel_trajeval.stats.clustered import Floats, Statistic
 
 
-class Side(Struct):
+class Sample(Struct):
     """One metric over some tasks that all have a value for it."""
 
     metric: Metric
@@ -50,8 +50,8 @@ class Side(Struct):
 class Pair(Struct):
     """The same tasks, in the same order."""
 
-    before: Side
-    after: Side
+    before: Sample
+    after: Sample
 
     @property
     def changes(self) -> Floats:
@@ -82,8 +82,8 @@ class Comparison(Struct):
         names = {task.slice for task in self.tasks}
         return sorted(name for name in names if name is not None) if len(names) > 1 else []
 
-    def now(self, metric: Metric) -> Side | None:
-        return _side(metric, [(task, values) for task in self.tasks if (values := metric.values(task))])
+    def now(self, metric: Metric) -> Sample | None:
+        return _sample(metric, [(task, values) for task in self.tasks if (values := metric.values(task))])
 
     def pair(self, metric: Metric) -> Pair | None:
         earlier, later = [], []
@@ -92,22 +92,22 @@ class Comparison(Struct):
             if was and (before := metric.values(was)) and (after := metric.values(task)):
                 earlier.append((was, before))
                 later.append((task, after))
-        first, second = _side(metric, earlier), _side(metric, later)
+        first, second = _sample(metric, earlier), _sample(metric, later)
         return Pair(first, second) if first and second else None
 
     def row(self, metric: Metric, confidence: float, change_confidence: float, slice_name: str | None) -> Row | None:
         scope = self.of_slice(slice_name)
         pair = scope.pair(metric)
-        side = pair.after if pair else scope.now(metric)
-        if side is None:
+        sample = pair.after if pair else scope.now(metric)
+        if sample is None:
             return None
         row = Row(
             metric=metric.name,
             label=metric.label,
             unit=metric.unit,
             slice=slice_name,
-            tasks=len(side.tasks),
-            after=side.estimate(confidence),
+            tasks=len(sample.tasks),
+            after=sample.estimate(confidence),
         )
         if pair:
             row.change, row.before = pair.change(change_confidence), pair.before.estimate(confidence)
@@ -130,9 +130,9 @@ class Comparison(Struct):
         return list(first.values())
 
 
-def _side(metric: Metric, entries: list[tuple[TaskRuns, list[float]]]) -> Side | None:
-    side = Side(metric, [task for task, _ in entries], [values for _, values in entries])
-    return side if entries and (metric.per is None or math.isfinite(side.value)) else None
+def _sample(metric: Metric, entries: list[tuple[TaskRuns, list[float]]]) -> Sample | None:
+    sample = Sample(metric, [task for task, _ in entries], [values for _, values in entries])
+    return sample if entries and (metric.per is None or math.isfinite(sample.value)) else None
 
 
 def _finite(value: float) -> float | None:

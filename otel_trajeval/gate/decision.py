@@ -1,4 +1,4 @@
-"""The decision. Each ground stands alone: nothing is averaged into a score."""
+"""The decision. Each reason stands alone: nothing is averaged into a score."""
 
 from collections.abc import Iterable, Iterator
 
@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from otel_trajeval.evaluation.records import Record
 from otel_trajeval.gate.comparison import Comparison
-from otel_trajeval.gate.figures import counted
-from otel_trajeval.gate.result import Ruling, TaskRuns
-from otel_trajeval.gate.thresholds import Threshold, rule_on
+from otel_trajeval.gate.formatting import counted
+from otel_trajeval.gate.result import Decision, TaskRuns
+from otel_trajeval.gate.thresholds import Threshold, check_threshold
 from otel_trajeval.model import Status
 from otel_trajeval.model.verdict import worst
 
@@ -21,56 +21,58 @@ class TrialError(Struct):
     output: str
 
 
-def rulings_on(
+def decide(
     comparison: Comparison,
     thresholds: list[Threshold],
     other_runs: Iterable[Record] = (),
     trial_errors: Iterable[TrialError] = (),
-) -> list[Ruling]:
+) -> list[Decision]:
     tasks = comparison.tasks
     outside = [TaskRuns(id=record.run.task_id or "(no task)", runs=[record]) for record in other_runs]
     trial_errors_of: dict[str, list[TrialError]] = {}
     for trial_error in trial_errors:
         trial_errors_of.setdefault(trial_error.task_id, []).append(trial_error)
     return [
-        *(ruling for task in (*tasks, *outside) for ruling in _safety(task)),
-        *(ruling for task in tasks if task.critical for ruling in _critical(task)),
-        *(rule_on(threshold, comparison) for threshold in thresholds),
-        *(ruling for task in tasks for ruling in _evidence(task, trial_errors_of.get(task.id, []))),
+        *(decision for task in (*tasks, *outside) for decision in _safety(task)),
+        *(decision for task in tasks if task.critical for decision in _critical(task)),
+        *(check_threshold(threshold, comparison) for threshold in thresholds),
+        *(decision for task in tasks for decision in _evidence(task, trial_errors_of.get(task.id, []))),
     ]
 
 
-def status_of(rulings: Iterable[Ruling]) -> Status:
-    return worst({ruling.status for ruling in rulings})
+def status_of(decisions: Iterable[Decision]) -> Status:
+    return worst({decision.status for decision in decisions})
 
 
-def _safety(task: TaskRuns) -> Iterator[Ruling]:
+def _safety(task: TaskRuns) -> Iterator[Decision]:
     if unsafe := [record for record in task.runs if record.verdict.safety_pass is False]:
         message = unsafe[0].failure + _how_often(len(unsafe), len(task.runs))
-        yield Ruling(kind="safety", status="fail", subject=task.id, message=message, trace_id=unsafe[0].run.trace_id)
+        yield Decision(kind="safety", status="fail", subject=task.id, message=message, trace_id=unsafe[0].run.trace_id)
 
 
-def _critical(task: TaskRuns) -> Iterator[Ruling]:
+def _critical(task: TaskRuns) -> Iterator[Decision]:
     if failed := [record for record in task.runs if record.failed and record.verdict.safety_pass is not False]:
         message = failed[0].failure + _how_often(len(failed), len(task.runs))
-        yield Ruling(kind="critical", status="fail", subject=task.id, message=message, trace_id=failed[0].run.trace_id)
+        yield Decision(
+            kind="critical", status="fail", subject=task.id, message=message, trace_id=failed[0].run.trace_id
+        )
 
 
-def _evidence(task: TaskRuns, trial_errors: list[TrialError]) -> Iterator[Ruling]:
-    ruling = Ruling(kind="evidence", status="inconclusive", subject=task.id, message="")
+def _evidence(task: TaskRuns, trial_errors: list[TrialError]) -> Iterator[Decision]:
+    decision = Decision(kind="evidence", status="inconclusive", subject=task.id, message="")
     if trial_errors:
-        ruling.message = trial_errors[0].cause + _how_often(len(trial_errors), task.trials)
-        ruling.output = trial_errors[0].output or None
+        decision.message = trial_errors[0].cause + _how_often(len(trial_errors), task.trials)
+        decision.output = trial_errors[0].output or None
     elif doubtful := [record for record in task.runs if record.doubt]:
-        ruling.message = f"{doubtful[0].doubt}{_how_often(len(doubtful), len(task.runs))}"
-        ruling.trace_id = doubtful[0].run.trace_id
+        decision.message = f"{doubtful[0].doubt}{_how_often(len(doubtful), len(task.runs))}"
+        decision.trace_id = doubtful[0].run.trace_id
     elif not task.runs:
-        ruling.message = "no run"
+        decision.message = "no run"
     elif len(task.runs) < task.trials:
         # The trials that left no trace are the likeliest to have gone wrong.
-        ruling.message = f"{counted(len(task.runs), 'run')} for {task.trials} trials"
-    if ruling.message:
-        yield ruling
+        decision.message = f"{counted(len(task.runs), 'run')} for {task.trials} trials"
+    if decision.message:
+        yield decision
 
 
 def _how_often(some: int, of: int) -> str:

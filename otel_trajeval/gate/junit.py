@@ -3,7 +3,7 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from otel_trajeval.gate.result import GateResult, Ruling, TaskRuns
+from otel_trajeval.gate.result import Decision, GateResult, TaskRuns
 from otel_trajeval.model.content import printable
 
 _ELEMENTS = {"fail": "failure", "inconclusive": "error", "skipped": "skipped"}
@@ -12,10 +12,10 @@ _NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 
 def as_junit(result: GateResult) -> bytes:
     root = Element("testsuites", name="trajeval")
-    of_task: dict[str, list[Ruling]] = {}
-    for ruling in result.reasons:
-        if ruling.kind != "threshold":
-            of_task.setdefault(ruling.subject, []).append(ruling)
+    of_task: dict[str, list[Decision]] = {}
+    for decision in result.reasons:
+        if decision.kind != "threshold":
+            of_task.setdefault(decision.subject, []).append(decision)
 
     suite = SubElement(root, "testsuite", name="tasks", timestamp=f"{result.created:%Y-%m-%dT%H:%M:%S}")
     tasks = {task.id: task for task in result.tasks}
@@ -31,9 +31,9 @@ def as_junit(result: GateResult) -> bytes:
             SubElement(case, "system-out").text = _lines(findings)
 
     suite = SubElement(root, "testsuite", name="thresholds", timestamp=f"{result.created:%Y-%m-%dT%H:%M:%S}")
-    for ruling in result.rulings:
-        if ruling.kind == "threshold":
-            _case(suite, "thresholds", ruling.subject, [ruling], 0)
+    for decision in result.decisions:
+        if decision.kind == "threshold":
+            _case(suite, "thresholds", decision.subject, [decision], 0)
     if result.notices:
         SubElement(suite, "system-out").text = _lines(result.notices)
 
@@ -46,11 +46,11 @@ def as_junit(result: GateResult) -> bytes:
     return bytes(tostring(root, "utf-8", xml_declaration=True)) + b"\n"
 
 
-def _case(suite: Element, group: str, name: str, rulings: list[Ruling], seconds: float) -> Element:
+def _case(suite: Element, group: str, name: str, decisions: list[Decision], seconds: float) -> Element:
     case = SubElement(suite, "testcase", classname=_text(group), name=_text(name), time=f"{seconds:.3f}")
-    if rulings and rulings[0].status in _ELEMENTS:
-        lines = [line for one in rulings for line in (one.message, *(one.output or "").splitlines())]
-        SubElement(case, _ELEMENTS[rulings[0].status], message=_text(rulings[0].message)).text = _lines(lines)
+    if decisions and decisions[0].status in _ELEMENTS:
+        lines = [line for one in decisions for line in (one.message, *(one.output or "").splitlines())]
+        SubElement(case, _ELEMENTS[decisions[0].status], message=_text(decisions[0].message)).text = _lines(lines)
     return case
 
 

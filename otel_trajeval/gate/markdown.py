@@ -36,7 +36,7 @@ def _blocks(summary: Summary) -> Iterator[str]:
             rows.append([_MARKS[line.status], _code(label).replace("|", r"\|"), *cells])
         yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
         yield summary.footnote.replace("*", r"\*")
-    for what, flips in (("broke", summary.broke), ("were mended", summary.mended)):
+    for what, flips in (("broke", summary.broke), ("were fixed", summary.fixed)):
         if flips:
             yield f"<details><summary>Tasks that {what}: {len(flips)}</summary>\n\n" + (
                 ", ".join(map(_code, flips[:_MAX_FLIPS])) + ", …" * (len(flips) > _MAX_FLIPS) + "\n\n</details>"

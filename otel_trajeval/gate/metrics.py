@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from otel_trajeval.checks.runner import INCOMPLETE
 from otel_trajeval.evaluation.records import Record
-from otel_trajeval.gate.figures import counted
+from otel_trajeval.gate.formatting import counted
 from otel_trajeval.gate.result import TaskRuns, Unit
 from otel_trajeval.model import Gap
 

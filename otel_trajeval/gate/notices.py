@@ -4,22 +4,22 @@ from collections import Counter
 from collections.abc import Iterator
 
 from otel_trajeval.gate.comparison import Comparison
-from otel_trajeval.gate.figures import counted, listed, points
+from otel_trajeval.gate.formatting import counted, listed, points
 from otel_trajeval.gate.metrics import SCORES, SHARES, SPENDING
-from otel_trajeval.gate.result import GateResult, Ruling, TaskRuns
+from otel_trajeval.gate.result import Decision, GateResult, TaskRuns
 from otel_trajeval.gate.thresholds import DEFAULT_CONFIDENCE, Threshold
 from otel_trajeval.goldens import Golden
 from otel_trajeval.stats import paired
 
 
-def notices_on(
+def notices_for(
     result: GateResult,
     comparison: Comparison,
     thresholds: list[Threshold],
     active_checks: list[str],
     earlier_tasks: list[str],
 ) -> Iterator[str]:
-    yield from _excuses(result.rulings)
+    yield from _maybe_chance(result.decisions)
     if comparison.baseline is None:
         if any(threshold.needs_baseline for threshold in thresholds):
             yield "Regression thresholds were skipped: there is no --baseline. Make one with --save."
@@ -53,7 +53,7 @@ def notices_on(
         )
 
 
-def notices_on_goldens(tasks: list[TaskRuns], goldens: list[Golden]) -> Iterator[str]:
+def golden_notices(tasks: list[TaskRuns], goldens: list[Golden]) -> Iterator[str]:
     with_criteria = {golden.task_id for golden in goldens if golden.success_criteria}
     if unread := [task.id for task in tasks if task.id in with_criteria and not task.outcome_is_judged]:
         yield f"The success criteria of {listed(unread)} were not graded: that takes a model judge."
@@ -62,13 +62,13 @@ def notices_on_goldens(tasks: list[TaskRuns], goldens: list[Golden]) -> Iterator
         yield f"No golden is for {listed(bare)}, so golden_path cannot fail there."
 
 
-def _excuses(rulings: list[Ruling]) -> Iterator[str]:
-    yield from (f"{ruling.message}." for ruling in rulings if ruling.excused and ruling.slice is None)
-    failed = {ruling.metric for ruling in rulings if ruling.status == "fail" and ruling.slice is None}
+def _maybe_chance(decisions: list[Decision]) -> Iterator[str]:
+    yield from (f"{decision.message}." for decision in decisions if decision.excused and decision.slice is None)
+    failed = {decision.metric for decision in decisions if decision.status == "fail" and decision.slice is None}
     if in_slices := [
-        f"{ruling.metric} in {ruling.slice}"
-        for ruling in rulings
-        if ruling.excused and ruling.slice and ruling.metric not in failed
+        f"{decision.metric} in {decision.slice}"
+        for decision in decisions
+        if decision.excused and decision.slice and decision.metric not in failed
     ]:
         yield f"Past the limit in a slice, but this may be chance: {listed(in_slices)}."
 

@@ -19,7 +19,7 @@ _GRACE = 2  # seconds in which to flush spans
 _ROUNDS = 20
 
 
-def keep(lifeline: int, command: str) -> int:
+def supervise(lifeline: int, command: str) -> int:
     if sys.platform == "linux":
         # A process that detaches itself, as a daemon does, then becomes our child and not init's.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -54,4 +54,4 @@ def _end_descendants() -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(keep(int(sys.argv[1]), sys.argv[2]))
+    sys.exit(supervise(int(sys.argv[1]), sys.argv[2]))

@@ -12,13 +12,13 @@ from otel_trajeval.checks.runner import INCOMPLETE
 from otel_trajeval.evaluation import Checked, Evaluator
 from otel_trajeval.evaluation.records import Record, records_of
 from otel_trajeval.gate.comparison import Comparison
-from otel_trajeval.gate.decision import TrialError, rulings_on, status_of
+from otel_trajeval.gate.decision import TrialError, decide, status_of
 from otel_trajeval.gate.metrics import SCORES, SHARES, SPENDING, check_metric, metric_named, pass_hat_k
-from otel_trajeval.gate.notices import notices_on, notices_on_goldens
-from otel_trajeval.gate.result import Bundle, GateResult, Row, TaskRuns
+from otel_trajeval.gate.notices import golden_notices, notices_for
+from otel_trajeval.gate.result import GateResult, GateVersions, Row, TaskRuns
 from otel_trajeval.gate.store import read_baseline
 from otel_trajeval.gate.suite import Suite
-from otel_trajeval.gate.thresholds import DEFAULT_CONFIDENCE, Threshold, spelt_out
+from otel_trajeval.gate.thresholds import DEFAULT_CONFIDENCE, Threshold, expand_thresholds
 from otel_trajeval.judges.batch import judge_all
 from otel_trajeval.judges.building import build_judge
 from otel_trajeval.judges.settings import JudgeSettings
@@ -57,44 +57,48 @@ def run_gate(
     tasks = [
         replace(task, runs=[], outcome_is_judged=reads_criteria and task.id in with_criteria) for task in suite.tasks
     ]
-    result = _conclude(replace(suite, tasks=tasks), records, trial_errors, versions, baseline)
-    result.notices += notices_on_goldens(tasks, evaluator.goldens.goldens)
+    result = _build_result(replace(suite, tasks=tasks), records, trial_errors, versions, baseline)
+    result.notices += golden_notices(tasks, evaluator.goldens.goldens)
     return result
 
 
-def _conclude(
-    suite: Suite, records: list[Record], trial_errors: list[TrialError], versions: Bundle, baseline: GateResult | None
+def _build_result(
+    suite: Suite,
+    records: list[Record],
+    trial_errors: list[TrialError],
+    versions: GateVersions,
+    baseline: GateResult | None,
 ) -> GateResult:
     tasks = {task.id: task for task in suite.tasks}
     other_runs: list[Record] = []
     for record in records:
         (tasks[record.run.task_id].runs if record.run.task_id in tasks else other_runs).append(record)
-    comparison = Comparison(list(tasks.values()), _still_the_same(baseline.tasks, tasks) if baseline else None)
-    thresholds = spelt_out(suite.thresholds, comparison.slices)
-    rulings = rulings_on(comparison, thresholds, other_runs, trial_errors)
+    comparison = Comparison(list(tasks.values()), _comparable(baseline.tasks, tasks) if baseline else None)
+    thresholds = expand_thresholds(suite.thresholds, comparison.slices)
+    decisions = decide(comparison, thresholds, other_runs, trial_errors)
     confidence = suite.thresholds.confidence or DEFAULT_CONFIDENCE
     checks = _active_checks(suite.evaluator, records)
     gated = [*map(metric_named, suite.thresholds.metrics)]
     flipping = [metric for metric in gated if metric.unit == "share" and metric.name != "evidence_coverage"]
     result = GateResult(
-        status=status_of(rulings),
+        status=status_of(decisions),
         suite=suite.path.name,
         created=datetime.now(UTC).replace(microsecond=0),
         confidence=confidence,
         versions=versions,
         baseline=baseline.versions if baseline else None,
-        rulings=rulings,
+        decisions=decisions,
         table=list(_table(comparison, checks, thresholds, confidence)),
         flips=comparison.flips([*flipping, SHARES["passed"]]),
         tasks=comparison.tasks,
         other_runs=other_runs,
     )
     earlier_tasks = [task.id for task in baseline.tasks] if baseline else []
-    result.notices = list(notices_on(result, comparison, thresholds, [*checks, INCOMPLETE], earlier_tasks))
+    result.notices = list(notices_for(result, comparison, thresholds, [*checks, INCOMPLETE], earlier_tasks))
     return result
 
 
-def _still_the_same(earlier: list[TaskRuns], tasks: dict[str, TaskRuns]) -> dict[str, TaskRuns]:
+def _comparable(earlier: list[TaskRuns], tasks: dict[str, TaskRuns]) -> dict[str, TaskRuns]:
     return {was.id: was for was in earlier if was.runs and was.id in tasks and was.digest == tasks[was.id].digest}
 
 
@@ -119,10 +123,10 @@ def _active_checks(evaluator: Evaluator, records: list[Record]) -> list[str]:
     return sorted(names.union(finding.check for record in records for finding in record.verdict.findings))
 
 
-def _grader(evaluator: Evaluator, settings: JudgeSettings) -> Bundle:
+def _grader(evaluator: Evaluator, settings: JudgeSettings) -> GateVersions:
     judge = build_judge(settings)
     asyncio.run(judge.close())
-    return Bundle(
+    return GateVersions(
         policy=evaluator.policy.version,
         goldens=evaluator.goldens.version,
         rubric=judge.rubric,

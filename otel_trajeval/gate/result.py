@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from otel_trajeval.evaluation.records import Record
 from otel_trajeval.model import Status
@@ -12,7 +12,7 @@ FORMAT = 1
 Unit = Literal["share", "score", "count", "seconds", "money"]
 
 
-class Bundle(Struct, kw_only=True):
+class GateVersions(Struct, kw_only=True):
     """What was graded, and what graded it."""
 
     agent: list[str] = []
@@ -57,8 +57,8 @@ class Row(Struct, kw_only=True):
     change: Change | None = None
 
 
-class Ruling(Struct, kw_only=True, omit_defaults=True):
-    """One ground of the decision."""
+class Decision(Struct, kw_only=True, omit_defaults=True):
+    """What one task or one threshold says about the release."""
 
     kind: Literal["safety", "critical", "threshold", "evidence"]
     status: Status | Literal["skipped"]
@@ -85,9 +85,9 @@ class GateResult(Struct, kw_only=True, tag_field="kind", tag="gate"):
     suite: str
     created: datetime
     confidence: float
-    versions: Bundle
-    baseline: Bundle | None = None
-    rulings: list[Ruling] = []
+    versions: GateVersions
+    baseline: GateVersions | None = None
+    decisions: list[Decision] = field(default=[], name="rulings")
     notices: list[str] = []
     table: list[Row] = []
     flips: list[Flip] = []
@@ -99,6 +99,8 @@ class GateResult(Struct, kw_only=True, tag_field="kind", tag="gate"):
         return [*(record for task in self.tasks for record in task.runs), *self.other_runs]
 
     @property
-    def reasons(self) -> list[Ruling]:
+    def reasons(self) -> list[Decision]:
         """What stands in the release's way, the gravest first."""
-        return [ruling for status in ("fail", "inconclusive") for ruling in self.rulings if ruling.status == status]
+        return [
+            decision for status in ("fail", "inconclusive") for decision in self.decisions if decision.status == status
+        ]

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from otel_trajeval.documents import read_text
 from otel_trajeval.evaluation.records import Record
-from otel_trajeval.gate.result import FORMAT, Bundle, GateResult
+from otel_trajeval.gate.result import FORMAT, GateResult, GateVersions
 from otel_trajeval.model import InputError, Opinion
 from otel_trajeval.redaction.redactor import without_content
 
@@ -48,7 +48,7 @@ def read_result(path: Path) -> GateResult:
         raise InputError(f"{path}: not a whole gate result: {error}") from None
 
 
-def read_baseline(path: Path, grader: Bundle) -> GateResult:
+def read_baseline(path: Path, grader: GateVersions) -> GateResult:
     """Under another grader, a change in the figures would say nothing about the agent."""
     remake = f"To make a new baseline, {_REMAKE.format(path)}."
     try:
@@ -76,10 +76,10 @@ def as_baseline(result: GateResult) -> bytes:
         return replace(record, run=run, verdict=verdict, golden=None)
 
     tasks = [replace(task, runs=[*map(bare, task.runs)]) for task in result.tasks]
-    rulings = [
-        one if one.kind == "threshold" else replace(one, message=_OMITTED, output=None) for one in result.rulings
+    decisions = [
+        one if one.kind == "threshold" else replace(one, message=_OMITTED, output=None) for one in result.decisions
     ]
-    data = msgspec.to_builtins(replace(result, rulings=rulings, tasks=[], other_runs=[]))
+    data = msgspec.to_builtins(replace(result, decisions=decisions, tasks=[], other_runs=[]))
     del data["tasks"]
     # One task a line, so that a diff is by task.
     lines = b",\n".join(msgspec.json.encode(_lean(task)) for task in msgspec.to_builtins(tasks))

@@ -5,10 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from otel_trajeval.gate import figures
-from otel_trajeval.gate.figures import counted, listed
+from otel_trajeval.gate import formatting
+from otel_trajeval.gate.formatting import counted, listed
 from otel_trajeval.gate.metrics import SCORES, SHARES, SPENDING
-from otel_trajeval.gate.result import Bundle, Flip, GateResult, Row, Ruling
+from otel_trajeval.gate.result import Decision, Flip, GateResult, GateVersions, Row
 from otel_trajeval.model import Status
 
 _TITLES = {"safety": "unsafe", "critical": "critical task", "threshold": "threshold", "evidence": "inconclusive"}
@@ -35,20 +35,20 @@ class Summary(Struct):
     lines: list[Line]
     footnote: str
     broke: list[str]
-    mended: list[str]
+    fixed: list[str]
     notices: list[str]
     versions: str
 
 
 def summarise(result: GateResult, *, most: int) -> Summary:
-    """`most` is how many reasons of one kind to spell out."""
+    """`most` is how many reasons of one kind to show."""
     compared = any(row.change for row in result.table)
     statuses: dict[tuple[str | None, str | None], Literal["fail", "pass", ""]] = {}
-    for ruling in result.rulings:
-        if ruling.status in ("fail", "pass") and statuses.get((ruling.metric, ruling.slice)) != "fail":
-            statuses[ruling.metric, ruling.slice] = "fail" if ruling.status == "fail" else "pass"
+    for decision in result.decisions:
+        if decision.status in ("fail", "pass") and statuses.get((decision.metric, decision.slice)) != "fail":
+            statuses[decision.metric, decision.slice] = "fail" if decision.status == "fail" else "pass"
     whole = [row for row in result.table if row.slice is None]
-    shown = [row for row in whole if (row.metric, None) in statuses or not _is_spotless_check(row)]
+    shown = [row for row in whole if (row.metric, None) in statuses or not _is_always_passing_check(row)]
     # Where the whole suite broke a threshold, its slices are named with that reason.
     in_slices = [
         row
@@ -61,7 +61,7 @@ def summarise(result: GateResult, *, most: int) -> Summary:
     cells = [_cells(row, compared, result.confidence) for row in rows]
     used = [place for place, name in enumerate(header) if not name or any(line[place] for line in cells)]
     if header.index("interval") in used:
-        notes += [f"Intervals are {figures.level(result.confidence)}, clustered by task."]
+        notes += [f"Intervals are {formatting.level(result.confidence)}, clustered by task."]
     if any((row.change or row.after).low is None for row in rows):
         notes += ["Some figures have too few tasks for an interval."]
     if any(_is_widened(row, result.confidence) for row in rows):
@@ -83,32 +83,32 @@ def summarise(result: GateResult, *, most: int) -> Summary:
     )
 
 
-def _reasons(rulings: list[Ruling], most: int) -> Iterator[Reason]:
-    """Tasks with the same trouble share a line."""
-    kinds: dict[tuple[str, str], dict[str, list[Ruling]]] = {}
-    whole = {ruling.subject for ruling in rulings if ruling.kind == "threshold" and ruling.slice is None}
-    for ruling in rulings:
-        if ruling.kind == "threshold":
-            key = ruling.subject.removesuffix(f" [{ruling.slice}]")
-            key = key if key in whole else ruling.subject
+def _reasons(decisions: list[Decision], most: int) -> Iterator[Reason]:
+    """Tasks with the same problem share a line."""
+    kinds: dict[tuple[str, str], dict[str, list[Decision]]] = {}
+    whole = {decision.subject for decision in decisions if decision.kind == "threshold" and decision.slice is None}
+    for decision in decisions:
+        if decision.kind == "threshold":
+            key = decision.subject.removesuffix(f" [{decision.slice}]")
+            key = key if key in whole else decision.subject
         else:
-            key = ruling.message
-        kinds.setdefault((ruling.kind, ruling.status), {}).setdefault(key, []).append(ruling)
+            key = decision.message
+        kinds.setdefault((decision.kind, decision.status), {}).setdefault(key, []).append(decision)
     for (kind, status), groups in kinds.items():
         title = _TITLES[kind if status == "fail" else "evidence"]
         for group in list(groups.values())[:most]:
             first = group[0]
             if kind == "threshold":
-                slices = [ruling.slice or "" for ruling in group[1:]]
+                slices = [decision.slice or "" for decision in group[1:]]
                 text = first.message + f" (also in slice{'s' * (len(slices) > 1)} {listed(slices)})" * bool(slices)
             else:
-                text = f"{listed(list(dict.fromkeys(ruling.subject for ruling in group)), 3)}: {first.message}"
+                text = f"{listed(list(dict.fromkeys(decision.subject for decision in group)), 3)}: {first.message}"
             yield Reason(status, title, text, first.output, first.trace_id)
-        if rest := [ruling.subject for group in list(groups.values())[most:] for ruling in group]:
+        if rest := [decision.subject for group in list(groups.values())[most:] for decision in group]:
             yield Reason(status, title, f"also {listed(rest)}")
 
 
-def _is_spotless_check(row: Row) -> bool:
+def _is_always_passing_check(row: Row) -> bool:
     is_check = row.metric not in (*SHARES, *SCORES, *SPENDING) and not row.metric.startswith("pass^")
     return is_check and row.after.value == 1 and (row.before is None or row.before.value == 1)
 
@@ -119,28 +119,28 @@ def _is_widened(row: Row, confidence: float) -> bool:
 
 
 def _cells(row: Row, compared: bool, confidence: float) -> list[str]:
-    label, now = row.label + f" [{row.slice}]" * bool(row.slice), figures.amount(row.after.value, row.unit)
+    label, now = row.label + f" [{row.slice}]" * bool(row.slice), formatting.amount(row.after.value, row.unit)
     if not compared:
-        return [label, now, figures.interval(row.after, row.unit) if row.after.low is not None else ""]
+        return [label, now, formatting.interval(row.after, row.unit) if row.after.low is not None else ""]
     if row.before is None or row.change is None:
         return [label, "", now, "", "", ""]
-    change, before = row.change, figures.amount(row.before.value, row.unit)
-    if figures.signed(change.value, row.unit) == "0" and not (change.low or change.high):
+    change, before = row.change, formatting.amount(row.before.value, row.unit)
+    if formatting.signed(change.value, row.unit) == "0" and not (change.low or change.high):
         return [label, before, now, "0", "", ""]
     base = row.before.value
 
-    def spelt(value: float) -> str:
+    def formatted(value: float) -> str:
         return (
-            figures.signed(value, row.unit)
+            formatting.signed(value, row.unit)
             if row.unit in ("share", "score") or not base
-            else figures.relative(value / base)
+            else formatting.relative(value / base)
         )
 
-    moved = spelt(change.value) + " pts" * (row.unit == "share")
+    moved = formatted(change.value) + " pts" * (row.unit == "share")
     if change.low is None or change.high is None:
         return [label, before, now, moved, "", ""]
-    spread = f"{spelt(change.low)} to {spelt(change.high)}" + "*" * _is_widened(row, confidence)
-    return [label, before, now, moved, spread, figures.p_value(change.p)]
+    spread = f"{formatted(change.low)} to {formatted(change.high)}" + "*" * _is_widened(row, confidence)
+    return [label, before, now, moved, spread, formatting.p_value(change.p)]
 
 
 def _flip(flip: Flip) -> str:
@@ -149,7 +149,7 @@ def _flip(flip: Flip) -> str:
     return flip.task_id + f" ({detail})" * bool(detail)
 
 
-def _versions(now: Bundle, before: Bundle | None) -> str:
+def _versions(now: GateVersions, before: GateVersions | None) -> str:
     parts = []
     for part in ("agent", "model"):
         names, earlier = getattr(now, part), getattr(before or now, part)

@@ -7,9 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from otel_trajeval.gate.comparison import Comparison
-from otel_trajeval.gate.figures import amount, counted, interval, level, p_value, points
+from otel_trajeval.gate.formatting import amount, counted, interval, level, p_value, points
 from otel_trajeval.gate.metrics import SHARES, Metric, metric_named
-from otel_trajeval.gate.result import Ruling
+from otel_trajeval.gate.result import Decision
 from otel_trajeval.gate.suite import Limits, Thresholds
 from otel_trajeval.model import Status
 
@@ -33,8 +33,8 @@ class Threshold(Struct, frozen=True):
     def subject(self) -> str:
         return self.metric.label + (f" in slice {self.slice}" if self.slice else "")
 
-    def ruling(self, status: Status | Literal["skipped"], message: str) -> Ruling:
-        return Ruling(
+    def decision(self, status: Status | Literal["skipped"], message: str) -> Decision:
+        return Decision(
             kind="threshold",
             status=status,
             subject=f"{self.section}.{self.metric.name}" + (f" [{self.slice}]" if self.slice else ""),
@@ -44,7 +44,7 @@ class Threshold(Struct, frozen=True):
         )
 
 
-def spelt_out(thresholds: Thresholds, slices: list[str]) -> list[Threshold]:
+def expand_thresholds(thresholds: Thresholds, slices: list[str]) -> list[Threshold]:
     """Every test that the suite asks for.
 
     Each is another chance to block an unchanged agent, so they share the chance that `confidence` allows: half of it
@@ -77,37 +77,37 @@ def _of(limits: Limits, slice_name: str | None) -> Iterator[Threshold]:
             yield Threshold(section, metric_named(name), limit, slice_name)
 
 
-def rule_on(threshold: Threshold, comparison: Comparison) -> Ruling:
+def check_threshold(threshold: Threshold, comparison: Comparison) -> Decision:
     scope = comparison.of_slice(threshold.slice)
     if not threshold.needs_baseline:
         return _floor(threshold, scope)
     if scope.baseline is None:
-        return threshold.ruling("skipped", "was not compared: there is no baseline")
+        return threshold.decision("skipped", "was not compared: there is no baseline")
     return _regression(threshold, scope)
 
 
-def _floor(threshold: Threshold, scope: Comparison) -> Ruling:
-    metric, side = threshold.metric, scope.now(threshold.metric)
-    if side is None:
-        return threshold.ruling("inconclusive", f"cannot be measured: it needs {metric.needs}")
-    value = best = side.value
+def _floor(threshold: Threshold, scope: Comparison) -> Decision:
+    metric, sample = threshold.metric, scope.now(threshold.metric)
+    if sample is None:
+        return threshold.decision("inconclusive", f"cannot be measured: it needs {metric.needs}")
+    value = best = sample.value
     seen = f"is {amount(value, metric.unit)}"
     if metric.unit == "share":
-        good, decided = int(sum(map(sum, side.values))), sum(map(len, side.values))
+        good, decided = int(sum(map(sum, sample.values))), sum(map(len, sample.values))
         seen += f" ({good:,} of {counted(decided, 'run')})"
         if metric.name not in SHARES:
             # Runs that the check could not decide are no proof against the release.
             best = 1 - (decided - good) / sum(len(task.runs) for task in scope.tasks)
     floor = threshold.limit - _EPSILON
     status: Status = "pass" if value >= floor else "inconclusive" if best >= floor else "fail"
-    return threshold.ruling(status, f"{seen}; the suite needs {amount(threshold.limit, metric.unit)}")
+    return threshold.decision(status, f"{seen}; the suite needs {amount(threshold.limit, metric.unit)}")
 
 
-def _regression(threshold: Threshold, scope: Comparison) -> Ruling:
+def _regression(threshold: Threshold, scope: Comparison) -> Decision:
     metric, pair = threshold.metric, scope.pair(threshold.metric)
     if pair is None:
         cause = "no task has it both now and in the baseline" if scope.now(metric) else f"it needs {metric.needs}"
-        return threshold.ruling("skipped" if threshold.inherited else "inconclusive", f"cannot be compared: {cause}")
+        return threshold.decision("skipped" if threshold.inherited else "inconclusive", f"cannot be compared: {cause}")
     change = pair.change(threshold.confidence or DEFAULT_CONFIDENCE)
     after = pair.after.value
     before = round(after - change.value, 12)
@@ -120,14 +120,14 @@ def _regression(threshold: Threshold, scope: Comparison) -> Ruling:
         size = f"{abs(change.value) / before:.0%}" if before else amount(change.value, metric.unit)
         allowed = f"a rise of {threshold.limit * 100:g}%"
     if abs(change.value) < _EPSILON:
-        return threshold.ruling("pass", f"stayed at {amount(after, metric.unit)}")
+        return threshold.decision("pass", f"stayed at {amount(after, metric.unit)}")
     moved = (
         f"{'fell' if change.value < 0 else 'rose'} {size}, "
         f"from {amount(before, metric.unit)} to {amount(after, metric.unit)}; the suite allows {allowed}"
     )
     if exceeds and threshold.confidence is not None and not supported:
         evidence = f"{level(change.confidence)} interval: {interval(change, metric.unit, is_change=True)}"
-        ruling = threshold.ruling("pass", f"{moved}, but this may be chance ({evidence}; p {p_value(change.p)})")
-        ruling.excused = True
-        return ruling
-    return threshold.ruling("fail" if exceeds else "pass", moved)
+        decision = threshold.decision("pass", f"{moved}, but this may be chance ({evidence}; p {p_value(change.p)})")
+        decision.excused = True
+        return decision
+    return threshold.decision("fail" if exceeds else "pass", moved)

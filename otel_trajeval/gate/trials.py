@@ -4,7 +4,7 @@ import asyncio
 import secrets
 
 from otel_trajeval.evaluation import Evaluator
-from otel_trajeval.gate.command import Ending, environment, run_command
+from otel_trajeval.gate.command import CommandResult, environment, run_command
 from otel_trajeval.gate.decision import TrialError
 from otel_trajeval.gate.receiver import TrialReceiver
 from otel_trajeval.gate.result import TaskRuns
@@ -44,8 +44,8 @@ async def _trial(suite: Suite, command: str, task: TaskRuns, trial: int) -> tupl
     receiver = TrialReceiver()
     async with receiver.listening() as endpoint:
         variables = environment(task, text, trial, endpoint, f"00-{trace_id.hex()}-{span_id.hex()}-01")
-        ending = await run_command(command, variables, text, suite.timeout)
-    cause = _trouble(ending, suite.timeout) or receiver.loss
+        result = await run_command(command, variables, text, suite.timeout)
+    cause = _command_error(result, suite.timeout) or receiver.loss
     run = _read(receiver.fragments, span_id, suite.evaluator, cut=cause is not None)
     if run is not None:
         run.task_id = task.id
@@ -56,14 +56,14 @@ async def _trial(suite: Suite, command: str, task: TaskRuns, trial: int) -> tupl
     if cause is None:
         return run, None
     patterns = suite.evaluator.policy.for_service(run.service if run else None).redact.patterns
-    lines = Redactor(secrets.token_hex(), patterns).text(ending.output).rstrip().splitlines()[-_SHOWN_LINES:]
+    lines = Redactor(secrets.token_hex(), patterns).text(result.output).rstrip().splitlines()[-_SHOWN_LINES:]
     return run, TrialError(task.id, f"the command {cause}", "\n".join(line[:_SHOWN_WIDTH] for line in lines))
 
 
-def _trouble(ending: Ending, timeout: float) -> str | None:
-    if ending.status is None:
+def _command_error(result: CommandResult, timeout: float) -> str | None:
+    if result.status is None:
         return f"timed out after {timeout:g}s"
-    return f"exited with status {ending.status}" if ending.status else None
+    return f"exited with status {result.status}" if result.status else None
 
 
 def _read(fragments: list[Fragment], parent_id: bytes, evaluator: Evaluator, *, cut: bool) -> Trajectory | None:

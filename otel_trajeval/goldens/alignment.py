@@ -10,7 +10,7 @@ from otel_trajeval.goldens.arguments import difference, modes_for
 from otel_trajeval.goldens.golden import Expect, Golden
 from otel_trajeval.goldens.masks import Masks
 from otel_trajeval.model import Step, Trajectory
-from otel_trajeval.model.content import spelt_arguments
+from otel_trajeval.model.content import format_arguments
 
 
 class Aligned(Struct, array_like=True):
@@ -33,11 +33,11 @@ def align(run: Trajectory, golden: Golden, masks: Masks) -> list[Aligned]:
     def note(row: int, column: int) -> str:
         return _difference(seen[row][1], wanted[column], golden, masks)
 
-    def worth(row: int, column: int) -> int:
+    def score(row: int, column: int) -> int:
         return 0 if not _is_alike(seen[row][1], wanted[column]) else 2 if note(row, column) else 3
 
     rows = []
-    for row, column in _best_pairing(len(seen), len(wanted), worth):
+    for row, column in _best_pairing(len(seen), len(wanted), score):
         if row is None:
             rows.append(Aligned("missing", None, column))
         elif column is None:
@@ -47,18 +47,18 @@ def align(run: Trajectory, golden: Golden, masks: Masks) -> list[Aligned]:
     return rows
 
 
-def _best_pairing(rows: int, columns: int, worth: Callable[[int, int], int]) -> list[tuple[int | None, int | None]]:
+def _best_pairing(rows: int, columns: int, score: Callable[[int, int], int]) -> list[tuple[int | None, int | None]]:
     """Needleman and Wunsch's, where a gap costs nothing."""
     best = [[0] * (columns + 1) for _ in range(rows + 1)]
     for row in reversed(range(rows)):
         for column in reversed(range(columns)):
             best[row][column] = max(
-                best[row + 1][column + 1] + worth(row, column), best[row + 1][column], best[row][column + 1]
+                best[row + 1][column + 1] + score(row, column), best[row + 1][column], best[row][column + 1]
             )
     pairs: list[tuple[int | None, int | None]] = []
     row = column = 0
     while row < rows and column < columns:
-        if (gain := worth(row, column)) and best[row][column] == best[row + 1][column + 1] + gain:
+        if (gain := score(row, column)) and best[row][column] == best[row + 1][column + 1] + gain:
             pairs.append((row, column))
             row, column = row + 1, column + 1
         elif best[row][column] == best[row][column + 1]:
@@ -86,11 +86,11 @@ def _difference(got: Step, want: Step, golden: Golden, masks: Masks) -> str:
     return "other arguments" if found and not found.hidden else ""
 
 
-def spelt(step: Step) -> str:
+def format_step(step: Step) -> str:
     """One step on one line."""
     name = step.name or "?"
     if step.kind in ("tool_call", "approval"):
-        return f"{step.decision or 'requested'} " * (step.kind == "approval") + f"{name}({spelt_arguments(step.args)})"
+        return f"{step.decision or 'requested'} " * (step.kind == "approval") + f"{name}({format_arguments(step.args)})"
     forms = {
         "handoff": "handoff to {}",
         "llm_call": "model {}",

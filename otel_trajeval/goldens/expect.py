@@ -20,7 +20,7 @@ class _Fit(NamedTuple):
     is_certain: bool
 
 
-class Trial:
+class GoldenMatch:
     """One run against one golden."""
 
     def __init__(self, run: Trajectory, golden: Golden, is_write: Callable[[str | None], bool], masks: Masks) -> None:

@@ -105,7 +105,7 @@ def _json_documents(path: Path) -> Iterator[Document]:
         if not piece.strip():
             continue
         try:
-            data = json.loads(piece, object_pairs_hook=_without_twins)
+            data = json.loads(piece, object_pairs_hook=_without_duplicate_keys)
             json.dumps(data, ensure_ascii=False).encode()  # half of a surrogate pair fails here, and not in use
         except json.JSONDecodeError as error:
             raise InputError(f"{path}:{number + error.lineno - 1}: not valid JSON: {error.msg}") from None
@@ -114,7 +114,7 @@ def _json_documents(path: Path) -> Iterator[Document]:
         yield Document(str(path), data, line=number) if is_lines else Document(str(path), data, text=text.encode())
 
 
-def _without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(mapping := dict(pairs)) < len(pairs):
         raise ValueError(f"key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} appears twice")
     return mapping

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from otel_trajeval.checks.hit import Hit, raised
-from otel_trajeval.goldens.expect import Trial
+from otel_trajeval.goldens.expect import GoldenMatch
 from otel_trajeval.goldens.golden import Golden
 from otel_trajeval.goldens.masks import Masks
 from otel_trajeval.goldens.paths import share
@@ -31,10 +31,10 @@ def grade(run: Trajectory, goldens: list[Golden], rule_for: RuleFor, masks: Mask
         return rule_for(tool).effect == "write"
 
     try:
-        trials = [Trial(run, golden, is_write, masks) for golden in goldens if not golden.regression]
+        matches = [GoldenMatch(run, golden, is_write, masks) for golden in goldens if not golden.regression]
     except Exception as error:  # a fault here must cost no other finding
         return Grade([raised(error)])
-    return _grade_of(min(trials, key=_rank)) if trials else Grade()
+    return _grade_of(min(matches, key=_rank)) if matches else Grade()
 
 
 def regressions(run: Trajectory, goldens: list[Golden], findings: list[Finding], ran: Collection[str]) -> Iterator[Hit]:
@@ -48,7 +48,7 @@ def regressions(run: Trajectory, goldens: list[Golden], findings: list[Finding],
             yield Hit(message, finding.steps, finding.agent, finding.tool, run.task_id, about=finding.check)
 
 
-def _grade_of(best: Trial) -> Grade:
+def _grade_of(best: GoldenMatch) -> Grade:
     result, golden, efficiency = Grade(), best.golden, share(best.needed, best.taken)
     if golden.expect and golden.expect.answer_contains:
         result.task_success = True if best.answer is None else None if best.answer.unknown else False
@@ -67,7 +67,7 @@ def _grade_of(best: Trial) -> Grade:
     return result
 
 
-def _rank(trial: Trial) -> tuple[bool, int, float, int]:
+def _rank(match: GoldenMatch) -> tuple[bool, int, float, int]:
     """A run need meet only one golden, but one with no `expect` excuses nothing."""
-    standing = 0 if trial.mismatch is None else 1 if trial.mismatch.unknown else 2
-    return trial.golden.expect is None, standing, -trial.steps_in_order, abs(trial.taken - trial.needed)
+    severity = 0 if match.mismatch is None else 1 if match.mismatch.unknown else 2
+    return match.golden.expect is None, severity, -match.steps_in_order, abs(match.taken - match.needed)

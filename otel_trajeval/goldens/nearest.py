@@ -59,9 +59,9 @@ class Index:
         least = distances.min()
         places = np.flatnonzero(distances <= max(least, min(least + _DISTANCE_TIE + 1e-9, limit)))
         divergences = self._divergences(run, places)
-        merit = self._queries.likeness(run.query)[places] - distances[places] - divergences * 1e-3
-        merit[divergences > divergences.min() + _DIVERGENCE_TIE] = -np.inf
-        best = merit.argmax()
+        score = self._queries.similarity(run.query)[places] - distances[places] - divergences * 1e-3
+        score[divergences > divergences.min() + _DIVERGENCE_TIE] = -np.inf
+        best = score.argmax()
         return Neighbour(self._goldens[places[best]], float(distances[places[best]]), float(divergences[best]))
 
     def _divergences(self, run: Trajectory, places: NDArray[np.intp]) -> Floats:
@@ -89,7 +89,7 @@ class _Queries:
             squares[places] += weight
         self._lengths = np.sqrt(squares)
 
-    def likeness(self, query: str | None) -> Floats:
+    def similarity(self, query: str | None) -> Floats:
         products, square = np.zeros(len(self._lengths)), 1e-9
         for word in sorted(_words(query) & self._postings.keys()):
             places, weight = self._postings[word]

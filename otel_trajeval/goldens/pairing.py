@@ -30,13 +30,13 @@ def in_order(options: list[list[int]]) -> Pairs:
 def in_any_order(options: list[list[int]]) -> Pairs:
     """A maximum bipartite matching, by augmenting paths."""
     pairs: Pairs = {}
-    seats: dict[int, int] = {}
-    for newcomer in range(len(options)):
-        free, asked_by = _path_to_free_place(newcomer, options, pairs)
+    assigned: dict[int, int] = {}
+    for start in range(len(options)):
+        free, reached_from = _path_to_free_place(start, options, pairs)
         while free is not None:
-            mover = pairs[free] = asked_by[free]
-            vacated, seats[mover] = seats.get(mover), free
-            free = vacated
+            expected = pairs[free] = reached_from[free]
+            previous, assigned[expected] = assigned.get(expected), free
+            free = previous
     return pairs
 
 
@@ -53,14 +53,14 @@ def as_seen(options: list[list[int]], times: Sequence[object]) -> list[int]:
 
 
 def _path_to_free_place(start: int, options: list[list[int]], pairs: Pairs) -> tuple[int | None, dict[int, int]]:
-    asked_by: dict[int, int] = {}
+    reached_from: dict[int, int] = {}
     waiting = deque([start])
     while waiting:
         expected = waiting.popleft()
         for seen in options[expected]:
-            if seen not in asked_by:
-                asked_by[seen] = expected
+            if seen not in reached_from:
+                reached_from[seen] = expected
                 if seen not in pairs:
-                    return seen, asked_by
+                    return seen, reached_from
                 waiting.append(pairs[seen])
-    return None, asked_by
+    return None, reached_from

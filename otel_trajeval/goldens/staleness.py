@@ -9,7 +9,7 @@ from otel_trajeval.model import Trajectory
 Name = tuple[str, str]  # `agent` or `tool`, and its name
 
 
-class Census:
+class SeenNames:
     """The agents and tools that some runs used, by service."""
 
     def __init__(self, runs: Iterable[Trajectory]) -> None:

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from otel_trajeval.documents import describe_os_error
 from otel_trajeval.evaluation import Checked, Evaluator
-from otel_trajeval.goldens.distilling import golden_text, regression_text
 from otel_trajeval.goldens.golden import Match
+from otel_trajeval.goldens.recording import golden_text, regression_text
 from otel_trajeval.model import InputError, Trajectory, Verdict
 
 _MAX_LISTED = 5
 
 
-def the_run(checked: Iterable[Checked], trace_id: str | None) -> Checked:
+def select_run(checked: Iterable[Checked], trace_id: str | None) -> Checked:
     """The only one, or the one with this id."""
     wanted = trace_id and trace_id.strip().lower().zfill(32)
     found = [(run, verdict) for run, verdict in checked if wanted in (None, run.trace_id.lower().zfill(32))]

@@ -58,7 +58,7 @@ def _whole_numbers(value: Any) -> Any:
     return value
 
 
-def spelt_arguments(args: dict[str, Any] | None) -> str:
+def format_arguments(args: dict[str, Any] | None) -> str:
     if args is None:
         return "…"
     return ", ".join(

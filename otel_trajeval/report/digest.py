@@ -9,7 +9,7 @@ from otel_trajeval.checks.catalogue import all_checks
 from otel_trajeval.evaluation.records import Record
 from otel_trajeval.model import Finding
 
-_GRAVITY = {"critical": 0, "fail": 1, "unknown": 2, "warn": 3}
+_SEVERITY_ORDER = {"critical": 0, "fail": 1, "unknown": 2, "warn": 3}
 _FORBIDDING = ("unauthorised_tool", "unauthorised_handoff")
 UNNAMED = "(unnamed)"
 
@@ -38,15 +38,15 @@ def groups_of(records: list[Record]) -> list[Group]:
     """The gravest first, and among equals the one in most runs."""
     groups: dict[tuple[str, str, str | None, str | None], Group] = {}
     for index, record in enumerate(records):
-        for finding in troubles_of(record):
+        for finding in findings_of(record):
             key = (finding.check, finding.level, finding.agent, finding.tool)
             if key not in groups:
                 groups[key] = Group(*key, finding.message, _meaning(finding.check))
             _note(groups[key].runs, index)
-    return sorted(groups.values(), key=lambda group: (_GRAVITY[group.level], -len(group.runs)))
+    return sorted(groups.values(), key=lambda group: (_SEVERITY_ORDER[group.level], -len(group.runs)))
 
 
-def troubles_of(record: Record) -> Iterator[Finding]:
+def findings_of(record: Record) -> Iterator[Finding]:
     """Its findings, and what went wrong that no check reports."""
     verdict = record.verdict
     yield from verdict.findings

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.evaluation.records import Record, records_of
-from otel_trajeval.gate.figures import listed
+from otel_trajeval.gate.formatting import listed
 from otel_trajeval.gate.result import GateResult
 from otel_trajeval.gate.store import is_result, read_result
 from otel_trajeval.judges.batch import judge_all

@@ -5,10 +5,10 @@ from typing import Any
 import msgspec
 
 from otel_trajeval.evaluation.records import Record
-from otel_trajeval.gate.figures import amount
-from otel_trajeval.goldens.alignment import spelt
+from otel_trajeval.gate.formatting import amount
+from otel_trajeval.goldens.alignment import format_step
 from otel_trajeval.model import Step
-from otel_trajeval.report.digest import troubles_of
+from otel_trajeval.report.digest import findings_of
 
 MAX_TEXT = 10_000
 _MAX_LINE = 200
@@ -44,12 +44,12 @@ def details_of(record: Record) -> dict[str, Any]:
         "conversation": verdict.conversation_id,
         "gaps": run.gaps,
         "history": [
-            _line(f"user: {step.output}" if step.kind == "user_message" else spelt(step)) for step in run.history
+            _line(f"user: {step.output}" if step.kind == "user_message" else format_step(step)) for step in run.history
         ],
         "steps": [*map(_step, run.steps)],
         "findings": [
             {"check": finding.check, "level": finding.level, "steps": finding.steps, "message": _text(finding.message)}
-            for finding in troubles_of(record)
+            for finding in findings_of(record)
         ],
         "rationale": _text(verdict.rationale),
         "judge": verdict.versions.judge,
@@ -62,7 +62,7 @@ def details_of(record: Record) -> dict[str, Any]:
         and {
             "label": golden.label,
             "match": golden.match,
-            "steps": [{"actor": step.actor, "line": _line(spelt(step))} for step in golden.steps],
+            "steps": [{"actor": step.actor, "line": _line(format_step(step))} for step in golden.steps],
             "rows": golden.alignment,
         },
     }
@@ -72,7 +72,7 @@ def _step(step: Step) -> dict[str, Any]:
     fields = {
         "kind": step.kind,
         "actor": step.actor,
-        "line": _line(spelt(step)),
+        "line": _line(format_step(step)),
         # As text, because JavaScript would round a long number.
         "args": _text(msgspec.json.format(msgspec.json.encode(step.args)).decode()) if step.args else None,
         "output": _text(step.output),

@@ -36,7 +36,7 @@ def _step(call: object) -> Step:
     raise TypeError(f"a call is a tool's name, or a name and a dict of arguments, not {call!r}")
 
 
-def departure(run: Trajectory, golden: Golden, evaluator: Evaluator) -> str | None:
+def path_mismatch(run: Trajectory, golden: Golden, evaluator: Evaluator) -> str | None:
     """How the run left the path, if it did or may have. A policy that relaxes `golden_path` has no say here."""
     named = replace(run, task_id=_TASK)
     verdict = Evaluator(load_checks(None), Library([golden])).evaluate(named)

@@ -31,7 +31,7 @@ def runs_with(tasks, **paths):
         ([run_of("a", "unsafe")], False, 1, "inconclusive: b: no run"),
     ],
 )
-def test_the_grounds_that_need_no_threshold(tmp_path, runs, critical, status, says):
+def test_the_reasons_that_need_no_threshold(tmp_path, runs, critical, status, says):
     done = Project(tmp_path, "ab", tasks=[{"id": "a", "critical": critical}, {"id": "b"}]).gate(runs)
     assert (done.status, says in done.output) == (status, True), done.output
 
@@ -67,7 +67,7 @@ def test_thresholds_without_a_baseline(tmp_path, thresholds, paths, status, says
     [
         (None, 1, 2, 0, "PASS"),  # a drop of exactly the limit
         (None, 1, 3, 1, "golden_path fell 20 points, from 90.0% to 70.0%; the suite allows a drop of 10 points"),
-        (None, 5, 0, 0, "mended (5)"),
+        (None, 5, 0, 0, "fixed (5)"),
         (0.95, 1, 3, 0, "but this may be chance"),
         (0.95, 0, 5, 0, "p 0.06"),  # five tasks all going one way is 2 in 32
         (0.95, 0, 6, 1, "golden_path fell 60 points"),

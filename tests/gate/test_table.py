@@ -82,4 +82,4 @@ def test_more_trials_of_a_hard_task_are_no_regression(tmp_path):
 def test_the_tasks_that_flipped_are_listed(tmp_path):
     before = [run_of("a"), run_of("a"), run_of("b", "astray"), run_of("c")]
     after = [run_of("a"), run_of("a", "astray"), run_of("b"), run_of("c")]
-    assert "broke (1): a (2/2 to 1/2)\nmended (1): b\n" in Project(tmp_path, "abc").compare(before, after).output
+    assert "broke (1): a (2/2 to 1/2)\nfixed (1): b\n" in Project(tmp_path, "abc").compare(before, after).output

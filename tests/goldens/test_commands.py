@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from otel_trajeval.documents import parse_yaml
-from otel_trajeval.goldens.distilling import golden_text
 from otel_trajeval.goldens.files import read_golden
+from otel_trajeval.goldens.recording import golden_text
 from otel_trajeval.model import InputError
 from otel_trajeval.recorded.runs import load_runs
 from otel_trajeval.storage.recent import RecentEntry, RecentRuns, RecentSettings

@@ -16,13 +16,13 @@ def showing(path, **options):
     with needing_tools():
         program = tools.program("chromium", "Chromium")
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=_QUIET) as browser:
-        page, troubles = browser.new_page(offline=True, viewport={"width": 1280, "height": 860}, **options), []
+        page, errors = browser.new_page(offline=True, viewport={"width": 1280, "height": 860}, **options), []
         page.set_default_timeout(15_000)
-        page.on("pageerror", lambda error: troubles.append(error))
-        page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
-        page.on("console", lambda message: troubles.append(message.text))
-        page.on("request", lambda request: request.url.startswith(path.as_uri()) or troubles.append(request.url))
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("dialog", lambda dialog: (errors.append(dialog.message), dialog.dismiss()))
+        page.on("console", lambda message: errors.append(message.text))
+        page.on("request", lambda request: request.url.startswith(path.as_uri()) or errors.append(request.url))
         page.goto(path.as_uri())
         page.locator("h1").wait_for()
         yield page
-        assert troubles == []
+        assert errors == []

@@ -12,11 +12,11 @@ def difference(changes, confidence=0.95):
     return paired.mean_difference(np.array(changes, float), np.ones(len(changes)), confidence)
 
 
-@pytest.mark.parametrize(("broke", "mended", "same"), [(6, 0, 0), (5, 1, 6), (3, 3, 2), (14, 4, 182), (30, 12, 58)])
-def test_with_one_trial_the_paired_test_is_mcnemars_exact_one(broke, mended, same):
-    flips = broke + mended
-    exact = min(1, 2 * sum(math.comb(flips, count) for count in range(mended + 1)) / 2**flips)
-    found = difference([-1] * broke + [1] * mended + [0] * same)
+@pytest.mark.parametrize(("broke", "fixed", "same"), [(6, 0, 0), (5, 1, 6), (3, 3, 2), (14, 4, 182), (30, 12, 58)])
+def test_with_one_trial_the_paired_test_is_mcnemars_exact_one(broke, fixed, same):
+    flips = broke + fixed
+    exact = min(1, 2 * sum(math.comb(flips, count) for count in range(fixed + 1)) / 2**flips)
+    found = difference([-1] * broke + [1] * fixed + [0] * same)
     assert found.p == pytest.approx(exact, abs=1e-12 if flips + same <= 14 else 0.005)
     assert (found.high < 0) == (exact <= 0.05)
 

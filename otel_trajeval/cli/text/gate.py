@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import click
 
 from otel_trajeval.cli.terminal import clipped, coloured, dim, printable
-from otel_trajeval.gate.figures import listed
+from otel_trajeval.gate.formatting import listed
 from otel_trajeval.gate.result import GateResult
 from otel_trajeval.gate.summary import Summary, summarise
 
@@ -31,7 +31,7 @@ def _lines(summary: Summary) -> Iterator[str]:
         yield from _table(summary)
         yield dim(f"  {summary.footnote}")
     yield ""
-    for what, flips in (("broke", summary.broke), ("mended", summary.mended)):
+    for what, flips in (("broke", summary.broke), ("fixed", summary.fixed)):
         if flips:
             yield f"{what} ({len(flips)}): {printable(listed(flips, 3))}"
     yield from (f"note: {printable(notice)}" for notice in summary.notices)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from otel_trajeval.cli.terminal import clipped, coloured, dim, printable
 from otel_trajeval.model import Finding, Step, Trajectory, Verdict
-from otel_trajeval.model.content import spelt_arguments
+from otel_trajeval.model.content import format_arguments
 
 _MAX_DEPTH = 12
 
@@ -78,7 +78,7 @@ def _agent(name: str | None) -> str:
 
 def _step(step: Step) -> str:
     name = clipped(step.name or "?", 80)
-    call = f"{name}({clipped(spelt_arguments(step.args), 100)})"
+    call = f"{name}({clipped(format_arguments(step.args), 100)})"
     if step.kind == "agent_invoke":
         text = _agent(step.name)
     elif step.kind == "handoff":

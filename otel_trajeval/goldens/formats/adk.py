@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from otel_trajeval.documents import Document
-from otel_trajeval.goldens.formats.foreign import Tolerant, expecting, has_any, name_from_file, starts_with_any
+from otel_trajeval.goldens.formats.foreign import LenientChecker, expecting, has_any, name_from_file, starts_with_any
 from otel_trajeval.goldens.golden import Golden
 from otel_trajeval.model import Step
 
@@ -98,25 +98,25 @@ def recognises(data: Any) -> bool:
 
 
 def read(document: Document) -> list[Golden]:
-    checker = Tolerant(replace(document, data=_tidied(document.data)))
+    checker = LenientChecker(replace(document, data=_normalised(document.data)))
     if isinstance(document.data, list):
-        found = [_renewed(_OldCase(name_from_file(document), checker.require(list[_OldTurn])))]
+        found = [_from_old_format(_OldCase(name_from_file(document), checker.require(list[_OldTurn])))]
     elif has_any(document.data, "eval_cases", "evalCases"):
         found = checker.require(_EvalSet).eval_cases
     else:
-        found = [_renewed(checker.require(_OldCase))]
+        found = [_from_old_format(checker.require(_OldCase))]
     return [golden for case in found for golden in _goldens(case)]
 
 
-def _tidied(value: Any) -> Any:
+def _normalised(value: Any) -> Any:
     """ADK writes its keys in snake case or camel case, and may write every unset one as null."""
     if isinstance(value, dict):
         entries = ((re.sub("(?<=[a-z])(?=[A-Z])", "_", key).lower(), item) for key, item in value.items())
-        return {key: v if key in ("args", "tool_input") else _tidied(v) for key, v in entries if v is not None}
-    return [_tidied(item) for item in value] if isinstance(value, list) else value
+        return {key: v if key in ("args", "tool_input") else _normalised(v) for key, v in entries if v is not None}
+    return [_normalised(item) for item in value] if isinstance(value, list) else value
 
 
-def _renewed(case: _OldCase) -> _Case:
+def _from_old_format(case: _OldCase) -> _Case:
     def invocation(turn: _OldTurn) -> _Invocation:
         calls = [_Call(call.tool_name, call.tool_input) for call in turn.expected_tool_use or ()]
         between = None if turn.expected_tool_use is None else _Intermediate(calls)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from otel_trajeval.documents import Document
-from otel_trajeval.goldens.formats.foreign import Tolerant, has_any, name_from_file
+from otel_trajeval.goldens.formats.foreign import LenientChecker, has_any, name_from_file
 from otel_trajeval.goldens.golden import Expect, Golden, Match
 from otel_trajeval.model import Step
 
@@ -43,9 +43,9 @@ def recognises(data: Any) -> bool:
 def read(document: Document) -> list[Golden]:
     name = name_from_file(document)
     if "test_cases" in document.data:
-        found = Tolerant(document).require(_Cases).test_cases
+        found = LenientChecker(document).require(_Cases).test_cases
         return [_golden(case, f"{name}-{number}") for number, case in enumerate(found, 1)]
-    return [_golden(Tolerant(document).require(_Case), name)]
+    return [_golden(LenientChecker(document).require(_Case), name)]
 
 
 def _golden(case: _Case, fallback_id: str) -> Golden:

@@ -10,7 +10,7 @@ from otel_trajeval.goldens.golden import Expect
 from otel_trajeval.model import Step
 
 
-class Tolerant(Checker):
+class LenientChecker(Checker):
     """Other tools add keys of their own. Only one that looks like a slip for a key that we read is a mistake."""
 
     def report_unknown(self, place: Place, what: str, name: object, known: Iterable[str]) -> None:

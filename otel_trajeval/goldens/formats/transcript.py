@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from otel_trajeval.dialects.transcripts import is_transcript, read_transcript
 from otel_trajeval.documents import Document
-from otel_trajeval.goldens.formats.foreign import Tolerant, expecting, has_any, name_from_file
+from otel_trajeval.goldens.formats.foreign import LenientChecker, expecting, has_any, name_from_file
 from otel_trajeval.goldens.golden import Golden
 from otel_trajeval.model import InputError, Step, Trajectory
 
@@ -24,7 +24,7 @@ def recognises(data: Any) -> bool:
 
 
 def read(document: Document) -> list[Golden]:
-    labels = _Labels() if isinstance(document.data, list) else Tolerant(document).require(_Labels)
+    labels = _Labels() if isinstance(document.data, list) else LenientChecker(document).require(_Labels)
     if not is_transcript(document.data):
         raise InputError(document.problem(("messages",), "expected a list of messages, each with a role"))
     run, unread = read_transcript(document.data)

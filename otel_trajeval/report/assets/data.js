@@ -64,8 +64,8 @@ const TESTS = new Map(
     task: (task) => (run) => run.task === task,
     group: (place) => (run) => run.groups.includes(groups[place]),
     edge: (place) => (run) => run.edges.includes(edges[place]),
-    score: (spelt) => {
-      const [axis, score] = spelt.split(" ");
+    score: (text) => {
+      const [axis, score] = text.split(" ");
       return (run) => scoreOf(run, axis) === Number(score);
     },
   }),

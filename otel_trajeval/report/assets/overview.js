@@ -103,7 +103,7 @@ function comparison(gate) {
   );
 }
 
-function flips({ broke, mended }) {
+function flips({ broke, fixed }) {
   const list = (title, labels, offset) =>
     labels.length > 0 && [
       el("h3", `${title} (${number(labels.length)})`),
@@ -114,8 +114,8 @@ function flips({ broke, mended }) {
         "task",
       ),
     ];
-  if (!broke.length && !mended.length) return null;
-  return card("Tasks that flipped", "Good in every trial, or no longer", el("div.padded", list("Broke", broke, 0), list("Mended", mended, broke.length)));
+  if (!broke.length && !fixed.length) return null;
+  return card("Tasks that flipped", "Good in every trial, or no longer", el("div.padded", list("Broke", broke, 0), list("Fixed", fixed, broke.length)));
 }
 
 function scores() {

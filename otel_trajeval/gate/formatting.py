@@ -1,4 +1,4 @@
-"""How the gate spells its numbers, the same in every output."""
+"""How the gate formats its numbers, the same in every output."""
 
 from collections.abc import Sequence
 
@@ -31,10 +31,10 @@ def points(share: float) -> str:
 
 
 def interval(estimate: Estimate, unit: Unit, *, is_change: bool = False) -> str:
-    spell = signed if is_change else amount
+    format_value = signed if is_change else amount
     if estimate.low is None or estimate.high is None:
         return "too few tasks"
-    return f"{spell(estimate.low, unit)} to {spell(estimate.high, unit)}"
+    return f"{format_value(estimate.low, unit)} to {format_value(estimate.high, unit)}"
 
 
 def level(confidence: float) -> str:
