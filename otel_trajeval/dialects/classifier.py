@@ -53,11 +53,11 @@ class Classifier:
             lowest = bits & -bits
             bits ^= lowest
             kinds = self._tables[lowest.bit_length() - 1]
-            if all(key == SCOPE or holds(span, key, glob, derived) for key, glob in kinds.when):
-                role = kinds.roles.get(as_key_text(look_up(span, kinds.key, derived)) or "") or kinds.otherwise
+            if not kinds.when or all(key == SCOPE or holds(span, key, glob, derived) for key, glob in kinds.when):
+                role = kinds.roles.get(as_key_text(look_up(span, kinds.key, derived)) or "")
                 if role is None and kinds.defers:
                     role = GENAI_ROLES.get(span.text("gen_ai.operation.name") or "")
-                return role, kinds.vocabulary
+                return role or kinds.otherwise, kinds.vocabulary
         # Early GenAI spans have no operation name.
         if span.has("gen_ai.request.model"):
             return "other" if "embed" in f"{span.name}{span.first(GENAI.model)}".lower() else "model", GENAI

@@ -27,7 +27,9 @@ def from_repr(text: str) -> Any:
 
 def _plain(node: ast.expr | None) -> Any:
     if isinstance(node, ast.Constant):
-        return node.value if isinstance(node.value, str | int | float) else None
+        if isinstance(node.value, str):  # an escape can spell half of a character, which JSON cannot hold
+            return node.value.encode(errors="replace").decode()
+        return node.value if isinstance(node.value, int | float) else None
     if isinstance(node, ast.List | ast.Tuple):
         return [_plain(item) for item in node.elts]
     if isinstance(node, ast.Dict):
@@ -35,5 +37,5 @@ def _plain(node: ast.expr | None) -> Any:
     if isinstance(node, ast.Call):
         return {field.arg.lstrip("_"): _plain(field.value) for field in node.keywords if field.arg}
     if isinstance(node, ast.UnaryOp) and isinstance(number := _plain(node.operand), int | float):
-        return -number
+        return -number if isinstance(node.op, ast.USub) else number
     return None

@@ -2,16 +2,15 @@
 
 from bisect import bisect_left
 from itertools import accumulate
-from typing import Any, Final
+from typing import Any
 
 from otel_trajeval.dialects.calls import ModelCall
 from otel_trajeval.dialects.content import has_unreadable_output
+from otel_trajeval.dialects.model_calls import stopped_by_itself
 from otel_trajeval.dialects.tree import Node, by_start
 from otel_trajeval.dialects.unplaced import Guess, guess, proposal
 from otel_trajeval.dialects.values import words
 from otel_trajeval.model import Gap, Trajectory
-
-_FINISHED: Final = frozenset({"stop", "end", "length", "max"})
 
 
 def unknown_run(trace_id: bytes, nodes: list[Node]) -> Trajectory | None:
@@ -56,9 +55,9 @@ def proposals(run: Trajectory | None, nodes: list[Node]) -> list[dict[str, Any]]
 
 
 def _may_hide_a_call(model: ModelCall) -> bool:
-    if model.output or model.error or not any(has_unreadable_output(node) for node in model.nodes):
+    if model.output or model.error:
         return False
-    return _FINISHED.isdisjoint(words(" ".join(node.first_text(node.keys.finish_reason) or "" for node in model.nodes)))
+    return any(has_unreadable_output(node) for node in model.nodes) and not stopped_by_itself(model.nodes)
 
 
 def _guesses(nodes: list[Node]) -> dict[Node, Guess]:

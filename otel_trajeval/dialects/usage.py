@@ -1,5 +1,6 @@
 """Token counts. Whatever an emitter leaves out, here the input includes cached tokens and the output reasoning."""
 
+import re
 from typing import Any, Final, NamedTuple
 
 from otel_trajeval.dialects.tree import Node
@@ -15,6 +16,7 @@ class Usage(NamedTuple):
 
 
 NO_USAGE: Final = Usage()
+_PARTS: Final = re.compile("cache|reasoning")
 _TOTAL_KEYS: Final = ("gen_ai.usage.total_tokens", "llm.token_count.total", "llm.usage.total_tokens")
 
 # How model APIs and frameworks name each count, whatever their case and punctuation.
@@ -48,6 +50,8 @@ def usage_of(node: Node) -> Usage:
     )
     if usage.cached or usage.cache_write or usage.reasoning:
         return _inclusive(usage, as_count(node.span.first(_TOTAL_KEYS)), uncached is not None)
+    if not keys.usage or not _PARTS.search(node.first_text(keys.usage) or ""):
+        return usage
     detailed = _first_object(node)
     return detailed if detailed.input == read and detailed.output == written else usage
 

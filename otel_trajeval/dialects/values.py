@@ -60,6 +60,8 @@ def decoded(value: Any) -> Any:
 
 
 def as_count(value: Any) -> int | None:
+    if value is None:  # the usual case, and an exception is slow
+        return None
     try:
         count = value if type(value) is int else int(value)
     except (TypeError, ValueError, OverflowError):

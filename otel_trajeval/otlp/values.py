@@ -9,6 +9,7 @@ from otel_trajeval.otlp import tags
 from otel_trajeval.otlp.wire import Fields, Undecodable, pair_at, text_at
 
 _MAX_DEPTH: Final = 32
+_SIEVE: Final = 0x3FFF
 
 
 @final
@@ -33,7 +34,8 @@ class KeyFlags:
 
     def __init__(self, flags: dict[str, int]) -> None:
         self.flags = {key.encode(): bits for key, bits in flags.items() if key}
-        self.marks = {int(_mark(len(key), key[-1])) for key in self.flags}
+        marks = {int(_mark(len(key), key[-1])) & _SIEVE for key in self.flags}
+        self.sieve = bytes([mark in marks for mark in range(_SIEVE + 1)])  # settles most misses
 
 
 @mypyc_attr(acyclic=True)
@@ -58,9 +60,9 @@ class Attributed:
 
     def flags_of(self, keys: KeyFlags) -> int:
         """The bits of all those keys that are set."""
-        found = 0
+        found, sieve = 0, keys.sieve
         for pair in self._pairs:
-            if pair.mark in keys.marks:
+            if sieve[pair.mark & _SIEVE]:
                 found |= keys.flags.get(self.data[pair.key_start : pair.key_end], 0)
         return found
 

@@ -10,10 +10,15 @@ from tests.support.recordings import DESK_POLICY, EMITTED, label, scenario_of, t
 
 WRONG_RUNS = {"loop": {"repeated_tool_call"}, "unauthorised": {"unauthorised_tool"}}
 # Only the service, or a span of no kind, bears the name of their agent.
-UNNAMED = {
-    *["anthropic-logfire", "claude-agent-sdk", "litellm-otel", "litellm-otel-request-spans", "litellm-proxy"],
-    *["openai-sdk-logfire", "openlit-openai", "spring-ai", "spring-ai-2"],
-}
+UNNAMED = (
+    "anthropic-logfire",
+    "claude-agent-sdk",
+    "litellm",
+    "openai-logfire",
+    "openai-sdk-logfire",
+    "openlit-openai",
+    "spring-ai",
+)
 
 
 @cache
@@ -43,7 +48,9 @@ def test_a_run_reads_as_it_happened(path):
         "query": (run.query, truth["query"]),
     }
     assert {name: pair for name, pair in facts.items() if name not in hidden and pair[0] != pair[1]} == {}
-    allowed = {call["actor"] for call in truth["tool_calls"]} | ({None} if path.parent.name in UNNAMED else set())
+    allowed = {call["actor"] for call in truth["tool_calls"]} | (
+        {None} if path.parent.name.startswith(UNNAMED) and not path.parent.name.endswith(("team", "agents")) else set()
+    )
     assert {step.actor for step in steps} <= allowed
 
 

@@ -159,6 +159,7 @@ def test_a_reply_that_cannot_be_read_does_not_prove_that_no_tool_ran(output, fin
 def test_a_repr_becomes_plain_data():
     text = "[Message(_role=<Role.USER: 'user'>, text='a <b> c', n=-1, run=<function f.<locals>.g at 0x1>, parts=(1,))]"
     assert from_repr(text) == [{"role": "user", "text": "a <b> c", "n": -1, "run": None, "parts": [1]}]
+    assert from_repr(r"Message(text='a\ud800')") == {"text": "a?"}
 
 
 @pytest.mark.parametrize(

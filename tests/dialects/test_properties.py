@@ -9,7 +9,7 @@ from otel_trajeval.recorded.files import read_file
 from otel_trajeval.recorded.runs import check_runs
 from tests.support import views
 from tests.support.policies import evaluator_for
-from tests.support.recordings import DESK_POLICY, TRACES
+from tests.support.recordings import DESK_POLICY, EMITTED, TRACES
 from tests.support.service import Rig
 
 JUNK = [b"", b"null", b"[]", b"{}", b"[[1]]", b'{"role":1}', b'[{"role":"tool","parts":[{"type":[]}]}]', b"\xff", b"-1"]
@@ -64,7 +64,7 @@ def test_nor_in_the_service(seed, expected, tmp_path):
 @pytest.mark.parametrize("seed", range(3))
 def test_junk_in_attributes_breaks_neither_the_reader_nor_a_check(seed):
     chance, evaluator, runs = random.Random(seed), evaluator_for(DESK_POLICY), 0
-    for path in TRACES:
+    for path in TRACES + EMITTED[seed::3]:
         request = ExportTraceServiceRequest.FromString(b"".join(export.payload for export in read_file(path)))
         for span in (span for group in request.resource_spans for scope in group.scope_spans for span in scope.spans):
             for pair in chance.sample(list(span.attributes), len(span.attributes) // 4):

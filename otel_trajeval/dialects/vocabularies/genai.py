@@ -69,7 +69,7 @@ GENAI_ROLES: Final = roles_of(
     tool="execute_tool handoff agent_handoff transfer",
     retrieval="retrieval retrieve vector_db_retrieve search_memory resources/read",
     guardrail="apply_guardrail execute_guardrail run_guardrail guardrail evaluate evaluation",
-    other="create_agent embeddings invoke_workflow invoke_runner plan execute_event_loop_cycle",
+    other="create_agent embeddings invoke_workflow invoke_runner plan execute_event_loop_cycle agent_step",
 )
 KINDS: Final = Kinds("gen_ai.operation.name", GENAI_ROLES, GENAI)
 # Early spans have no operation name.

@@ -11,6 +11,7 @@ MLFLOW: Final = over_genai(
         owner=("metadata#lc_agent_name",),
         conversation=("session.id#", "metadata#thread_id"),
         model=("mlflow.llm.model#", "mlflow.spanInputs#model", "model#"),
+        finish_reason=("mlflow.spanOutputs#choices.0.finish_reason", "mlflow.spanOutputs#stop_reason"),
         usage=("mlflow.spanOutputs#usage", "mlflow.chat.tokenUsage", "usage"),
         input=("mlflow.spanInputs#",),
         output=("mlflow.spanOutputs#",),

@@ -23,7 +23,11 @@ OPENLLMETRY: Final = over_genai(
 )
 
 KINDS: Final = Kinds(
-    "traceloop.span.kind", roles_of(agent="agent", tool="tool handoff", guardrail="guardrail"), OPENLLMETRY, defers=True
+    "traceloop.span.kind",
+    roles_of(agent="agent", tool="tool handoff", guardrail="guardrail"),
+    OPENLLMETRY,
+    otherwise="other",
+    defers=True,
 )
 OPERATIONS: Final = Kinds("gen_ai.operation.name", GENAI_ROLES, OPENLLMETRY, (("traceloop.workflow.name", "*"),))
 REQUEST_TYPES: Final = Kinds(

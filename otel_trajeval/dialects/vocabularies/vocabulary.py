@@ -65,7 +65,7 @@ class Kinds(NamedTuple):
     vocabulary: Vocabulary
     when: Conditions = ()  # all must hold too
     otherwise: Role | None = None  # the role of any other value. With none, the span is not understood.
-    defers: bool = False  # with any other value, the GenAI operation decides
+    defers: bool = False  # with any other value, the GenAI operation decides, if there is one
 
 
 def roles_of(
