@@ -115,7 +115,9 @@ def read_run(
     _total(run, nodes, models)
     if limit.is_seen and any(limit.cut(text) for text in (run.query, opening.template, *run.instructions)):
         run.query, opening.shown = None if limit.cut(run.query) else run.query, False
-    run.gaps += _detail_gaps(run, opening, bool(models), limit)
+    # An agent that another one's tool runs is not shown the conversation, so its models say nothing of earlier turns.
+    has_models = any(not (model.agent and model.agent.via and model.agent.via.agent) for model in models)
+    run.gaps += _detail_gaps(run, opening, has_models, limit)
     add_unread_gaps(run, every_node, models)
     return Reading(run, every_node, not _SPANS_MAY_COME.isdisjoint(gaps))
 

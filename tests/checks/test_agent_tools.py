@@ -3,12 +3,13 @@
 import pytest
 
 from tests.support.policies import approval, call, levels, typed, verdict_of
+from tests.support.spans import agent, read, span, tool
 
 ARGS = {"account": "AC-1"}
 
 
-def through(tool, agent="drafter", args=ARGS, **fields):
-    return {"kind": "handoff", "actor": "desk", "name": agent, "via": tool, "args": args, "output": "done", **fields}
+def through(via, target="drafter", args=ARGS, **fields):
+    return {"kind": "handoff", "actor": "desk", "name": target, "via": via, "args": args, "output": "done", **fields}
 
 
 def found(policy, *steps):
@@ -31,6 +32,15 @@ def test_it_meets_what_the_policy_says_of_it(pattern):
     }
     done = through("freeze_card", args={"card": "AC-1"})
     assert found({"tools": policy["tools"]}, call("verify"), approval("freeze_card"), done) == {}
+
+
+def test_it_is_held_to_account_when_only_its_agent_has_model_spans():
+    policy = {"tools": {"freeze_card": {"approval": True, "requires": ["verify"]}}}
+    inner = span(4, 3, "chat small", {"gen_ai.operation.name": "chat"})
+    run = read(
+        agent(1, None, "desk"), tool(2, 1, "freeze_card", ARGS, at=(2, 9)), agent(3, 2, "drafter", at=(3, 8)), inner
+    )
+    assert levels(verdict_of(policy, run)) == {"missing_approval": "critical", "missing_prerequisite": "critical"}
 
 
 def test_it_is_a_prerequisite_and_a_follow_up_of_others():
