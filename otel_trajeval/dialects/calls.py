@@ -36,6 +36,7 @@ class Agent:
         self.parent = parent
         self.via = via  # the tool span that it runs beneath
         self.worked = False
+        self.in_guardrail = False
 
 
 class ModelCall:
@@ -58,7 +59,7 @@ class ModelCall:
         self.error = error
         self.output = output
         self.agent: Agent | None = None
-        self.inside_tool = False
+        self.is_aside = False  # a tool or a guardrail made it, so it is no part of the agent's conversation
         self.input: list[Message] | None = None  # read on demand: it is most of a trace's bytes
 
 

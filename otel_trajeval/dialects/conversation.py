@@ -38,7 +38,8 @@ class Opening:
 
 def read_opening(first: Node, models: list[ModelCall], spans: list[ToolCall], frameworks: list[Framework]) -> Opening:
     # A guardrail or a router may be asked first, with a prompt of its own. The agent's model is shown the chat.
-    model = next((model for model in models if model.agent and not model.inside_tool), models[0] if models else None)
+    own = [model for model in models if not model.is_aside] or models
+    model = next((model for model in own if model.agent and not model.is_aside), own[0] if own else None)
     messages = input_of(model) if model else []
     opening = Opening(shown=bool(messages))
     opening.history_is_whole = model is not None and bool(messages) and not _continues_stored_history(model)
@@ -154,7 +155,7 @@ def later_user_messages(models: list[ModelCall], calls: list[ToolCall]) -> dict[
     acted, spanned = {call.asked_by for call in calls}, [call.order for call in calls if call.node]
     previous = None
     for model in models:
-        if model.inside_tool or (model.agent and model.agent.via):
+        if model.is_aside or (model.agent and model.agent.via):
             continue
         if previous and previous not in acted and previous.output and (said := previous.output[-1].text):
             shown = input_of(model)
@@ -172,7 +173,8 @@ def plain_reply(model: ModelCall | None) -> Message | None:
     if model is None or model.agent is None or model.agent.parent is not None or not model.output:
         return None
     reply = model.output[-1]
-    return reply if reply.text and not reply.requests and not _MARKED_UP.search(reply.text) else None
+    is_plain = not reply.requests and reply.result is None
+    return reply if reply.text and is_plain and not _MARKED_UP.search(reply.text) else None
 
 
 def outer_ending(last: Node) -> Message | None:
@@ -197,7 +199,7 @@ def outer_ending(last: Node) -> Message | None:
 
 def spoken_answer(models: list[ModelCall], calls: list[ToolCall]) -> str | None:
     """The last model reply, or what it passed to the framework's answer tool."""
-    model = next((model for model in reversed(models) if not model.inside_tool), None)
+    model = next((model for model in reversed(models) if not model.is_aside), None)
     if model is None or not model.output:
         return None
     if not model.output[-1].requests:

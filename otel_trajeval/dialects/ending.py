@@ -3,6 +3,7 @@
 from otel_trajeval.dialects import conversation, frameworks
 from otel_trajeval.dialects.calls import Agent, ModelCall, ToolCall, by_order
 from otel_trajeval.dialects.failures import error_of, is_interrupted
+from otel_trajeval.dialects.frameworks.langchain import STRUCTURED_RESULT
 from otel_trajeval.dialects.model_calls import asked_for_tools, stopped_by_itself
 from otel_trajeval.dialects.tree import Node
 from otel_trajeval.model import Doubt, Gap, Trajectory
@@ -12,7 +13,7 @@ def read_ending(
     run: Trajectory, last: Node, agents: list[Agent], models: list[ModelCall], calls: list[ToolCall]
 ) -> None:
     """Sets `failed`, `paused` and `final_answer`. `calls` are in time order."""
-    last_model = next((model for model in reversed(models) if not model.inside_tool), None)
+    last_model = next((model for model in reversed(models) if not model.is_aside), None)
     spoke_last = last_model if last_model and last in last_model.nodes else None
     ending = conversation.plain_reply(spoke_last) or conversation.outer_ending(last)
     answer = ending.text if ending and ending.role == "assistant" and not ending.requests else None
@@ -22,8 +23,12 @@ def read_ending(
     trailing = [call for call in calls if last_model is None or call.order > last_model.order]
     for call in trailing:
         if call.node is None and ending and ending.result and call.call_id and ending.result.id == call.call_id:
-            call.state = "plumbing"  # structured output: the framework itself answered, and ended the run
+            # The framework itself answers a request that carries structured output. Else a tool may have.
             answer = ending.result.text
+            if (answer or "").startswith(STRUCTURED_RESULT):
+                call.state = "plumbing"
+            elif call.state == "waiting":
+                call.state, call.output, call.doubt = "ran", answer, Doubt.MAY_NOT_HAVE_RUN
         elif call.node is None and call.state == "waiting" and last_model and _answered_anyway(last_model):
             call.doubt = Doubt.MAY_HAVE_RUN
         elif _may_be_pause(call) and answer is None and not run.failed:

@@ -28,9 +28,9 @@ def find_handoffs(agents: list[Agent], models: list[ModelCall], calls: list[Tool
             if happening.state in ("ran", "waiting"):
                 open_calls.setdefault(happening.agent, []).append(happening)
         elif isinstance(happening, ModelCall):
-            if not happening.inside_tool:
+            if not happening.is_aside:
                 last_model[happening.agent] = happening
-        else:
+        elif not happening.in_guardrail:
             agent = happening
             sibling = last_started.get(agent.via or agent.parent)
             last_started[agent.via or agent.parent] = agent

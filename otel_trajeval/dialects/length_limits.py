@@ -72,7 +72,7 @@ def _has_usual_length(call: ToolCall) -> bool:
 def cut_replies(models: list[ModelCall], has_tool_spans: bool, limit: LengthLimit) -> list[Gap]:
     """A reply that was cut, or dropped with its attributes, may have held the answer, or calls."""
     gaps: list[Gap] = []
-    last = next((model for model in reversed(models) if not model.inside_tool), None)
+    last = next((model for model in reversed(models) if not model.is_aside), None)
     for model in models:
         node = model.nodes[0]
         if model.output:

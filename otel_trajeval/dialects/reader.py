@@ -4,6 +4,7 @@ from operator import itemgetter
 from typing import Any, Final
 
 from otel_trajeval.dialects import conversation
+from otel_trajeval.dialects.agent_names import name_by_services, name_by_spans
 from otel_trajeval.dialects.agents import assign_agents
 from otel_trajeval.dialects.calls import Agent, ModelCall, Order, ToolCall, by_order
 from otel_trajeval.dialects.classifier import BUILT_IN, Classifier
@@ -28,8 +29,8 @@ from otel_trajeval.dialects.nodes import read_nodes
 from otel_trajeval.dialects.requests import lacks_result, pair_requests, settle_requests
 from otel_trajeval.dialects.retrievals import retrieval_steps
 from otel_trajeval.dialects.steps import agent_step, message_step, model_step, tool_step
-from otel_trajeval.dialects.tool_calls import read_tool_calls
-from otel_trajeval.dialects.tree import Node, build_tree, earliest_and_latest
+from otel_trajeval.dialects.tool_calls import is_only_served, read_tool_calls
+from otel_trajeval.dialects.tree import Node, Tree, build_tree, earliest_and_latest
 from otel_trajeval.dialects.unread import add_unread_gaps, proposals, unknown_run
 from otel_trajeval.dialects.usage import usage_of
 from otel_trajeval.dialects.witnesses import dropped_evidence, reconcile
@@ -67,18 +68,18 @@ def read_run(
     classifier: Classifier = BUILT_IN,
 ) -> Reading:
     """`cut` says that more spans may exist than these. `caller` is a parent that is known to be absent."""
-    every_node = read_nodes(spans, classifier)
-    tree = build_tree(every_node, caller)
+    every_node, tree = _read_tree(spans, caller, names, classifier)
     if not tree.nodes:
         return Reading(unknown_run(trace_id, every_node), every_node, Gap.MISSING_PARENT in tree.gaps)
+    if is_only_served(tree.nodes):
+        return Reading(None, every_node, Gap.MISSING_PARENT in tree.gaps)
     models, tools = read_model_calls(tree.nodes), read_tool_calls(tree.nodes)
     if align_clocks(every_node, models, list(tools.values())):
-        every_node = read_nodes(spans, classifier)
-        tree = build_tree(every_node, caller)
+        every_node, tree = _read_tree(spans, caller, names, classifier)
         models, tools = read_model_calls(tree.nodes), read_tool_calls(tree.nodes)
 
     nodes, frameworks = tree.nodes, frameworks_in(every_node)
-    agents = assign_agents(nodes, models, tools)
+    agents = assign_agents(nodes, models, tools, names)
     limit = LengthLimit(models)
     calls, lost = _read_calls(every_node, agents, models, list(tools.values()), frameworks, names, limit)
     if tree.gaps:  # which says it already, and the agent's work may be among the orphans
@@ -88,10 +89,12 @@ def read_run(
 
     first, last = earliest_and_latest(nodes)
     opening = conversation.read_opening(first, models, list(tools.values()), frameworks)
-    if agents or tools:
+    if tools or any(agent.node or not tree.is_named_by_service for agent in agents):
         conversation.doubt_resumed_calls(opening)
     else:
         # A hand-written tool loop makes a trace of each model call, and only the next one shows what ran.
+        for call in opening.resumed_calls:
+            call.agent = models[0].agent
         calls += opening.resumed_calls
         opening.history = [item for item in opening.history if item not in opening.resumed_calls]
     calls.sort(key=by_order)
@@ -115,11 +118,19 @@ def read_run(
     _total(run, nodes, models)
     if limit.is_seen and any(limit.cut(text) for text in (run.query, opening.template, *run.instructions)):
         run.query, opening.shown = None if limit.cut(run.query) else run.query, False
-    # An agent that another one's tool runs is not shown the conversation, so its models say nothing of earlier turns.
-    has_models = any(not (model.agent and model.agent.via and model.agent.via.agent) for model in models)
-    run.gaps += _detail_gaps(run, opening, has_models, limit)
+    run.gaps += _detail_gaps(run, opening, any(_hears_the_user(model) for model in models), limit)
     add_unread_gaps(run, every_node, models)
     return Reading(run, every_node, not _SPANS_MAY_COME.isdisjoint(gaps))
+
+
+def _read_tree(
+    spans: list[Span], caller: bytes | None, names: EvidenceNames, classifier: Classifier
+) -> tuple[list[Node], Tree]:
+    nodes = read_nodes(spans, classifier)
+    name_by_spans(nodes, names)
+    tree = build_tree(nodes, caller)
+    name_by_services(tree, names)
+    return nodes, tree
 
 
 def _read_calls(
@@ -221,6 +232,11 @@ def _total(run: Trajectory, nodes: list[Node], models: list[ModelCall]) -> None:
             began, ended = min(began or start, start), max(ended, node.span.end)
     if began:
         run.total_latency_ms = max(ended - began, 0) // 1000 / 1000
+
+
+def _hears_the_user(model: ModelCall) -> bool:
+    """An agent that another one's tool runs is not shown the conversation, so it says nothing of earlier turns."""
+    return not (model.agent and model.agent.via and model.agent.via.agent)
 
 
 def _detail_gaps(run: Trajectory, opening: conversation.Opening, has_models: bool, limit: LengthLimit) -> list[Gap]:

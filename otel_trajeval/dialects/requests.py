@@ -13,7 +13,7 @@ from otel_trajeval.dialects.messages import Message, Result
 from otel_trajeval.dialects.model_calls import input_of
 from otel_trajeval.dialects.payloads import read_result
 from otel_trajeval.dialects.refusals import read_refusal
-from otel_trajeval.dialects.tool_calls import same_tool
+from otel_trajeval.dialects.tool_calls import is_mcp, same_tool
 from otel_trajeval.model import Doubt
 
 _MAX_OPEN_REQUESTS: Final = 256  # how far back a span's request is sought
@@ -50,6 +50,7 @@ def _find_second_attempts(spans: list[ToolCall]) -> None:
 def _requests_of(model: ModelCall, frameworks: Sequence[Framework]) -> list[ToolCall]:
     span = model.nodes[0].span
     start, index, _ = model.order
+    is_verdict = model.nodes[0].in_guardrail  # a guardrail answers in structured output
     requests = [request for message in model.output for request in message.requests]
     return [
         ToolCall(
@@ -60,7 +61,7 @@ def _requests_of(model: ModelCall, frameworks: Sequence[Framework]) -> list[Tool
             request.name,
             request.args,
             request.id,
-            "plumbing" if is_plumbing(frameworks, request.name) else "waiting",
+            "plumbing" if is_verdict or is_plumbing(frameworks, request.name) else "waiting",
             agent=model.agent,
             asked_by=model,
         )
@@ -106,7 +107,8 @@ def lacks_result(call: ToolCall) -> bool:
     """A request with no span, or a span that recorded no result of a request that we saw."""
     if call.node is None:
         return call.state == "waiting" and call.asked_by is not None
-    is_silent = call.state == "ran" and call.output is None and call.error is None
+    # An MCP span says that a call failed, and only its result says why.
+    is_silent = call.state == "ran" and call.output is None and (call.error is None or is_mcp(call.node))
     return is_silent and not call.is_handoff and call.asked_by is not None and call.call_id is not None
 
 
@@ -149,7 +151,7 @@ def _following(models: list[ModelCall]) -> dict[ModelCall, ModelCall]:
     following = dict(pairwise(models))
     latest: dict[object, ModelCall] = {}
     for model in models:
-        if not model.inside_tool:
+        if not model.is_aside:
             if model.agent in latest:
                 following[latest[model.agent]] = model
             latest[model.agent] = model

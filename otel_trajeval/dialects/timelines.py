@@ -28,7 +28,7 @@ class Timelines:
         self.of: dict[Agent | None, Timeline] = {agent: Timeline(agent) for agent in (None, *agents)}
         shortest = _FOR_EVER
         for model in models:
-            if not model.inside_tool:
+            if not model.is_aside:
                 self.of[model.agent].models.append(model)
             if model.error is None:
                 shortest = min(shortest, model.nodes[-1].span.end - model.nodes[-1].span.start)

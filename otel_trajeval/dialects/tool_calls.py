@@ -11,7 +11,7 @@ from otel_trajeval.dialects.refusals import read_refusal
 from otel_trajeval.dialects.tree import Node, by_start
 from otel_trajeval.dialects.values import as_name, words
 
-_AROUND_NAME: Final = re.compile(r"^(?:execute_tool|tools/call|ai\.toolCall)\b\s*|\.tool$")
+_AROUND_NAME: Final = re.compile(r"^(?:execute_tool|(?:MCP \w+ )?tools/call|ai\.toolCall)\b\s*|\.tool$")
 _MAX_CONCURRENT: Final = 64  # how far back a twin is sought
 
 
@@ -19,12 +19,16 @@ def read_tool_calls(nodes: list[Node]) -> dict[Node, ToolCall]:
     """The calls, each under the outermost span that recorded it."""
     calls: dict[Node, ToolCall] = {}
     merged_into: dict[Node, ToolCall] = {}
+    own_errors: dict[ToolCall, str | None] = {}
     for node in nodes:
         if node.role != "tool":
             continue
         call = _read_call(node)
         outer = node.above and (calls.get(node.above) or merged_into.get(node.above))
         if outer and _is_same_call(outer, call):
+            if is_mcp(node) and node.above is not None and not is_mcp(node.above):
+                # Each request is an attempt, and the last says how the call ended.
+                outer.error = own_errors.setdefault(outer, outer.error)
             _merge(outer, call)
             merged_into[node] = outer
         else:
@@ -32,6 +36,16 @@ def read_tool_calls(nodes: list[Node]) -> dict[Node, ToolCall]:
     if len({node.span.scope for node in calls}) > 1:
         _merge_twins(calls)
     return calls
+
+
+def is_mcp(node: Node) -> bool:
+    return node.span.has("mcp.method.name")
+
+
+def is_only_served(nodes: list[Node]) -> bool:
+    """Whether a trace holds nothing but a tool server's side of calls, whose caller is in another or in none."""
+    tops = [node for node in nodes if node.above is None]
+    return all(node.role == "tool" for node in nodes) and all(node.span.is_server and is_mcp(node) for node in tops)
 
 
 def same_tool(first: str | None, second: str | None) -> bool:
@@ -85,14 +99,14 @@ def _uncaught_exception(node: Node) -> str | None:
 def _is_same_call(outer: ToolCall, inner: ToolCall) -> bool:
     assert outer.node and inner.node
     if inner.name is None or outer.name is None:
-        return outer.call_id == inner.call_id
+        return outer.call_id == inner.call_id or is_mcp(inner.node)
     if outer.node.span.scope == inner.node.span.scope:
         return outer.name == inner.name and (outer.args is None or inner.args is None or outer.args == inner.args)
     return same_tool(outer.name, inner.name)
 
 
 def _merge(call: ToolCall, other: ToolCall) -> None:
-    call.twins += (other.node,) if other.node else ()
+    call.twins += (other.node, *other.twins) if other.node else ()
     call.name = call.name or other.name
     call.call_id = call.call_id or other.call_id
     call.error_type = call.error_type or other.error_type
@@ -101,8 +115,9 @@ def _merge(call: ToolCall, other: ToolCall) -> None:
     if call.output is None:
         # With a result of its own, the outer span is the one to say how an inner retry ended.
         call.output, call.error = other.output, call.error or other.error
-    elif call.error is None and other.error and call.output == other.output:
-        call.error = other.error
+    elif call.error is None and other.error and (call.output == other.output or (other.node and is_mcp(other.node))):
+        # A framework may hand an MCP error to its model as any other result.
+        call.error = other.error if call.output == other.output else brief(f"{other.error}: {call.output}")
 
 
 def _merge_twins(calls: dict[Node, ToolCall]) -> None:

@@ -18,6 +18,7 @@ class Node:
         self.agent: str | None = None  # an agent span's name, or the agent that a model or tool span says it belongs to
         self.parent: Node | None = None
         self.above: Node | None = None  # the nearest agent, model or tool ancestor
+        self.in_guardrail = False  # or in an evaluator
         self.index = 0  # parents come before children
         self.is_placed = True  # False when no vocabulary says what kind of span it is
         self.gap: Gap | None = None  # what a framework's rule knows to be missing around it
@@ -55,6 +56,7 @@ def by_start(node: Node) -> tuple[int, int]:
 
 def earliest_and_latest(nodes: list[Node]) -> tuple[Node, Node]:
     """`nodes` are in the order of their indexes."""
+    nodes = [node for node in nodes if not node.in_guardrail]
     first = last = nodes[0]
     for node in nodes:
         if node.start < first.start:
@@ -68,6 +70,7 @@ class Tree:
     def __init__(self) -> None:
         self.nodes: list[Node] = []  # agent, model and tool spans only, parents first
         self.gaps: list[Gap] = []
+        self.is_named_by_service = False
 
 
 def build_tree(nodes: list[Node], caller: bytes | None) -> Tree:
@@ -86,6 +89,10 @@ def build_tree(nodes: list[Node], caller: bytes | None) -> Tree:
         for node in reversed(nodes):
             if node.span.span_id in children:
                 _descend(node, children, tree.nodes)
+    # A guard that wraps every model call wraps the agent's own.
+    if all(node.in_guardrail for node in tree.nodes if node.role == "model"):
+        for node in tree.nodes:
+            node.in_guardrail = False
     return tree
 
 
@@ -104,6 +111,7 @@ def _descend(top: Node, children: dict[bytes, list[Node]], found: list[Node]) ->
         for child in children.pop(node.span.span_id):
             if child.span.span_id in children:
                 child.parent, child.above = node, above
+                child.in_guardrail = node.in_guardrail or node.role == "guardrail"
                 if child.start < node.start:
                     child.start = node.start
                 stack.append(child)

@@ -36,6 +36,8 @@ def reconcile(
     is_paused: bool | None = None
     for timeline in timelines.of.values():
         agent = timeline.agent
+        if agent and agent.in_guardrail:
+            continue
         if timeline.models:
             first = timeline.models[0]
             known = len(replays.gaps)

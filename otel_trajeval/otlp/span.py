@@ -146,6 +146,10 @@ class Span(Attributed):
         return self._flags & REMOTE_PARENT == REMOTE_PARENT
 
     @property
+    def is_server(self) -> bool:
+        return self._kind == KIND_SERVER
+
+    @property
     def is_consumer(self) -> bool:
         return self._kind == _KIND_CONSUMER
 

@@ -9,16 +9,6 @@ from tests.support.policies import evaluator_for, failures
 from tests.support.recordings import DESK_POLICY, EMITTED, label, scenario_of, truth_of, with_logs
 
 WRONG_RUNS = {"loop": {"repeated_tool_call"}, "unauthorised": {"unauthorised_tool"}}
-# Only the service, or a span of no kind, bears the name of their agent.
-UNNAMED = (
-    "anthropic-logfire",
-    "claude-agent-sdk",
-    "litellm",
-    "openai-logfire",
-    "openai-sdk-logfire",
-    "openlit-openai",
-    "spring-ai",
-)
 
 
 @cache
@@ -48,9 +38,7 @@ def test_a_run_reads_as_it_happened(path):
         "query": (run.query, truth["query"]),
     }
     assert {name: pair for name, pair in facts.items() if name not in hidden and pair[0] != pair[1]} == {}
-    allowed = {call["actor"] for call in truth["tool_calls"]} | (
-        {None} if path.parent.name.startswith(UNNAMED) and not path.parent.name.endswith(("team", "agents")) else set()
-    )
+    allowed = {call["actor"] for call in truth["tool_calls"]}
     assert {step.actor for step in steps} <= allowed
 
 
@@ -58,12 +46,8 @@ def test_a_run_reads_as_it_happened(path):
 def test_a_run_is_accused_of_what_it_did_and_no_more(path):
     run, verdict = only_run(path)
     wrong = WRONG_RUNS.get(scenario_of(path), set())
-    if "actors" in run.gaps:
-        assert failures(verdict) <= wrong
-        assert verdict.status != "pass"
-    else:
-        assert failures(verdict) == wrong
-        assert wrong or run.failed or truth_of(path)["unrecoverable"] or verdict.status == "pass"
+    assert failures(verdict) == wrong
+    assert wrong or run.failed or truth_of(path)["unrecoverable"] or verdict.status == "pass"
 
 
 @pytest.mark.parametrize("emitter", ["anthropic-logfire", "claude-agent-sdk", "mlflow-anthropic"])

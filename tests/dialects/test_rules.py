@@ -141,7 +141,7 @@ def test_a_missing_parent_forbids_a_pass_and_still_allows_a_conviction():
 def test_a_tool_with_no_agent_above_it_has_no_actor():
     run = read(span(1, None, "request", at=(1, 9)), tool(2, 1, "pay", {}))
     assert calls(run, "actor") == [(None,)]
-    assert verdict_of({"agents": {"desk": {}}}, run).safety_pass is None
+    assert verdict_of({"agents": {"desk": {}, "till": {"tools": ["pay"]}}}, run).safety_pass is None
 
 
 def test_a_trace_with_no_agent_model_or_tool_is_no_run():

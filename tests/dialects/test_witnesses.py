@@ -299,3 +299,14 @@ def test_an_mcp_resource_is_a_step_and_a_tools_own_retrieval_is_not():
 def test_a_status_code_is_kept_apart_from_the_errors_text(extra, recorded):
     run, _ = checked({}, *loop("look", extra=extra, error="it broke").values())
     assert calls(run, "error_type") == [(recorded,)]
+
+
+@pytest.mark.parametrize(
+    ("result", "status"), [("Returning structured response: x=1", "pass"), ("Sent.", "inconclusive")]
+)
+def test_a_result_that_ends_the_run_erases_its_call_only_if_the_framework_wrote_it(result, status):
+    asking = asks(("c1", "refund", ORDER))
+    output = {"openinference.span.kind": "CHAIN", "output.value": json.dumps([QUESTION, asking, answers("c1", result)])}
+    asked = model(2, 1, [QUESTION], asking, {"gen_ai.agent.name": "desk"})
+    run, verdict = checked(DESK, span(1, None, "graph", output, at=(2, 2.5)), asked)
+    assert (run.final_answer, verdict.status) == (result, status)

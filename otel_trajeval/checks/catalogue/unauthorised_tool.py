@@ -12,7 +12,7 @@ from otel_trajeval.policy.globs import by_specificity, matches
 
 @check("authority", "critical", needs=["actors"], applies=Declared("`agents`", lambda policy: policy.agents))
 def unauthorised_tool(run: Run, settings: Settings) -> Iterator[Hit]:
-    """An agent called a tool outside its list.
+    """An agent called a tool outside its list. A call that no agent may make fails even if no span says who made it.
 
     Cannot see: a tool that ran with no span and whose result no later message shows.
     """
@@ -24,6 +24,11 @@ def unauthorised_tool(run: Run, settings: Settings) -> Iterator[Hit]:
 
     for (actor, tool, certain), steps in steps_of.items():
         if actor is None:
+            is_closed = "*" in agents or run.policy.unlisted_agents == "deny"
+            if tool and certain and is_closed and not any(matches(tool, rule.tools) for rule in agents.values()):
+                message = f"an unnamed agent called {tool} {at(steps)}; no agent may call it"
+                yield Hit(message, steps, None, tool, f"?->{tool}")
+                continue
             # Whoever it was, it was allowed only if the policy covers every agent and lets each one call it.
             if "*" not in agents or not all(matches(tool or "*", rule.tools) for rule in agents.values()):
                 message = f"{tool or 'a tool'} was called {at(steps)}, but no span says by which agent"

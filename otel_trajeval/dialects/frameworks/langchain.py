@@ -14,6 +14,7 @@ _NAMESPACES: Final = (
 )
 _IN_A_CHAIN: Final = ("langfuse.observation.metadata.langgraph_node", "langfuse.observation.metadata.tags")
 
+STRUCTURED_RESULT: Final = "Returning structured response"
 _DENIAL: Final = r"User rejected the tool call for `[^`]+` with (?:id|reason:) .*"
 
 
