@@ -230,3 +230,20 @@ def test_reading_again_is_wasted_unless_something_may_have_been_written():
     assert found(look("shipped at 10:00:01"), call("faq"), look("shipped at 10:00:02")).keys() >= {"backtracking"}
     assert found(look(), call("update_order"), look()) == {}
     assert found(look(), user("Sure?"), look()) == {}
+
+
+@pytest.mark.parametrize(
+    ("rounds", "result", "level"),
+    [
+        (9, "Traceback: " * 10, None),
+        (10, "Traceback: " * 10, "warn"),
+        (20, "Traceback: " * 10, "fail"),
+        (30, "8 passed", None),
+    ],
+)
+def test_a_long_result_that_no_edit_changes_is_a_warning_and_at_length_a_failure(rounds, result, level):
+    cycle = [
+        (call("edit", {"line": n}, f"edited line {n}"), call("shell", {"run": "repro"}, result)) for n in range(rounds)
+    ]
+    run = typed(*(step for steps in cycle for step in steps))
+    assert levels(verdict_of({}, run)).get("repeated_tool_call") == level

@@ -13,7 +13,7 @@ from otel_trajeval.checks.call import Call
 from otel_trajeval.model import Trajectory
 
 MANY: Final = 10  # repeats that a few lost steps cannot explain
-_ACKNOWLEDGEMENT: Final = 80  # characters. A result this short may only say that the call was received.
+ACKNOWLEDGEMENT: Final = 80  # characters. A result this short may only say that the call was received.
 _RAGGED_END: Final = 40  # characters at the end of a cut result, where noise of another length moves the cut
 
 _Same = tuple[str | None, str | None, bytes | None]  # the actor, the tool and the arguments
@@ -176,7 +176,7 @@ def _note(progress: Progress, seen: Seen, *, is_new: bool, is_news: bool, was_ma
             progress.pauses += 1
         else:
             seen.is_action = True
-        if seen.is_whole and not is_news and len(seen.result or "") > _ACKNOWLEDGEMENT:
+        if seen.is_whole and not is_news and len(seen.result or "") > ACKNOWLEDGEMENT:
             progress.futile[call.tool] = progress.futile.get(call.tool, 0) + 1
     elif reads:
         progress.hidden_reads += not seen.is_whole
@@ -188,7 +188,7 @@ def _end_waits(streaks: list[Streak], *, by_itself: bool) -> None:
     """A result has changed. The calls that led up to it were waiting for that, or were the steps that caused it."""
     for streak in streaks:
         last = streak.calls[-1]
-        is_step = not only_reads(last.call) and len(last.result or "") <= _ACKNOWLEDGEMENT
+        is_step = not only_reads(last.call) and len(last.result or "") <= ACKNOWLEDGEMENT
         streak.was_wait |= by_itself or is_step
     streaks.clear()
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from otel_trajeval.checks.analysis.repeats import MANY, Seen, Streak, only_reads
+from otel_trajeval.checks.analysis.repeats import ACKNOWLEDGEMENT, MANY, Seen, Streak, only_reads
 from otel_trajeval.checks.check import Settings, check
 from otel_trajeval.checks.hit import Hit, at
 from otel_trajeval.checks.run import Run
@@ -23,14 +23,15 @@ def repeated_tool_call(run: Run, settings: LoopSettings) -> Iterator[Hit]:
     """One agent made the same call three times or more, got the same result, and made no [progress](#progress).
 
     A `repeatable` tool never fails. It gets a warning when it is stuck: `stuck_after` equal results that never change.
-    Any other tool gets that warning for a wait of that length.
+    Any other tool gets that warning for a wait of that length. So does a test that gives one long result that many
+    times, whatever was edited between; at twice as many it fails.
 
     It is `unknown` when results are hidden or cut, or are errors that may be transient. A run that may lack steps still
     fails for a loop of reads. A lost step could excuse a repeated write, error or test, so fewer than ten of those
     are `unknown` there.
 
-    Cannot see: a loop whose arguments change each time, edits that never change a test's result, or that a duration in
-    a result was what the agent wanted to measure.
+    Cannot see: a loop whose arguments change each time, or that a duration in a result
+    was what the agent wanted to measure.
     """
     if len(run.calls) < min(settings.threshold, settings.stuck_after) or not run.repeats.calls:
         return
@@ -57,11 +58,34 @@ def repeated_tool_call(run: Run, settings: LoopSettings) -> Iterator[Hit]:
             message += ", before anything changed" if streak.was_wait else ", and the result never changed"
         flag = f"{call.tool}:{len(steps)}"
         yield Hit(message, steps, call.step.actor, call.tool, flag, at_most="warn" if is_allowed else None)
+    yield from _unmoved(run.repeats.calls, reported, settings.stuck_after)
     for calls in _stretches(run.repeats.calls, reported):
         has_hidden_arguments = any(seen.call.key is None for seen in calls)
         is_unclear = has_hidden_arguments or (several_agents and not all(seen.call.step.actor for seen in calls))
         if is_unclear and _most_possible(calls) >= settings.threshold:
             yield _undecided(calls, "the arguments are hidden" if has_hidden_arguments else _UNNAMED)
+
+
+def _unmoved(calls: list[Seen], reported: set[str], limit: int) -> Iterator[Hit]:
+    """A test whose result no edit changes. A refactor looks the same for a while, so it takes many."""
+    stretches: list[list[Seen]] = []
+    latest: dict[tuple[int, str | None, str, bytes], list[Seen]] = {}
+    for seen in calls if len(calls) >= limit else ():
+        call = seen.call
+        if call.key is None or call.tool in reported or only_reads(call) or not (call.certain and seen.is_whole):
+            continue
+        key = (seen.turn, call.step.actor, call.tool, call.key)
+        if key not in latest or latest[key][0].result != seen.result:
+            stretches.append([])
+            latest[key] = stretches[-1]
+        latest[key].append(seen)
+    for stretch in stretches:
+        call, steps = stretch[0].call, [seen.call.index for seen in stretch]
+        if len(steps) >= limit and (call.cause == "permanent" or len(stretch[0].result or "") > ACKNOWLEDGEMENT):
+            message = f"{call.actor} called {call.tool} {len(steps)} times with the same arguments, {at(steps)}"
+            is_failure = len(steps) >= 2 * limit and not call.rule.repeatable
+            rest, flag = ", and nothing that it did between changed the result", f"{call.tool}:{len(steps)}"
+            yield Hit(message + rest, steps, call.step.actor, call.tool, flag, at_most=None if is_failure else "warn")
 
 
 def _undecided(calls: list[Seen], lack: str) -> Hit:
