@@ -37,7 +37,7 @@ class Result:
 def load(*files: File, policy: File | None = None) -> list[Trajectory]:
     """The runs in files or folders of any format that `trajeval check` reads. Raises `InputError`.
 
-    Only a policy with an `attributes` section changes how spans are read.
+    A policy's `spans`, `attributes` and agent names change how spans are read.
     """
     return list(load_runs(map(Path, files), evaluator=Evaluator.load(_path(policy))))
 

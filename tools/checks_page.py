@@ -28,7 +28,7 @@ what the [policy](policy.md) declares, and the policy can change any level.
 | `warn` | None. A check at this level never reports `unknown`. |
 | `unknown` | It is inconclusive, unless it also fails: missing telemetry could change the answer. |
 
-A run with a missing parent span, or one cut at a limit, also gets `incomplete_trace` at level `unknown`. It can fail
+A run with [a sign of missing steps](missing-telemetry.md) also gets `incomplete_trace` at level `unknown`. It can fail
 for what it shows, never for what it lacks. Steps are numbered from 0, as `trajeval show` prints them.
 
 ## Progress
