@@ -24,13 +24,15 @@ _READS_LIKE_ONE: Final = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _FURTHER_SENTENCE: Final = re.compile(r"[.!]\s+\w")
+# Every message here and in `frameworks` holds one of these, which are far quicker to look for.
+_MARKS: Final = ("denied", "reject", "declined", "approv", "confirmation", "cancelled")
 _MAX_LENGTH: Final = 1000
 
 
 def read_refusal(call: ToolCall, frameworks: Sequence[Framework]) -> None:
     """Sets the state of a call that did not run, or the doubt of one that may not have."""
     text = call.output or call.error
-    if not text or len(text) > _MAX_LENGTH:
+    if not text or len(text) > _MAX_LENGTH or not _holds_a_mark(text.lower()):
         return
     if _is_marked_denied(text) or any(_is_whole(each.denial, text) for each in frameworks):
         call.state = "denied"
@@ -39,6 +41,10 @@ def read_refusal(call: ToolCall, frameworks: Sequence[Framework]) -> None:
     # A span shows that the tool was entered, so only a result that says nothing else puts that in doubt.
     elif _READS_LIKE_ONE.match(text) and not (call.node and _FURTHER_SENTENCE.search(text)):
         call.doubt = Doubt.MAY_NOT_HAVE_RUN
+
+
+def _holds_a_mark(text: str) -> bool:
+    return any(mark in text for mark in _MARKS)
 
 
 def _is_whole(pattern: str | None, text: str) -> bool:

@@ -123,6 +123,12 @@ class Replays:
 
     def _match(self, shown: list[_Shown], own: list[ToolCall], timeline: Timeline, earlier: list[ToolCall]) -> None:
         """By id, and then by name, since some spans have no id and some frameworks give a call a new one."""
+        if [each.call.call_id or "" for each in shown] == [call.call_id for call in own] and all(
+            c.asked_by for c in own
+        ):
+            for each, call in zip(shown, own, strict=True):
+                each.match, each.is_known = call, True
+            return
         by_id: dict[str | None, list[ToolCall]] = {}
         for call in reversed(own):
             by_id.setdefault(call.call_id, []).append(call)

@@ -1,6 +1,7 @@
 """What each agent did and when, and whether it was ever idle for long enough to hide a model call."""
 
 from bisect import bisect_right
+from itertools import pairwise
 from typing import Final
 
 from otel_trajeval.dialects.calls import Agent, ModelCall, ToolCall
@@ -55,6 +56,11 @@ class Timelines:
                 return True
             start = max(start, busy_until)
         return end - start >= room
+
+    def lingers(self, timeline: Timeline, ended: int, end: int) -> bool:
+        """Whether a model call would fit after its last work, with the pause that the agent makes before and after."""
+        pauses = [max(later[0] - earlier[1], 0) for earlier, later in pairwise(timeline.busy())]
+        return self.has_room(timeline, ended + 2 * min(pauses, default=0), end)
 
     def start_of(self, timeline: Timeline) -> int:
         """With no span of its own, an agent may have begun as soon as the work before it ended."""

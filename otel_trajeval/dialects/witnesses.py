@@ -142,7 +142,7 @@ def _lost_ending(timeline: Timeline, timelines: Timelines, names: EvidenceNames)
     if not timeline.children and any(call.started_agent for call in trailing):
         return None  # it handed its place to another
     ended = max([model.nodes[-1].span.end, *[call.end for call in trailing], *[one.end for one in timeline.children]])
-    if not timelines.has_room(timeline, ended, agent.end) or _stopped_early(node) or _ends_with_result(node, trailing):
+    if not timelines.lingers(timeline, ended, agent.end) or _stopped_early(node) or _ends_with_result(node, trailing):
         return None
     if waiting := [call for call in trailing if call.state == "waiting"]:
         return None if any(call.name in names.gated_tools for call in waiting) else Gap.UNANSWERED_REQUEST
@@ -157,7 +157,7 @@ def _lost_reply(timeline: Timeline, timelines: Timelines) -> Gap | None:
         return None
     root = model.nodes[-1].lineage()[0]
     ended = max([model.nodes[-1].span.end, *[call.end for call in trailing]])
-    if root.role != "other" or not timelines.has_room(timeline, ended, root.span.end):
+    if root.role != "other" or not timelines.lingers(timeline, ended, root.span.end):
         return None
     said = last_output(root, output_value(root))
     is_reply = bool(said) and said[-1].role == "assistant" and bool(said[-1].text) and not said[-1].requests

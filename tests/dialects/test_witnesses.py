@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from otel_trajeval.dialects import refusals
+from otel_trajeval.dialects.frameworks import FRAMEWORKS
 from otel_trajeval.model import Gap
 from tests.support.policies import evaluator_for, levels
 from tests.support.spans import agent, answers, asks, calls, model, request, says, span, tool
@@ -310,3 +312,15 @@ def test_a_result_that_ends_the_run_erases_its_call_only_if_the_framework_wrote_
     asked = model(2, 1, [QUESTION], asking, {"gen_ai.agent.name": "desk"})
     run, verdict = checked(DESK, span(1, None, "graph", output, at=(2, 2.5)), asked)
     assert (run.final_answer, verdict.status) == (result, status)
+
+
+@pytest.mark.parametrize(("end", "gaps"), [(4.2, []), (5.5, [Gap.MODEL_CALLS])])
+def test_an_agent_that_is_slow_between_all_its_steps_may_be_slow_to_end(end, gaps):
+    asking = model(2, 1, [QUESTION], asks(("c1", "look", ORDER)), at=(2, 2.1))
+    spans = [agent(1, None, "desk", at=(2, end)), asking, tool(3, 1, "look", ORDER, call_id="c1", at=(3, 3.1))]
+    assert checked(DESK, *spans)[0].structural_gaps == gaps
+
+
+def test_every_frameworks_refusal_holds_a_mark_that_is_looked_for():
+    patterns = [pattern for each in FRAMEWORKS for pattern in (each.denial, each.pending) if pattern]
+    assert [pattern for pattern in patterns if not any(mark in pattern.lower() for mark in refusals._MARKS)] == []
