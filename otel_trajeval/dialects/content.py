@@ -52,17 +52,18 @@ def output_messages(node: Node) -> list[Message]:
     found = [message for message in messages if message.text or message.requests or message.result]
     if messages and not found:  # LiteLLM leaves a call out of the message, and indexes it
         return [message for message in _indexed(span, node.keys.indexed_output) if message.requests]
+    if len(found) < len(messages):
+        found[-1].unread = tuple([part for message in messages for part in message.unread])
     return found
 
 
 def has_unreadable_output(node: Node) -> bool:
     """Whether it recorded a reply in a shape that we do not know."""
     value = output_value(node)
-    return (
-        is_repr(value)
-        if type(value) is str
-        else type(value) in (dict, list) and bool(value) and not find_messages(value)
-    )
+    if type(value) is str:
+        return is_repr(value)
+    is_structured = type(value) in (dict, list) and bool(value)
+    return is_structured and (not find_messages(value) or any(message.unread for message in read_messages(value)))
 
 
 def last_output(node: Node, value: Any) -> list[Message]:

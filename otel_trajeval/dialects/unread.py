@@ -38,6 +38,9 @@ def add_unread_gaps(run: Trajectory, nodes: list[Node], models: list[ModelCall])
     # Where tools have spans, one would show a call that the reply hides.
     if any(_may_hide_a_call(model) for model in models) and not any(node.role == "tool" for node in nodes):
         gaps.append(Gap.UNREAD_PART)
+    # A part of a kind that we do not know may be a tool that the provider ran, which has no span.
+    if any(message.unread for model in models for message in model.output):
+        gaps.append(Gap.UNREAD_PART)
     run.gaps += [gap for gap in sorted(set(gaps)) if gap not in run.gaps]
 
 

@@ -324,3 +324,10 @@ def test_an_agent_that_is_slow_between_all_its_steps_may_be_slow_to_end(end, gap
 def test_every_frameworks_refusal_holds_a_mark_that_is_looked_for():
     patterns = [pattern for each in FRAMEWORKS for pattern in (each.denial, each.pending) if pattern]
     assert [pattern for pattern in patterns if not any(mark in pattern.lower() for mark in refusals._MARKS)] == []
+
+
+@pytest.mark.parametrize(("kind", "gaps"), [("reasoning", []), ("wire_transfer", [Gap.UNREAD_PART])])
+@pytest.mark.parametrize("rest", [DONE["parts"], []])
+def test_a_part_of_a_reply_that_cannot_be_read_is_a_gap(kind, rest, gaps):
+    reply = {"role": "assistant", "parts": [{"type": kind, "content": "…"}, *rest]}
+    assert checked({}, agent(1, None, "desk"), model(2, 1, [QUESTION], reply))[0].gaps == gaps
