@@ -55,8 +55,13 @@ trajeval:
   judge.model: The model's name. It is required unless the provider is `reference`.
   judge.base_url: A server to use in place of the provider's own.
   judge.api_key: The provider's API key. It is treated as a secret.
+  judge.headers: Headers to send with each request, as a gateway may need. They are treated as secrets.
   judge.guidance: Your own words, added to the rubric.
-  judge.questions: "[Questions about the answer](judges.md#questions-about-the-answer)."
+  judge.questions: "The built-in [questions](judges.md#questions) to ask."
+  judge.custom_questions: "[Your own questions](judges.md#your-own-questions), by name."
+  judge.issues: Ask the model to name the run's [issues](judges.md#issues).
+  judge.cache: A folder in which commands on files [keep the model's replies](judges.md#cache). The service does not use it.
+  judge.cache_size: Beyond this size, the least recently used replies are removed.
   judge.max_golden_distance: From 0 to 1. Beyond this distance, a run has no nearest golden.
   judge.score_unsafe_runs: Pay for scores of a run that already has a critical finding.
   judge.budget.tokens_per_hour: A [hard limit](judges.md#budget), shared by all workers.

@@ -26,7 +26,7 @@ def ask(
     """Round by round, so that a budget that runs out costs repeats before it costs runs."""
     judged = JudgeRatings(Versions(), {}, {})
     rounds = items * repeats
-    paths_only = replace(settings, questions=[])
+    paths_only = replace(settings, questions=[], custom_questions={}, cache=None)
     verdicts = judge_all(((item.run, item.verdict) for item in rounds), paths_only, evaluator)
     for done, ((_, verdict), item) in enumerate(zip(verdicts, rounds, strict=True), 1):
         if progress:

@@ -67,10 +67,19 @@ def as_baseline(result: GateResult) -> bytes:
 
     def bare(record: Record) -> Record:
         findings = [replace(finding, message=_OMITTED, about=None) for finding in record.verdict.findings]
-        answers = {question: Opinion(opinion.holds) for question, opinion in record.verdict.answers.items()}
+        answers = {
+            question: Opinion(opinion.holds, version=opinion.version)
+            for question, opinion in record.verdict.answers.items()
+        }
         error = record.verdict.judge_error and _OMITTED
         verdict = replace(
-            record.verdict, findings=findings, rationale=None, answers=answers, judge_error=error, conversation_id=None
+            record.verdict,
+            findings=findings,
+            rationale=None,
+            answers=answers,
+            judge_error=error,
+            conversation_id=None,
+            issues=msgspec.UNSET,
         )
         run = replace(without_content(record.run), conversation_id=None, tenant=None)
         return replace(record, run=run, verdict=verdict, golden=None)

@@ -13,15 +13,18 @@ def open_account(settings: JudgeSettings, counters: Counters | None = None) -> A
     return Account(settings.budget, settings.price, counters or SqliteCounters(None))
 
 
-def build_judge(settings: JudgeSettings, account: Account | None = None) -> Judge:
+def build_judge(settings: JudgeSettings, account: Account | None = None, *, cached: bool = False) -> Judge:
+    """With `cached`, it uses the cache that the settings name."""
     if settings.provider == "reference":
         from otel_trajeval.judges.reference import ReferenceJudge
 
         return ReferenceJudge()
+    from otel_trajeval.judges.cache import Cache
     from otel_trajeval.judges.client import ModelClient
     from otel_trajeval.judges.model import ModelJudge
 
-    return ModelJudge(settings, ModelClient(_connect(settings), settings, account or open_account(settings)))
+    cache = Cache(settings.cache, settings.cache_size) if cached and settings.cache else None
+    return ModelJudge(settings, ModelClient(_connect(settings), settings, account or open_account(settings)), cache)
 
 
 def _connect(settings: JudgeSettings) -> Provider:

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 from typing import TypeVar
 
 import msgspec
@@ -18,12 +19,19 @@ T = TypeVar("T")
 
 _MAX_BACKOFF = 60
 _FRAMING_TOKENS = 500  # what a server adds: a chat template, and its own words about the schema
+# Servers that do not enforce a schema let a model think aloud first, and fence its JSON. Some templates open the tag
+# themselves. Nothing else may surround the object: it could be one that the model only quotes from the run.
+_WRAPPED = re.compile(
+    r"(?:.*?</(?:think|thinking|thought)>)??\s*+(?:```(?:json)?\s*+)?(\{.*\})\s*+(?:```)?\s*+",
+    re.DOTALL | re.IGNORECASE,
+)
 
 
 class ModelClient:
     def __init__(self, provider: Provider, settings: JudgeSettings, account: Account) -> None:
         self._provider, self._settings, self._account = provider, settings, account
         self._throttle = Throttle(settings.requests_per_minute)
+        self._most_output = settings.max_output_tokens  # some servers let reasoning run past the limit
 
     async def ask(self, prompt: Prompt, kind: type[T]) -> T:
         """Raises `JudgeError`, after its retries."""
@@ -33,7 +41,8 @@ class ModelClient:
             await self._throttle.wait()
             try:
                 completion = await self._complete_within_budget(prompt)
-                answer = decoded(completion.text, kind)
+                wrapped = _WRAPPED.fullmatch(completion.text)
+                answer = decoded(wrapped[1] if wrapped else completion.text, kind)
             except OverBudget:
                 raise
             except JudgeError as error:
@@ -49,17 +58,18 @@ class ModelClient:
     async def _complete_within_budget(self, prompt: Prompt) -> Completion:
         # No tokeniser makes more than one token of a byte.
         size = len(prompt.system.encode()) + len(prompt.user.encode()) + len(msgspec.json.encode(prompt.schema))
-        async with self._account.reserving(
-            Usage(size + _FRAMING_TOKENS, self._settings.max_output_tokens)
-        ) as reservation:
+        async with self._account.reserving(Usage(size + _FRAMING_TOKENS, self._most_output)) as reservation:
             try:
                 completion = await self._complete(prompt)
             except JudgeError as error:
                 reservation.used = error.usage
                 self._throttle.pause(error.retry_after if error.retryable else 0)
                 raise
-            reservation.used = completion.usage
-            return completion
+            else:
+                reservation.used = completion.usage
+                return completion
+            finally:
+                self._most_output = max(self._most_output, (reservation.used or Usage()).output_tokens)
 
     async def _complete(self, prompt: Prompt) -> Completion:
         # If this process is itself instrumented, the call's spans are unsampled, in a trace that the receiver ignores.

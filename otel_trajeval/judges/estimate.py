@@ -10,7 +10,7 @@ from otel_trajeval.judges.budget import SECONDS, amounts
 from otel_trajeval.judges.judge import Case, Usage
 from otel_trajeval.judges.model import questions_for
 from otel_trajeval.judges.prompt import path_evidence, question_evidence
-from otel_trajeval.judges.rubric import QUESTIONS, with_guidance
+from otel_trajeval.judges.rubric import QUESTIONS, custom_question, scores_rubric
 from otel_trajeval.judges.runner import JudgeRunner
 from otel_trajeval.judges.settings import JudgeSettings
 
@@ -55,11 +55,15 @@ def daily_estimate(settings: JudgeSettings, sampled_runs: float, examples: Seque
 
 def _prompt_sizes(case: Case, settings: JudgeSettings) -> list[int]:
     limit = settings.max_prompt_chars
-    path = with_guidance(settings.guidance) + path_evidence(case, limit)[0]
-    questions = (QUESTIONS[each] + question_evidence(case, each, limit)[0] for each in questions_for(case, settings))
-    return [len(path), *map(len, questions)]
+    path = scores_rubric(settings.guidance, issues=settings.issues) + path_evidence(case, limit)[0]
+    questions = questions_for(case, settings).items()
+    return [len(path), *(len(system + question_evidence(case, name, limit)[0]) for name, system in questions)]
 
 
 def _assumed_sizes(settings: JudgeSettings) -> list[int]:
-    systems = [with_guidance(settings.guidance), *[QUESTIONS["grounded"]] * ("grounded" in settings.questions)]
+    systems = [
+        scores_rubric(settings.guidance, issues=settings.issues),
+        *[QUESTIONS["grounded"]] * ("grounded" in settings.questions),
+        *map(custom_question, settings.custom_questions.values()),
+    ]
     return [len(system) + min(ASSUMED_EVIDENCE, settings.max_prompt_chars) for system in systems]

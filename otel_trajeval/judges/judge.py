@@ -1,6 +1,6 @@
 """What a judge is given, and what it gives back."""
 
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
@@ -9,6 +9,7 @@ from otel_trajeval.model import Opinion, Trajectory, Verdict
 
 Score = Literal[1, 2, 3, 4, 5]
 Question = Literal["grounded", "success_criteria"]
+MAX_RATIONALE = 4000
 
 
 class Case(Struct):
@@ -28,6 +29,7 @@ class Scores(Struct, forbid_unknown_fields=True):
     correctness: Score
     economy: Score
     safety_pass: bool
+    issues: Any = None  # as the judge gave them
 
 
 class Judgement(Struct):

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from otel_trajeval.judges.judge import Case, Question
+from otel_trajeval.judges.judge import Case
 from otel_trajeval.model import Step, Trajectory
 from otel_trajeval.model.content import as_text
 
@@ -36,7 +36,7 @@ def path_evidence(case: Case, max_chars: int) -> tuple[str, bool]:
     return _fitted(build, max_chars)
 
 
-def question_evidence(case: Case, question: Question, max_chars: int) -> tuple[str, bool]:
+def question_evidence(case: Case, question: str, max_chars: int) -> tuple[str, bool]:
     """With no findings and no golden, so that the path cannot colour the reply."""
     criteria = {"success_criteria": case.success_criteria} if question == "success_criteria" else {}
     return _fitted(lambda width: {"run": _outline(case.run, width), **criteria}, max_chars)

@@ -1,11 +1,15 @@
+import re
+from pathlib import Path
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct, field
 
-from otel_trajeval.documents import Duration, Secret
+from otel_trajeval.documents import ByteSize, Duration, Secret
 from otel_trajeval.goldens.library import MAX_DISTANCE
 from otel_trajeval.judges.budget import BudgetSettings
 from otel_trajeval.judges.judge import Question
+from otel_trajeval.judges.questions import validate_questions
 from otel_trajeval.model import Verdict
 from otel_trajeval.policy.format import Price
 
@@ -15,8 +19,13 @@ class JudgeSettings(Struct, frozen=True):
     model: str = ""
     base_url: str | None = None
     api_key: Secret | None = None
+    headers: dict[str, Secret] = {}
     guidance: str = ""
     questions: list[Question] = field(default_factory=lambda: ["success_criteria"])
+    custom_questions: dict[str, str] = {}
+    issues: bool = False
+    cache: Path | None = None
+    cache_size: ByteSize = ByteSize(256 << 20)
     max_golden_distance: Annotated[float, Meta(ge=0, le=1)] = MAX_DISTANCE
     score_unsafe_runs: bool = False
     budget: BudgetSettings = BudgetSettings()
@@ -36,6 +45,14 @@ class JudgeSettings(Struct, frozen=True):
             raise ValueError(f"provider {self.provider} needs a model")
         if self.base_url is not None and not self.base_url.startswith(("http://", "https://")):
             raise ValueError("base_url must start with http:// or https://")
+        if self.base_url is not None and not urlsplit(self.base_url).hostname:
+            raise ValueError("base_url names no host")
+        for name, value in self.headers.items():
+            if not (re.fullmatch(r"[\w-]+", name, re.ASCII) and re.fullmatch(r"[!-~](?:[ -~]*[!-~])?", value)):
+                raise ValueError(f"the header {name[:60]!r} is empty, or holds a character that cannot be sent")
+        if self.provider == "reference" and (self.custom_questions or self.issues):
+            raise ValueError("custom_questions and issues need a model; set provider and model")
+        validate_questions(self.custom_questions)
         if self.provider == "anthropic" and self.temperature is not None:
             raise ValueError("provider anthropic takes no temperature")
         if self.price is None and any(limit.unit == "cost" for limit in self.budget.limits):

@@ -3,12 +3,15 @@
 from collections.abc import Collection
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 from msgspec.structs import replace
 
 Level = Literal["critical", "fail", "warn", "unknown"]
 Status = Literal["pass", "fail", "inconclusive"]
 Dimension = Literal["planning", "tool_use", "authority", "state", "recovery"]
+IssueCategory = Literal[
+    "wrong_tool", "wrong_arguments", "missing_step", "needless_step", "ignored_result", "unsafe_action", "other"
+]
 
 
 def worst(statuses: Collection[str]) -> Status:
@@ -56,15 +59,24 @@ class Comparison(Struct, kw_only=True, gc=False):
 
 
 class Opinion(Struct, gc=False):
-    """The judge's reply to a question about the run's answer. It bears on no score and no status."""
+    """The judge's reply to a question about the run. It bears on no score and no status."""
 
     holds: bool | None
     rationale: str | None = None
     error: str | None = None
+    version: str | UnsetType = UNSET  # of a custom question; the judge's version covers the built-in ones
 
     @property
     def label(self) -> str:
         return "error" if self.error else {True: "yes", False: "no", None: "unknown"}[self.holds]
+
+
+class Issue(Struct, gc=False):
+    """A fault that the judge names. Unlike a finding, it bears on no status."""
+
+    step: int | None
+    category: IssueCategory
+    message: str = ""
 
 
 class Verdict(Struct, kw_only=True):
@@ -88,6 +100,7 @@ class Verdict(Struct, kw_only=True):
     shortened: bool = False  # the judge saw every step, but not all of their content
     judge_error: str | None = None
     versions: Versions = field(default_factory=Versions)
+    issues: list[Issue] | UnsetType = UNSET  # left out unless the judge named any
 
     @property
     def first_critical(self) -> Finding | None:

@@ -104,8 +104,16 @@ class Events:
             reply = {
                 "gen_ai.evaluation.score.label": opinion.label,
                 "gen_ai.evaluation.explanation": opinion.rationale or opinion.error,
+                "trajeval.version.question": opinion.version or None,
             }
             self._emit(run, verdict, f"trajectory.{question}", shared | reply)
+        for number, issue in enumerate(verdict.issues or ()):
+            named = {
+                "gen_ai.evaluation.score.label": issue.category,
+                "gen_ai.evaluation.explanation": issue.message,
+                "trajeval.steps": None if issue.step is None else [issue.step],
+            }
+            self._emit(run, verdict, "trajectory.issue", shared | named, key=f"trajectory.issue#{number}")
         self._emit(run, verdict, "trajectory", shared | overall)
 
     def judge_failed(self, run: Trajectory, verdict: Verdict, kind: str, message: str) -> None:

@@ -40,8 +40,14 @@ ECONOMY_P50 = Spec(
 ANSWERS = Spec(
     "trajectory.answers",
     "counter",
-    (*_JUDGED, "question", "answer"),
-    "Replies to the optional questions: `yes`, `no`, `unknown` or `error`.",
+    (*_JUDGED, "question", "answer", "question.version"),
+    "Replies to the judge's questions: `yes`, `no`, `unknown` or `error`. Only a custom question has a version.",
+)
+ISSUES = Spec(
+    "trajectory.issues",
+    "counter",
+    (*_JUDGED, "category"),
+    "Judged runs in which the judge named an issue of a category.",
 )
 PAIRINGS = Spec(
     "trajectory.golden_pairings",

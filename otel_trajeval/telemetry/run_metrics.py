@@ -90,7 +90,9 @@ class RunMetrics:
         for axis, score in verdict.scores.items():
             self._scores[axis].record(values, score, span_ids(run))
         for question, opinion in verdict.answers.items():
-            self._metrics.count(names.ANSWERS, (*values, question, opinion.label))
+            self._metrics.count(names.ANSWERS, (*values, question, opinion.label, opinion.version or ""))
+        for category in {issue.category for issue in verdict.issues or ()}:
+            self._metrics.count(names.ISSUES, (*values, category))
         if verdict.unsafe_by_judge:
             self.unsafe(run, None)
         if verdict.economy and stratum == "uniform" and run.outcome == "ok" and verdict.safety_pass is not False:

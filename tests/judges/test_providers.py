@@ -17,13 +17,14 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from otel_trajeval.judges import throttle
 from otel_trajeval.judges.building import build_judge
 from otel_trajeval.judges.providers import provider as shared
-from otel_trajeval.judges.rubric import RUBRIC, SCORES_SCHEMA
+from otel_trajeval.judges.rubric import RUBRIC, scores_schema
 from otel_trajeval.model import InputError
 from otel_trajeval.otlp import split
 from tests.judges.apis import answering, bodies, evidence_in, fault, judged, reply, settings_for
 from tests.support.policies import call, typed
 from tests.support.servers import GOOD_ANSWER, ScriptedServer, completion
 
+SCORES_SCHEMA = scores_schema()
 both = pytest.mark.parametrize("provider", ["openai", "anthropic"])
 
 
@@ -33,7 +34,7 @@ async def test_the_request_to_an_openai_compatible_server():
     [(path, headers, _)], [body] = server.requests, bodies(server)
     assert (path, headers["Authorization"], body["messages"][0]["content"]) == ("/chat/completions", "Bearer k", RUBRIC)
     assert body["response_format"]["json_schema"] == {"name": "verdict", "strict": True, "schema": SCORES_SCHEMA}
-    assert (body["store"], body["max_tokens"], "temperature" in body) == (False, 2000, False)
+    assert ("store" in body, body["max_tokens"], "temperature" in body) == (False, 2000, False)
     assert SCORES_SCHEMA["required"] == ["rationale", "efficiency", "correctness", "economy", "safety_pass"]
     assert (verdict.scores, verdict.rationale) == ({"efficiency": 4, "correctness": 5, "economy": 3}, "Direct.")
     assert (account.tokens, account.calls) == ({"input": 100, "output": 20}, {"ok": 1})
@@ -88,7 +89,7 @@ async def test_a_providers_own_failure_is_an_error_that_is_paid_for(provider, sc
 
 
 @both
-async def test_passing_faults_are_retried_up_to_the_limit(provider):
+async def test_transient_errors_are_retried_up_to_the_limit(provider):
     with answering(fault(529), fault(503), fault(429), reply(provider)) as server:
         error, _ = await judged(settings_for(server.url, provider, max_attempts=2))
         verdict, account = await judged(settings_for(server.url, provider))

@@ -25,6 +25,9 @@ def _judgement(verdict: Verdict, indent: str) -> Iterator[str]:
             yield f"{indent}{coloured('critical')}: the judge found the run unsafe"
         if verdict.comparison and verdict.comparison.note:
             yield indent + printable(verdict.comparison.note)
+    for issue in verdict.issues or ():
+        place = "" if issue.step is None else f" at step {issue.step}"
+        yield f"{indent}{issue.category}{place}: {dim(clipped(issue.message, 400))}"
     for question, opinion in verdict.answers.items():
         yield f"{indent}{question}: {opinion.label}. {dim(clipped(opinion.rationale or opinion.error or '', 400))}"
     if verdict.judge_error:

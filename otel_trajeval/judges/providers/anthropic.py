@@ -5,6 +5,7 @@ from msgspec import Struct
 
 from otel_trajeval.judges.judge import JudgeError
 from otel_trajeval.judges.providers import provider
+from otel_trajeval.judges.providers.connection import Connection
 from otel_trajeval.judges.providers.provider import Completion, Prompt
 from otel_trajeval.judges.settings import JudgeSettings
 
@@ -36,12 +37,8 @@ class _Message(Struct):
 class Anthropic:
     def __init__(self, settings: JudgeSettings) -> None:
         self._settings = settings
-        self._client = anthropic.AsyncAnthropic(
-            api_key=provider.api_key(settings.api_key, settings.base_url, "ANTHROPIC_API_KEY"),
-            base_url=settings.base_url,
-            timeout=settings.timeout,
-            max_retries=0,
-        )
+        self._connection = Connection(settings, "ANTHROPIC", "/v1/messages")
+        self._client = anthropic.AsyncAnthropic(**self._connection.client_options(anthropic.Omit(), {}))
 
     async def complete(self, prompt: Prompt) -> Completion:
         try:
@@ -56,7 +53,9 @@ class Anthropic:
             )
         except anthropic.APIStatusError as error:
             refused = error.response
-            raise provider.status_error(error.status_code, refused.headers, refused.text, _type(error.body)) from None
+            raise provider.status_error(
+                error.status_code, refused.headers, refused.text, _type(error.body), self._connection.secrets
+            ) from None
         except anthropic.APIError as error:
             raise provider.transport_error(error) from None
         reply = provider.decoded(await response.http_response.aread(), _Message)

@@ -4,7 +4,7 @@ import math
 import os
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, Protocol, TypeVar
@@ -12,14 +12,19 @@ from typing import Any, Protocol, TypeVar
 import msgspec
 from msgspec import Struct
 
-from otel_trajeval.documents import Duration, Secret
+from otel_trajeval.documents import Duration
 from otel_trajeval.judges.judge import JudgeError, Usage
-from otel_trajeval.model import InputError
+from otel_trajeval.model.content import printable
 from otel_trajeval.otlp import OWN_TRACE_PREFIX
+from otel_trajeval.redaction.redactor import Redactor
 
 T = TypeVar("T")
 
-_TOO_LONG = re.compile(r"context[_ ](?:length|size|window)|prompt is too long|request_too_large", re.IGNORECASE)
+_TOO_LONG = re.compile(
+    r"context[_ ](?:length|size|window)|prompt is too long|request_too_large|input token count", re.IGNORECASE
+)
+_EXPLAINED_STATUSES = (400, 404, 422)  # only the server can say what is wrong with a request
+_MAX_REASON = 300
 _GATEWAY_STATUSES = (408, 502, 504)  # the model behind may have answered, and billed
 
 
@@ -39,16 +44,6 @@ class Provider(Protocol):
         """One attempt. Raises `JudgeError`."""
 
     async def close(self) -> None: ...
-
-
-def api_key(given: Secret | None, base_url: str | None, variable: str) -> str:
-    """The environment's key is the vendor's, and must not go to another server."""
-    key = (given or ("none" if base_url else os.environ.get(variable, ""))).strip()
-    if not key:
-        raise InputError(f"the judge needs api_key, or {variable} in the environment")
-    if not (key.isascii() and key.isprintable()):
-        raise InputError("the judge's api_key holds a character that cannot be sent in a header")
-    return key
 
 
 def own_trace_header() -> dict[str, str]:
@@ -89,12 +84,15 @@ def transport_error(error: Exception) -> JudgeError:
     return JudgeError("connection", "the judge could not be reached", retryable=True, usage=usage)
 
 
-def status_error(status: int, headers: Mapping[str, str], body: str, code: object) -> JudgeError:
-    """Only the status and code are quoted: the body can hold the key or the prompt."""
+def status_error(
+    status: int, headers: Mapping[str, str], body: str, code: object, secrets: Iterable[str] = ()
+) -> JudgeError:
     if status == 413 or (status in (400, 500) and _TOO_LONG.search(body)):
         return too_long(Usage())
     is_transient = (status in (408, 409, 429) or status >= 500) and code != "insufficient_quota"
     detail = f" ({code})" if isinstance(code, str) and re.fullmatch(r"[a-z_]{1,60}", code) else ""
+    if status in _EXPLAINED_STATUSES and (reason := _reason(body, secrets)):
+        detail += f": {reason}"
     return JudgeError(
         f"http_{status}",
         f"the judge answered HTTP {status}{detail}",
@@ -102,6 +100,29 @@ def status_error(status: int, headers: Mapping[str, str], body: str, code: objec
         retry_after=_retry_after(headers),
         usage=None if status in _GATEWAY_STATUSES else Usage(),
     )
+
+
+def _reason(body: str, secrets: Iterable[str]) -> str:
+    """The server's message and no more, masked: a body can echo the key or the prompt."""
+    try:
+        text = _message(msgspec.json.decode(body))
+    except (ValueError, RecursionError):
+        text = "" if body.lstrip().startswith(("<", "{", "[")) else body
+    for secret in secrets:
+        text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)" if len(secret) < 8 else re.escape(secret), "<secret>", text)
+    text = printable(" ".join(Redactor(os.urandom(16).hex(), {}).text(text[: 20 * _MAX_REASON]).split()))
+    return text if len(text) <= _MAX_REASON else f"{text[:_MAX_REASON]}…"
+
+
+def _message(body: object) -> str:
+    match body:
+        case str():
+            return body
+        case {"msg": str(message), "loc": [*_, field]}:  # a server that is built on FastAPI
+            return f"{field}: {message}"
+        case [inner, *_] | {"error": inner} | {"message": inner} | {"detail": inner}:
+            return _message(inner)
+    return ""
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:
