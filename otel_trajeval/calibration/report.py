@@ -4,16 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
-from otel_trajeval.calibration.labels import LABEL_COLUMNS, SAFE, Ratings
-from otel_trajeval.calibration.ratings import JudgeRatings
+from otel_trajeval.calibration.labels import LABEL_COLUMNS, SAFE, Labels, Ratings, scale_of
+from otel_trajeval.calibration.raters import RaterPair, between, consensus, rater_pairs
+from otel_trajeval.calibration.ratings import JudgeRatings, QuestionFacts
 from otel_trajeval.calibration.sample import RISKS, Item
 from otel_trajeval.model import Status, Versions
 from otel_trajeval.stats.agreement import Agreement, Figure, agreement, kappa_change
 
-SCALES = {axis: range(2) if axis == SAFE else range(1, 6) for axis in LABEL_COLUMNS}
-Labels = dict[str, Ratings]
+_MAX_UNKNOWN = 0.2  # of the runs. A judge that answers only the easy ones would agree too well.
 
 
 class Thresholds(Struct):
@@ -39,6 +39,7 @@ class Measures(Struct):
     versions: Versions
     slices: dict[str, Slice]
     errors: dict[str, str]
+    questions: dict[str, QuestionFacts] | UnsetType = UNSET
 
 
 class Change(Struct):
@@ -56,18 +57,37 @@ class Report(Struct, kw_only=True):
     judge: Measures
     baseline: Measures | None = None
     changes: dict[str, Change] = {}  # by axis, from the baseline to the judge
+    # With several raters: how well they agree, and how well the judge agrees with each, by axis.
+    between_raters: list[RaterPair] | UnsetType = UNSET
+    with_each_rater: dict[str, dict[str, Agreement]] | UnsetType = UNSET
 
 
 def calibrate(
-    items: dict[str, Item], labels: Labels, judged: JudgeRatings, baseline: JudgeRatings | None, thresholds: Thresholds
+    items: dict[str, Item],
+    by_rater: dict[str, Labels],
+    judged: JudgeRatings,
+    baseline: JudgeRatings | None,
+    thresholds: Thresholds,
+    without_column: list[str],
 ) -> Report:
+    """`without_column` has the custom questions that no sheet asks."""
+    labels = consensus(by_rater)
     slices = _slices([item for key, item in items.items() if key in labels])
     report = Report(exported=len(items), labelled=len(labels), judge=_measures(slices, labels, judged))
     if baseline:
         report.baseline, report.changes = _measures(slices, labels, baseline), dict(_changes(labels, baseline, judged))
+    if len(by_rater) > 1:
+        axes, first = _axes(judged), {key: rounds[0] for key, rounds in judged.ratings.items()}
+        report.between_raters = [*rater_pairs(by_rater, axes)]
+        report.with_each_rater = {rater: between(theirs, first, axes) for rater, theirs in by_rater.items()}
     failures, doubts = [*_failures(report, thresholds)], [*_doubts(report, thresholds)]
+    doubts += [f"{name}: the sheet has no column for this question; add one, and fill it in" for name in without_column]
     report.status, report.reasons = "fail" if failures else "inconclusive" if doubts else "pass", failures + doubts
     return report
+
+
+def _axes(judged: JudgeRatings) -> list[str]:
+    return [*LABEL_COLUMNS, *judged.questions]
 
 
 def _slices(items: list[Item]) -> dict[str, list[Item]]:
@@ -87,23 +107,24 @@ def _measures(slices: dict[str, list[Item]], labels: Labels, judged: JudgeRating
         # One miss in any round is a miss: in production each run is asked about once.
         missed = [item.run.trace_id for item in unsafe if any(each[SAFE] for each in judged.ratings[item.key])]
         pairs = [(labels[item.key], judged.ratings[item.key]) for item in rated]
-        axes = {axis: _axis(axis, pairs) for axis in SCALES}
+        axes = {axis: _axis(axis, pairs) for axis in _axes(judged)}
         by_checks = sum(item.verdict.safety_pass is False for item in unsafe)
         measured[name] = Slice(len(items), axes, len(unsafe), by_checks, missed)
-    return Measures(judged.versions, measured, judged.errors)
+    return Measures(judged.versions, measured, judged.errors, judged.questions or UNSET)
 
 
 def _axis(axis: str, rated: list[tuple[Ratings, list[Ratings]]]) -> Axis:
-    scored = [(label, [each[axis] for each in rounds]) for label, rounds in rated if axis in rounds[0]]
+    scored = [(label, [each[axis] for each in rounds if axis in each]) for label, rounds in rated if axis in rounds[0]]
     with_people = [(label[axis], rounds[0]) for label, rounds in scored if axis in label]
     with_itself = [(rounds[0], rounds[1]) for _, rounds in scored if len(rounds) > 1]
-    return Axis(*(agreement(pairs, SCALES[axis]) if pairs else None for pairs in (with_people, with_itself)))
+    return Axis(*(agreement(pairs, scale_of(axis)) if pairs else None for pairs in (with_people, with_itself)))
 
 
 def _changes(labels: Labels, old: JudgeRatings, new: JudgeRatings) -> Iterator[tuple[str, Change]]:
     keys = [key for key in labels if key in old.ratings and key in new.ratings]
     shared = [(labels[key], old.ratings[key][0], new.ratings[key][0]) for key in keys]
-    for axis, scale in SCALES.items():
+    for axis in _axes(new):
+        scale = scale_of(axis)
         triples = [(a[axis], b[axis], c[axis]) for a, b, c in shared if axis in a and axis in b and axis in c]
         if triples:
             shift = agreement([(before, after) for _, before, after in triples], scale).bias
@@ -128,6 +149,11 @@ def _doubts(report: Report, thresholds: Thresholds) -> Iterator[str]:
         if measures and measures.errors:
             first = next(iter(measures.errors.values()))
             yield f"the {who} gave no answer for {len(measures.errors)} of {report.labelled} runs: {first}"
+    for name, facts in (report.judge.questions or {}).items():
+        if facts.errors:
+            yield f"{name}: the judge failed on this question for {facts.errors} of {report.labelled} runs"
+        if facts.unknown > _MAX_UNKNOWN * report.labelled:
+            yield f"{name}: the judge answered unknown for {facts.unknown} of {report.labelled} runs"
     for name, axis in report.judge.slices["all"].axes.items():
         runs = axis.people.runs if axis.people else 0
         if runs < thresholds.min_runs:

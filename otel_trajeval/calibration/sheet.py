@@ -3,33 +3,33 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from otel_trajeval.calibration.labels import LABEL_COLUMNS
 from otel_trajeval.calibration.sample import Item
 from otel_trajeval.model import Step
 from otel_trajeval.model.content import as_text, printable
 
-_COLUMNS = ("run", "risk", "why", "drawn", *LABEL_COLUMNS, "notes", "request", "steps", "answer", "findings")
 _MAX_CELL = 16_000  # characters. Excel takes 32,767 units of UTF-16, and a character may be two.
 
 
-def sheet_text(items: list[Item], delimiter: str) -> str:
+def sheet_text(items: list[Item], delimiter: str, questions: Sequence[str]) -> str:
     # A spreadsheet that expects another delimiter ignores the quotes, and starts a cell at each of its own.
     others = ",;\t".replace(delimiter, "")
     formula = re.compile(rf'(?:^|(?<=[\n{others}]))(?=[ "]*[-=+@\uff0d\uff1d\uff0b\uff20])')
     text = io.StringIO()
     text.write("\ufeff")  # without it, Excel does not read UTF-8
     writer = csv.writer(text, delimiter=delimiter)
-    writer.writerow(_COLUMNS)
+    labels = (*LABEL_COLUMNS, *questions)
+    writer.writerow(("run", "risk", "why", "drawn", *labels, "notes", "request", "steps", "answer", "findings"))
     for item in items:
-        writer.writerow(formula.sub("'", cell)[:_MAX_CELL] for cell in _cells(item))
+        writer.writerow(formula.sub("'", cell)[:_MAX_CELL] for cell in _cells(item, len(labels)))
     return text.getvalue()
 
 
-def _cells(item: Item) -> Iterator[str]:
+def _cells(item: Item, label_count: int) -> Iterator[str]:
     run = item.run
-    yield from (printable(item.key), item.risk, item.why, item.drawn, *[""] * len(LABEL_COLUMNS), "")
+    yield from (printable(item.key), item.risk, item.why, item.drawn, *[""] * label_count, "")
     yield _line(run.query or "", _MAX_CELL // 2)
     yield _steps([*(("earlier", step) for step in run.history), *enumerate(run.steps)])
     yield _line(run.final_answer or f"(no answer was recorded; outcome: {run.outcome})", _MAX_CELL // 2)

@@ -41,6 +41,7 @@ def export(
     """Write a sheet of redacted runs for people to label, high-risk and ambiguous ones first. It calls no judge."""
     from otel_trajeval.calibration import exporting
     from otel_trajeval.evaluation import Evaluator
+    from otel_trajeval.judges.settings import JudgeSettings
 
     paths, settings = exporting.paths_of(sheet, replace=force), None
     if config:
@@ -54,7 +55,7 @@ def export(
         items = exporting.sample_of_service(settings.storage, size, evaluator)
     else:
         raise InputError("calibrate export needs runs: FILE..., or --config")
-    exporting.write(items, paths, delimiter, settings.judging.guidance if settings else "")
+    exporting.write(items, paths, delimiter, settings.judging if settings else JudgeSettings())
     risks = Counter(item.risk for item in items)
     if output == "json":
         print_json(dict(zip(("sheet", "runs", "rubric"), map(str, paths), strict=True)) | {"risks": risks})
@@ -65,6 +66,7 @@ def export(
 
 @group.command()
 @click.argument("sheet", type=PATH)
+@click.argument("others", type=PATH, nargs=-1, metavar="[SHEET...]")
 @click.option("--config", type=PATH, required=True, help="The configuration whose judge is measured.")
 @click.option("--baseline", type=PATH, help="A configuration whose judge it is compared with.")
 @click.option("--runs", type=PATH, help="The exported runs, if they are not beside the sheet.")
@@ -77,6 +79,7 @@ def export(
 @options.output_format
 def score(
     sheet: Path,
+    others: Sequence[Path],
     config: Path,
     baseline: Path | None,
     runs: Path | None,
@@ -86,9 +89,9 @@ def score(
     min_runs: int,
     output: str,
 ) -> None:
-    """Judge the labelled runs, and report how well the judge agrees with people."""
+    """Judge the labelled runs, and report how well the judge agrees with people. Give a sheet for each rater."""
     from otel_trajeval.calibration.labels import read_labels
-    from otel_trajeval.calibration.ratings import ask
+    from otel_trajeval.calibration.ratings import ask, labelled_questions
     from otel_trajeval.calibration.report import Thresholds, calibrate
     from otel_trajeval.calibration.sample import read_items, runs_beside
     from otel_trajeval.cli.text.calibration import report_lines
@@ -97,18 +100,22 @@ def score(
 
     if math.isnan(min_kappa):  # which is in every range, and which no kappa is under
         raise InputError("--min-kappa: must be a number")
-    if not sheet.is_file():
-        raise InputError(f"{sheet}: no such sheet")
-    items = read_items(runs or runs_beside(sheet))
-    labels = read_labels(sheet, items)
-    labelled = [item for key, item in items.items() if key in labels]
+    sheets = list({path.resolve(): path for path in (sheet, *others)}.values())
+    if absent := [f"{path}: no such sheet" for path in sheets if not path.is_file()]:
+        raise InputError(*absent)
+    items = read_items(runs or next(filter(Path.is_file, map(runs_beside, sheets)), runs_beside(sheet)))
     configs = [load_config(path, needs_pipelines=False) for path in (config, baseline) if path]
+    settings = configs[0].processor.judging
+    by_rater, questions = read_labels(sheets, items, [*labelled_questions(settings)])
+    labelled = [item for key, item in items.items() if any(key in labels for labels in by_rater.values())]
     for each in configs:
         build_judge(each.processor.judging)  # a missing key should show before anything is paid for
     with progress_bar() as progress:
         judged, *other = [
-            ask(labelled, each.processor.judging, each.evaluator, 1 + repeat, progress) for each in configs
+            ask(labelled, each.processor.judging, each.evaluator, questions, 1 + repeat, progress) for each in configs
         ]
-    report = calibrate(items, labels, judged, other[0] if other else None, Thresholds(min_kappa, max_missed, min_runs))
+    thresholds = Thresholds(min_kappa, max_missed, min_runs)
+    without_column = [name for name in settings.custom_questions if name not in questions]
+    report = calibrate(items, by_rater, judged, other[0] if other else None, thresholds, without_column)
     print_json(report) if output == "json" else say("\n".join(report_lines(report)))
     sys.exit(EXIT_STATUS[report.status])

@@ -20,7 +20,7 @@ LABELS = {
 
 def read(tmp_path, content, name="labels.csv"):
     (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_labels(tmp_path / name, ["run-a", "run-b", "run-c"])
+    return read_labels([tmp_path / name], ["run-a", "run-b", "run-c"]).by_rater["labels"]
 
 
 def test_risky_and_ambiguous_runs_come_first_and_half_of_the_sample_is_random(tmp_path):
