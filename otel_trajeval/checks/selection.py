@@ -1,6 +1,7 @@
 """Which checks a policy runs for each service, and with what settings."""
 
 import logging
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
@@ -10,20 +11,27 @@ from otel_trajeval.checks.check import Check, Settings
 from otel_trajeval.checks.rules import as_check
 from otel_trajeval.checks.runner import INCOMPLETE, CheckRunner
 from otel_trajeval.documents import Checker, Document, Place
+from otel_trajeval.model import InputError
 from otel_trajeval.policy.format import ServicePolicy
 from otel_trajeval.policy.globs import matches
 from otel_trajeval.policy.loading import Overrides, PolicySet, check_entries, read_policy
 
 log = logging.getLogger(__name__)
 
+_RESERVED = (INCOMPLETE, "judge", "trajectory", "efficiency", "correctness", "economy")
+
 
 class CheckSet:
-    def __init__(self, document: Document) -> None:
-        """Raises `InputError` with every mistake in the policy."""
+    def __init__(self, document: Document, own: Sequence[Check] = ()) -> None:
+        """`own` are checks that no package offers. Raises `InputError` with every mistake in the policy."""
         checker = Checker(document)
+        self._known = dict(all_checks())
+        for check in own:
+            if check.name in _RESERVED or self._known.setdefault(check.name, check) is not check:
+                raise InputError(f"checks: the name {check.name!r} is taken")
         self.policy = PolicySet(checker)
         for place, section in self.policy.sections.items():
-            _validate(section, self.policy.file, place, checker)
+            _validate(section, self.policy.file, place, checker, self._known)
         checker.finish()
         self._document = document
         self._runner = lru_cache(None)(self._new_runner)
@@ -39,7 +47,7 @@ class CheckSet:
 
     def _new_runner(self, overrides: Overrides) -> CheckRunner:
         policy, rule_for = self.policy.with_overrides(overrides)
-        return CheckRunner(policy, rule_for, _configured(policy, policy, (), Checker(self._document)))
+        return CheckRunner(policy, rule_for, _configured(policy, policy, (), Checker(self._document), self._known))
 
 
 def load_checks(policy: Path | None) -> CheckSet:
@@ -47,10 +55,10 @@ def load_checks(policy: Path | None) -> CheckSet:
 
 
 def _configured(
-    section: ServicePolicy, file: ServicePolicy, place: Place, checker: Checker
+    section: ServicePolicy, file: ServicePolicy, place: Place, checker: Checker, known: dict[str, Check]
 ) -> list[tuple[Check, Settings]]:
     rules = {rule.name: rule for rule in (*file.rules, *section.rules)}
-    checks = all_checks() | {name: as_check(rule) for name, rule in rules.items()}
+    checks = known | {name: as_check(rule) for name, rule in rules.items()}
     entries = check_entries(section.checks)
     for name in entries:
         if name not in checks:
@@ -63,16 +71,18 @@ def _configured(
     return configured
 
 
-def _validate(section: ServicePolicy, file: ServicePolicy, place: Place, checker: Checker) -> None:
+def _validate(
+    section: ServicePolicy, file: ServicePolicy, place: Place, checker: Checker, known: dict[str, Check]
+) -> None:
     """The parts of a policy that name checks."""
-    names = [check.name for check, _ in _configured(section, file, place, checker)]
-    taken = {*all_checks(), INCOMPLETE, "judge", "trajectory", "efficiency", "correctness", "economy"}
+    names = [check.name for check, _ in _configured(section, file, place, checker, known)]
+    taken = {*known, *_RESERVED}
     for index, rule in enumerate(section.rules):
         if rule.name in taken:
             checker.report((*place, "rules", index), f"the name {rule.name!r} is taken by a check or another rule")
         taken.add(rule.name)
     for index, exemption in enumerate(section.exemptions):
-        if not any(matches(name, [exemption.check]) for name in (*names, *all_checks())):
+        if not any(matches(name, [exemption.check]) for name in (*names, *known)):
             checker.report_unknown((*place, "exemptions", index, "check"), "check", exemption.check, names)
         elif exemption.until < datetime.now(UTC).date():
             log.warning("%s", checker.document.problem((*place, "exemptions", index), f"expired on {exemption.until}"))

@@ -1,7 +1,7 @@
 """The yes-or-no questions that a model judge is asked beside the scores."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 # Each already names a score, an event, a column of the label sheet or a figure of the gate.
 _RESERVED = frozenset(
@@ -14,7 +14,7 @@ _NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
 MAX_QUESTIONS, MAX_QUESTION_CHARS = 20, 4000
 
 
-def validate_names(questions: Mapping[str, object]) -> None:
+def validate_names(questions: Collection[str]) -> None:
     """A name is a metric label, so names are few and plain. Raises `ValueError`."""
     if len(questions) > MAX_QUESTIONS:
         raise ValueError(f"there are {len(questions)} questions; the limit is {MAX_QUESTIONS}")

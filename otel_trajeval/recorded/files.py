@@ -93,7 +93,22 @@ def _read_stream(stream: IO[bytes], source: str, refuse: Callable[[str], None]) 
     if found := describe_bytes(head):
         refuse(f"{source}: {_refusal(found)}")
         return
-    for document in _entries(_documents(stream, source, head)):
+    yield from _read_documents(_documents(stream, source, head), refuse)
+
+
+def read_parsed(document: Document) -> Iterator[Export | Trajectory]:
+    """As if it were a file's content."""
+
+    def refuse(problem: str) -> None:
+        raise InputError(problem)
+
+    return _read_documents([document], refuse)
+
+
+def _read_documents(
+    documents: Iterable[Document | Export], refuse: Callable[[str], None]
+) -> Iterator[Export | Trajectory]:
+    for document in _entries(documents):
         if isinstance(document, Export):
             yield document
         elif reader := _format_of(document):

@@ -7,10 +7,12 @@ from contextlib import closing
 from itertools import chain
 from pathlib import Path
 
+from otel_trajeval.documents import Document
 from otel_trajeval.evaluation import Checked, Evaluator
 from otel_trajeval.model import InputError, Trajectory, Verdict
 from otel_trajeval.model.content import printable
-from otel_trajeval.recorded.files import list_files, read_file, report_passed_over
+from otel_trajeval.recorded.files import list_files, read_file, read_parsed, report_passed_over
+from otel_trajeval.recorded.formats.export import Export
 from otel_trajeval.recorded.spool import Spool
 from otel_trajeval.recorded.traces import Traces
 from otel_trajeval.storage.ledger import SqliteLedger
@@ -59,7 +61,7 @@ def _check_by_time(runs: Iterable[Trajectory], evaluator: Evaluator, ledger: Sql
 
 
 def load_runs(
-    paths: Iterable[Path], progress: Progress | None = None, evaluator: Evaluator | None = None
+    paths: Iterable[Path | Document], progress: Progress | None = None, evaluator: Evaluator | None = None
 ) -> Iterator[Trajectory]:
     """Runs in the order of their first spans. Every file is read first, since a trace may be spread over them."""
     paths, evaluator = list(paths), evaluator or Evaluator.load()
@@ -74,17 +76,24 @@ def load_runs(
                 yield run
     if not found:
         cause = f"none of the {len(traces)} traces has an agent, model or tool span" if traces else "there are no spans"
-        raise InputError(f"no run in {', '.join(map(str, paths[:3]))}{', …' * (len(paths) > 3)}: {cause}")
+        names = [each.source if isinstance(each, Document) else str(each) for each in paths[:3]]
+        raise InputError(f"no run in {', '.join(names)}{', …' * (len(paths) > 3)}: {cause}")
 
 
-def _gather(paths: list[Path], traces: Traces, progress: Progress | None) -> None:
+def _readers(source: Path | Document, passed_over: set[Path]) -> list[Iterator[Export | Trajectory]]:
+    if isinstance(source, Document):
+        return [read_parsed(source)]
+    return [read_file(path, None if named else passed_over) for path, named in list_files([source])]
+
+
+def _gather(paths: list[Path | Document], traces: Traces, progress: Progress | None) -> None:
     problems: list[str] = []
     passed_over: set[Path] = set()
     ended: set[bytes] = set()
     causes: dict[bytes, str] = {}
-    for path, named in list_files(paths):
+    for items in chain.from_iterable(_readers(each, passed_over) for each in paths):
         try:
-            for item in read_file(path, None if named else passed_over):
+            for item in items:
                 if progress:
                     progress("traces read", len(traces), None)
                 if isinstance(item, Trajectory):

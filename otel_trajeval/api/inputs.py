@@ -1,0 +1,125 @@
+"""Turns what a caller passes into what files would have given, or says what is wrong with it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from otel_trajeval.api.functions import Checks, checks_from
+from otel_trajeval.api.result import Result
+from otel_trajeval.checks.selection import CheckSet
+from otel_trajeval.dialects.transcripts import is_transcript
+from otel_trajeval.documents import Document
+from otel_trajeval.evaluation import Evaluator
+from otel_trajeval.goldens import load_goldens
+from otel_trajeval.model import InputError, Trajectory
+from otel_trajeval.policy.loading import read_policy
+from otel_trajeval.recorded.runs import load_runs
+
+File = str | PathLike[str]
+Policy = File | Mapping[str, Any]
+Runs = File | Trajectory | Mapping[str, Any] | Iterable[Any]
+
+_A_RUN = "a path, a Trajectory, a list of messages or a dict"
+_MAX_PATH = 4096
+
+
+def wrong_type(name: str, expected: str, value: object) -> InputError:
+    return InputError(f"{name}: expected {expected}, got {type(value).__name__}")
+
+
+def path_from(value: object, name: str, expected: str = "a path") -> Path:
+    if not isinstance(value, str | PathLike) or not isinstance(text := fspath(value), str):
+        raise wrong_type(name, expected, value)
+    # The error of a missing file would quote all of it.
+    if not text or "\0" in text or "\n" in text or len(text) > _MAX_PATH or text.startswith(('{"', "[{")):
+        raise InputError(f"{name}: a string is read as a path, and this is not one; parse JSON or YAML text first")
+    return Path(text)
+
+
+def document_from(value: object, name: str) -> Document:
+    """A copy in JSON's types, since readers change what they are given."""
+    try:
+        return Document(name, msgspec.json.decode(msgspec.json.encode(value, enc_hook=_plain)))
+    except (TypeError, ValueError, OverflowError, RecursionError) as error:
+        raise InputError(f"{name}: cannot be read as JSON data: {error}") from None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, PathLike):
+        return fspath(value)
+    if hasattr(value, "model_dump"):  # the messages of OpenAI's and Anthropic's SDKs, and of LangChain
+        return value.model_dump(exclude_none=True)
+    if hasattr(value, "tolist"):  # numpy's values, as a data frame holds them
+        return value.tolist()
+    raise TypeError(f"it holds a value of type {type(value).__name__}")
+
+
+def evaluator_from(policy: object, goldens: object = None, checks: Checks = ()) -> Evaluator:
+    """Raises `InputError` with the mistakes of the policy and of the goldens."""
+    own, problems = checks_from(checks), list[str]()
+    try:
+        if isinstance(policy, Mapping):
+            document = document_from(policy, "policy")
+        else:
+            document = read_policy(None if policy is None else path_from(policy, "policy", "a path or a mapping"))
+        check_set = CheckSet(document, own)
+    except InputError as error:
+        problems += error.problems
+    try:
+        library = load_goldens(None if goldens is None else path_from(goldens, "goldens"))
+    except InputError as error:
+        problems += error.problems
+    if problems:
+        raise InputError(*problems)
+    return Evaluator(check_set, library)
+
+
+def runs_from(runs: object, evaluator: Evaluator) -> Iterator[Trajectory]:
+    """In their order. Neighbouring files and dicts are read together, since a trace may be spread over them."""
+    for are_read, group in groupby(_sources(runs), key=lambda source: isinstance(source, Trajectory)):
+        sources: list[Any] = list(group)
+        yield from sources if are_read else load_runs(sources, evaluator=evaluator)
+
+
+def _sources(runs: object) -> list[Path | Document | Trajectory]:
+    if isinstance(runs, str | PathLike | Trajectory | Mapping):
+        return [_source(runs, "runs")]
+    if hasattr(runs, "columns"):  # iterating gives the names of a data frame's columns, which would pass for paths
+        raise InputError("runs: a data frame is not a list of runs; pass the column that holds their messages")
+    if isinstance(runs, bytes | bytearray) or not isinstance(runs, Iterable) or hasattr(runs, "model_dump"):
+        raise wrong_type("runs", f"{_A_RUN}, or several of those", runs)
+    items = list(runs)
+    if any(_is_message(item) for item in items):
+        return [_source(items, "runs")]
+    return [_source(item, f"runs[{index}]") for index, item in enumerate(items)]
+
+
+def _is_message(item: object) -> bool:
+    is_object = isinstance(item, Mapping) or hasattr(item, "model_dump") or hasattr(item, "__dataclass_fields__")
+    if not is_object or isinstance(item, Result):
+        return False
+    data = document_from(item, "runs").data
+    return is_transcript([data]) and not is_transcript(data)
+
+
+def _source(value: object, name: str) -> Path | Document | Trajectory:
+    if isinstance(value, str | PathLike):
+        return path_from(value, name)
+    if isinstance(value, Trajectory):
+        try:  # a struct does not check the types that it is built with
+            checked = msgspec.convert(msgspec.to_builtins(value, enc_hook=_plain), type(value))
+        except (TypeError, ValueError, RecursionError) as error:
+            raise InputError(f"{name}: not a valid Trajectory: {error}") from None
+        return value if checked == value else checked
+    if not isinstance(value, Mapping | list | tuple) and not hasattr(value, "tolist"):
+        raise wrong_type(name, _A_RUN, value)
+    document = document_from(value, name)
+    if not document.data:
+        raise InputError(f"{name}: it is empty; expected {_A_RUN}")
+    return document
