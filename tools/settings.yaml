@@ -44,6 +44,7 @@ trajeval:
   assembly.idle_timeout: A run with missing spans closes after this much quiet.
   assembly.max_run_age: A run is cut at this age.
   assembly.late_window: How long a late span can still raise a finding against a closed run, or [withdraw one](telemetry.md#withdrawn-findings).
+  assembly.follow_links: Whether [span links join traces](architecture.md#runs-that-span-several-traces). With `false`, a queue's worker is checked as a whole run.
   assembly.max_spans_per_run: A run is cut at this many spans. Log records count too.
   assembly.max_run_size: A run is cut at this size.
   assembly.max_open_runs: At 90% of this, requests that only open new runs are refused.

@@ -2,7 +2,18 @@
 
 from otel_trajeval.assembly.assembler import Assembler, OpenRun, Reason
 from otel_trajeval.assembly.closed import Basis, ClosedRun, Ref
+from otel_trajeval.assembly.joining import Joiner
 from otel_trajeval.assembly.sampling import SamplingSettings
 from otel_trajeval.assembly.settings import AssemblySettings
 
-__all__ = ["Assembler", "AssemblySettings", "Basis", "ClosedRun", "OpenRun", "Reason", "Ref", "SamplingSettings"]
+__all__ = [
+    "Assembler",
+    "AssemblySettings",
+    "Basis",
+    "ClosedRun",
+    "Joiner",
+    "OpenRun",
+    "Reason",
+    "Ref",
+    "SamplingSettings",
+]

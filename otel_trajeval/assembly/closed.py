@@ -25,6 +25,10 @@ class ClosedRun(Struct, gc=False):
     bases: dict[str, Basis] = {}  # by identity; a finding without one is never withdrawn
     withdrawn: list[str] = []  # an identity for each withdrawal
     blamed: list[str] = []  # the findings that it gave later turns, each as a trace id and an identity
+    parts: list[bytes] = []  # the ids of the traces that were joined to it
+    run_id: bytes = b""  # alone in the record of a part or of an open request, which only points to its run's
+    is_tied: bool = False  # it may have a caller or parts
+    is_own_run: bool = False  # its link is known to lead to no caller
 
 
 encode_record, decode_record = msgpack.Encoder().encode, msgpack.Decoder(ClosedRun).decode

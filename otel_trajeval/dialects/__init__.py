@@ -2,6 +2,6 @@
 
 from otel_trajeval.dialects.classifier import Classifier
 from otel_trajeval.dialects.evidence import EvidenceNames
-from otel_trajeval.dialects.reader import Reading, read_run
+from otel_trajeval.dialects.reader import Reading, read_run, read_ties
 
-__all__ = ["Classifier", "EvidenceNames", "Reading", "read_run"]
+__all__ = ["Classifier", "EvidenceNames", "Reading", "read_run", "read_ties"]

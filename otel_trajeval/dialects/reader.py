@@ -23,6 +23,7 @@ from otel_trajeval.dialects.frameworks.framework import Framework
 from otel_trajeval.dialects.frameworks.langchain import langgraph_resume
 from otel_trajeval.dialects.handoffs import doubt_lost_delegations, find_handoffs
 from otel_trajeval.dialects.length_limits import LengthLimit, cut_replies, mark_cut_calls
+from otel_trajeval.dialects.links import find_ties, follow_links, is_part_of_a_loop
 from otel_trajeval.dialects.messages import Message
 from otel_trajeval.dialects.model_calls import read_model_calls
 from otel_trajeval.dialects.nodes import read_nodes
@@ -35,6 +36,7 @@ from otel_trajeval.dialects.unread import add_unread_gaps, proposals, unknown_ru
 from otel_trajeval.dialects.usage import usage_of
 from otel_trajeval.dialects.witnesses import dropped_evidence, reconcile
 from otel_trajeval.model import Doubt, Gap, Step, Trajectory
+from otel_trajeval.model.ties import Ties
 from otel_trajeval.otlp import Span
 
 _SPANS_MAY_COME: Final = frozenset(
@@ -43,11 +45,14 @@ _SPANS_MAY_COME: Final = frozenset(
 
 
 class Reading:
-    def __init__(self, run: Trajectory | None, nodes: list[Node], awaits_spans: bool) -> None:
+    def __init__(
+        self, run: Trajectory | None, nodes: list[Node], awaits_spans: bool, is_part_of_a_loop: bool = False
+    ) -> None:
         self.run = run  # None when no agent, model or tool is in the trace
         self.nodes = nodes  # one for each span
         self.spans = [node.span for node in nodes]
         self.awaits_spans = awaits_spans  # some are missing, and may still come
+        self.is_part_of_a_loop = is_part_of_a_loop  # so other traces may hold the rest of its run
 
     def sources(self) -> set[tuple[str, str]]:
         """The scope and the dialect of each span that was read."""
@@ -64,10 +69,15 @@ def read_run(
     *,
     cut: bool = False,
     caller: bytes | None = None,
+    lacks_caller: bool = False,
     names: EvidenceNames = STANDARD_NAMES,
     classifier: Classifier = BUILT_IN,
 ) -> Reading:
-    """`cut` says that more spans may exist than these. `caller` is a parent that is known to be absent."""
+    """`cut` says that more spans may exist than these. `caller` is a parent that is known to be absent.
+
+    `lacks_caller` says that they continue another trace, which is not among them.
+    """
+    follow_links(trace_id, spans)
     every_node, tree = _read_tree(spans, caller, names, classifier)
     if not tree.nodes:
         return Reading(unknown_run(trace_id, every_node), every_node, Gap.MISSING_PARENT in tree.gaps)
@@ -78,6 +88,7 @@ def read_run(
         every_node, tree = _read_tree(spans, caller, names, classifier)
         models, tools = read_model_calls(tree.nodes), read_tool_calls(tree.nodes)
 
+    tree.gaps += [Gap.MISSING_CALLER] * lacks_caller
     nodes, frameworks = tree.nodes, frameworks_in(every_node)
     agents = assign_agents(nodes, models, tools, names)
     limit = LengthLimit(models)
@@ -120,7 +131,15 @@ def read_run(
         run.query, opening.shown = None if limit.cut(run.query) else run.query, False
     run.gaps += _detail_gaps(run, opening, any(_hears_the_user(model) for model in models), limit)
     add_unread_gaps(run, every_node, models)
-    return Reading(run, every_node, not _SPANS_MAY_COME.isdisjoint(gaps))
+    awaits_spans = not _SPANS_MAY_COME.isdisjoint(gaps) or Gap.SUB_AGENT in run.gaps
+    return Reading(run, every_node, awaits_spans, is_part_of_a_loop(nodes, models, opening.is_resumed))
+
+
+def read_ties(
+    trace_id: bytes, spans: list[Span], caller: bytes | None, names: EvidenceNames, classifier: Classifier
+) -> Ties:
+    follow_links(trace_id, spans)
+    return find_ties(*_read_tree(spans, caller, names, classifier), caller)
 
 
 def _read_tree(

@@ -57,10 +57,8 @@ class _Observer(Evaluator):
     other_scopes: Counter[str]
     proposals: dict[str | None, dict[str, dict[str, Any]]]  # by service, and by what each matches
 
-    def read(
-        self, trace_id: bytes, fragments: Iterable[bytes], *, cut: bool = False, caller: bytes | None = None
-    ) -> Reading:
-        reading = super().read(trace_id, fragments, cut=cut, caller=caller)
+    def read(self, trace_id: bytes, fragments: Iterable[bytes], **options: Any) -> Reading:
+        reading = super().read(trace_id, fragments, **options)
         spans = reading.spans
         self.sources[trace_id.hex()] = reading.sources()
         if reading.run is None:

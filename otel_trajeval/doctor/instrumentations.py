@@ -61,6 +61,10 @@ _KNOWN = {
     "openinference.instrumentation.haystack": Instrumentation(
         "OpenInference", _UNHIDE, {"whole": "Import the agent's chat generator before you call instrument()."}
     ),
+    "autogen-core": Instrumentation(
+        "AutoGen",
+        "AutoGen's own spans hold no content. Add openinference-instrumentation-openai, or your model client's.",
+    ),
     "*openinference*": Instrumentation("OpenInference", _UNHIDE),
     "opentelemetry.instrumentation.genai.openai_agents": Instrumentation(
         "OpenTelemetry",

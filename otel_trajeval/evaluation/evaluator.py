@@ -12,11 +12,12 @@ from otel_trajeval.checks.hit import Culprit, Hit
 from otel_trajeval.checks.ledger import Ledger, LedgerView, ReadOnlyLedger
 from otel_trajeval.checks.runner import CheckRunner, Report
 from otel_trajeval.checks.selection import CheckSet, load_checks
-from otel_trajeval.dialects import Classifier, EvidenceNames, Reading, read_run
+from otel_trajeval.dialects import Classifier, EvidenceNames, Reading, read_run, read_ties
 from otel_trajeval.goldens import Library, load_goldens
 from otel_trajeval.goldens.grading import Grade, grade, regressions
 from otel_trajeval.goldens.masks import Masks
 from otel_trajeval.model import Dimension, Finding, InputError, Status, Trajectory, Verdict, Versions
+from otel_trajeval.model.ties import Ties
 from otel_trajeval.model.verdict import worst
 from otel_trajeval.otlp import decode_spans
 from otel_trajeval.redaction.redactor import Redactor, without_content
@@ -64,11 +65,28 @@ class Evaluator:
         self._classifier = Classifier([asdict(entry) for entry in policy.file.spans])
 
     def read(
-        self, trace_id: bytes, fragments: Iterable[bytes], *, cut: bool = False, caller: bytes | None = None
+        self,
+        trace_id: bytes,
+        fragments: Iterable[bytes],
+        *,
+        cut: bool = False,
+        caller: bytes | None = None,
+        lacks_caller: bool = False,
     ) -> Reading:
         """`cut` says that more spans may exist. `caller` is a span that is never exported, so its absence is no gap."""
         spans = decode_spans(b"".join(fragments))
-        return read_run(trace_id, spans, cut=cut, caller=caller, names=self._names, classifier=self._classifier)
+        return read_run(
+            trace_id,
+            spans,
+            cut=cut,
+            caller=caller,
+            lacks_caller=lacks_caller,
+            names=self._names,
+            classifier=self._classifier,
+        )
+
+    def ties(self, trace_id: bytes, fragments: Iterable[bytes], *, caller: bytes | None = None) -> Ties:
+        return read_ties(trace_id, decode_spans(b"".join(fragments)), caller, self._names, self._classifier)
 
     def evaluate(
         self, run: Trajectory, *, ledger: Ledger | None = None, commit: bool = True, name_golden: bool = False

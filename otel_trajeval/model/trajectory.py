@@ -15,6 +15,7 @@ class Gap(StrEnum):
 
     # Steps may be missing.
     MISSING_PARENT = "missing_parent"
+    MISSING_CALLER = "missing_caller"
     BROKEN_TREE = "broken_tree"
     CUT = "cut"
     TOOL_CALLS = "tool_calls"
@@ -39,6 +40,7 @@ class Gap(StrEnum):
 _DETAIL_GAPS = frozenset({Gap.ACTORS, Gap.ARGUMENTS, Gap.RESULTS, Gap.MESSAGES, Gap.TOKENS, Gap.HISTORY, Gap.ANSWER})
 GAP_CAUSES: dict[str, str] = {
     Gap.MISSING_PARENT: "a span's parent never arrived",
+    Gap.MISSING_CALLER: "it continues another trace, to which it could not be joined",
     Gap.BROKEN_TREE: "its spans' parents form a cycle",
     Gap.CUT: "it was closed at a limit, or only part of it was exported",
     Gap.TOOL_CALLS: "a model asked for tools, and no span or message shows the calls",

@@ -8,7 +8,16 @@ from xxhash import xxh3_64_digest
 
 from otel_trajeval.otlp import tags
 from otel_trajeval.otlp.encoding import sized
-from otel_trajeval.otlp.span import KIND_SERVER, NO_SPAN, REMOTE_PARENT, REMOTENESS_KNOWN, LogRecord, scope_name
+from otel_trajeval.otlp.span import (
+    KIND_CONSUMER,
+    KIND_SERVER,
+    NO_SPAN,
+    REMOTE_PARENT,
+    REMOTENESS_KNOWN,
+    LogRecord,
+    links_of,
+    scope_name,
+)
 from otel_trajeval.otlp.wire import Fields, Undecodable, pair_at
 
 Signal = Literal["traces", "logs"]
@@ -22,6 +31,7 @@ _NO_TRACE: Final = bytes(16)
 # Each trace costs bookkeeping, and a copy of its resource and scopes, so a small request could take any memory.
 _MAX_TRACES: Final = 100_000
 _MAX_REPEATED: Final = 256 << 20
+_MAX_LINKS: Final = 2  # enough to know a batch
 
 
 class Fragment:
@@ -35,6 +45,7 @@ class Fragment:
         self.data = data
         self.ids = ids  # span ids, or digests of log records
         self.local_parents = local_parents  # parents that must arrive before the tree can be whole
+        self.links: tuple[bytes, ...] = ()  # to other traces, from the roots and consumers that have only one
 
 
 class Batch:
@@ -141,6 +152,7 @@ def _admit(span: Fields, fragments: dict[bytes, Fragment], batch: Batch) -> byte
     """Notes it in its trace's fragment, and returns that one's trace id: empty when the span is dropped."""
     trace_id = span_id = parent_id = b""
     kind = remoteness = 0
+    has_links, first = False, span.start
     while tag := span.advance():
         if tag == tags.ATTRIBUTE:
             _ensure_pair(span)
@@ -158,6 +170,9 @@ def _admit(span: Fields, fragments: dict[bytes, Fragment], batch: Batch) -> byte
             _ensure_framed(span.inside(), tags.EVENT_ATTRIBUTE)
         elif tag == tags.STATUS:
             _ensure_framed(span.inside())
+        elif tag == tags.LINK:
+            has_links = True
+            _ensure_framed(span.inside())
 
     fragment = fragments.get(trace_id)
     if fragment is None or len(span_id) != 8 or span_id == NO_SPAN:
@@ -170,6 +185,10 @@ def _admit(span: Fields, fragments: dict[bytes, Fragment], batch: Batch) -> byte
     is_local = remoteness == REMOTENESS_KNOWN or (remoteness != REMOTE_PARENT and kind != KIND_SERVER)
     if is_local and parent_id and parent_id != NO_SPAN:
         fragment.local_parents.add(parent_id)
+    if has_links and len(fragment.links) < _MAX_LINKS and (kind == KIND_CONSUMER or parent_id in (b"", NO_SPAN)):
+        links = [link for link in links_of(Fields(span.data, first, span.end)) if link[:16] != trace_id]
+        if len(links) == 1 and links[0] not in fragment.links:
+            fragment.links = (*fragment.links, links[0])
     return fragment.trace_id
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any, Final, final
 
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
 from otel_trajeval.otlp import tags
 from otel_trajeval.otlp.values import Attributed, plain
@@ -10,7 +10,8 @@ from otel_trajeval.otlp.wire import Fields
 
 _STATUS_ERROR: Final = 2
 KIND_SERVER: Final = 2
-_KIND_CONSUMER: Final = 5
+_KIND_PRODUCER: Final = 4
+KIND_CONSUMER: Final = 5
 REMOTENESS_KNOWN: Final = 0x100
 REMOTE_PARENT: Final = 0x300
 NO_SPAN: Final = bytes(8)
@@ -87,8 +88,11 @@ class Span(Attributed):
         self.lost_content = False  # the SDK's limits dropped some of its attributes or events
         self.lost_attributes = False
         self.events: list[Event] = []
+        self.has_links = False
         self._source = source
+        self._first: i64 = fields.start
         self._read(fields)
+        self._last: i64 = fields.end
 
     def _read(self, fields: Fields) -> None:
         while tag := fields.advance():
@@ -113,6 +117,8 @@ class Span(Attributed):
                 self._read_status(fields.inside())
             elif tag == tags.EVENT:
                 self.events.append(_event(fields.inside()))
+            elif tag == tags.LINK:
+                self.has_links = True
             elif tag in (tags.DROPPED_ATTRIBUTES, tags.DROPPED_EVENTS) and fields.varint():
                 self.lost_content = True
                 self.lost_attributes |= tag == tags.DROPPED_ATTRIBUTES
@@ -123,6 +129,18 @@ class Span(Attributed):
                 self.status = fields.varint()
             elif tag == tags.STATUS_MESSAGE:
                 self.status_message = fields.text()
+
+    def trace_id(self) -> bytes:
+        return _ids(Fields(self.data, self._first, self._last))[0]
+
+    def all_links(self) -> list[bytes]:
+        """Each is a trace id and then a span id."""
+        return links_of(Fields(self.data, self._first, self._last)) if self.has_links else []
+
+    def links(self) -> list[bytes]:
+        """Those to other traces, from a span that may take up their work: a root or a consumer."""
+        own = self.trace_id()
+        return [link for link in self.all_links() if link[:16] != own] if self.is_consumer or not self.parent_id else []
 
     @property
     def resource(self) -> Attributed:
@@ -150,13 +168,37 @@ class Span(Attributed):
         return self._kind == KIND_SERVER
 
     @property
+    def is_producer(self) -> bool:
+        return self._kind == _KIND_PRODUCER
+
+    @property
     def is_consumer(self) -> bool:
-        return self._kind == _KIND_CONSUMER
+        return self._kind == KIND_CONSUMER
 
     @property
     def is_unflagged_server(self) -> bool:
         """Older SDKs set no flags, and then only the kind hints that the parent is in another process."""
         return self._kind == KIND_SERVER and not self._flags & REMOTENESS_KNOWN
+
+
+def links_of(span: Fields) -> list[bytes]:
+    links = []
+    while tag := span.advance():
+        if tag == tags.LINK:
+            trace_id, span_id = _ids(span.inside())
+            if len(trace_id) == 16 and len(span_id) == 8 and span_id != NO_SPAN:
+                links.append(trace_id + span_id)
+    return list(dict.fromkeys(links))
+
+
+def _ids(fields: Fields) -> tuple[bytes, bytes]:
+    trace_id = span_id = b""
+    while tag := fields.advance():
+        if tag == tags.TRACE_ID:
+            trace_id = fields.content()
+        elif tag == tags.SPAN_ID:
+            span_id = fields.content()
+    return trace_id, span_id
 
 
 def _event(fields: Fields) -> Event:

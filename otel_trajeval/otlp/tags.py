@@ -26,6 +26,7 @@ ATTRIBUTE: Final = 9 << 3 | SIZED
 DROPPED_ATTRIBUTES: Final = 10 << 3 | VARINT
 EVENT: Final = 11 << 3 | SIZED
 DROPPED_EVENTS: Final = 12 << 3 | VARINT
+LINK: Final = 13 << 3 | SIZED  # its ids are tagged as a span's are
 STATUS: Final = 15 << 3 | SIZED
 FLAGS: Final = 16 << 3 | FIXED32
 

@@ -123,14 +123,22 @@ class Journal:
 
     def read(self, ref: Ref) -> bytes | None:
         """None once its segment is removed."""
-        segment = self._segments.get(ref[0] >> _OFFSET_BITS)
+        data = self._bytes_at(*ref)
+        return None if data is None else bytes(lz4.decompress_block(data))
+
+    def trace_id_of(self, ref: Ref) -> bytes | None:
+        header = self._bytes_at(ref[0] - _HEADER.size, _HEADER.size)
+        return header and _HEADER.unpack(header)[2]
+
+    def _bytes_at(self, position: int, length: int) -> bytes | None:
+        segment = self._segments.get(position >> _OFFSET_BITS)
         if segment is None:
             return None
-        file, offset, length = segment.file, ref[0] & (1 << _OFFSET_BITS) - 1, ref[1]
+        file, offset = segment.file, position & (1 << _OFFSET_BITS) - 1
         if isinstance(file, BytesIO):
             file.seek(offset)
-            return bytes(lz4.decompress_block(file.read(length)))
-        return bytes(lz4.decompress_block(os.pread(file.fileno(), length, offset)))
+            return file.read(length)
+        return os.pread(file.fileno(), length, offset)
 
     def touch(self, refs: Sequence[Ref], now: float) -> None:
         for position, _ in refs:

@@ -83,6 +83,18 @@ class State:
             rows = execute_in(sql, "SELECT trace_id, upto, record FROM closed WHERE trace_id IN {}", trace_ids)
         return {trace_id: (upto, decode_record(record)) for trace_id, upto, record in rows}
 
+    def runs_holding(self, trace_ids: Sequence[bytes]) -> dict[bytes, tuple[int, tuple[bytes, ClosedRun]]]:
+        """As `closed_runs`, but a trace that was joined to another gives that run's id and record."""
+        found = self.closed_runs(trace_ids)
+        run_ids = {trace_id: record.run_id or trace_id for trace_id, (_, record) in found.items()}
+        if others := set(run_ids.values()) - found.keys():
+            found |= self.closed_runs(list(others))
+        return {
+            trace_id: (found[run_id][0], (run_id, found[run_id][1]))
+            for trace_id, run_id in run_ids.items()
+            if run_id in found
+        }
+
     def last_position(self) -> int:
         with self._database.transaction() as sql:
             return int((sql.execute("SELECT upto FROM closed ORDER BY seq DESC LIMIT 1").fetchone() or (0,))[0])

@@ -1,6 +1,7 @@
 """How spans travel must not matter, and no attribute may break the reader."""
 
 import random
+from functools import cache
 
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -9,15 +10,22 @@ from otel_trajeval.recorded.files import read_file
 from otel_trajeval.recorded.runs import check_runs
 from tests.support import views
 from tests.support.policies import evaluator_for
-from tests.support.recordings import DESK_POLICY, EMITTED, TRACES
+from tests.support.recordings import DESK_POLICY, EMITTED, TRACES, with_logs
 from tests.support.service import Rig
 
+EVERY_EMITTER = tuple(each for path in EMITTED for each in with_logs(path))
+IN_SEVERAL_TRACES = ("autogen-swarm", "openai-sdk-otel-no-parent", "pydantic-ai-celery-links")
 JUNK = [b"", b"null", b"[]", b"{}", b"[[1]]", b'{"role":1}', b'[{"role":"tool","parts":[{"type":[]}]}]', b"\xff", b"-1"]
 
 
 def one_span_requests(path):
     return [
-        views.Raw(resources=[{"resource": group.resource, "scopes": [{"scope": scope.scope, "records": [record]}]}])
+        (
+            export.batch.signal,
+            views.Raw(
+                resources=[{"resource": group.resource, "scopes": [{"scope": scope.scope, "records": [record]}]}]
+            ),
+        )
         for export in read_file(path)
         for group in views.Raw.FromString(export.payload).resources
         for scope in group.scopes
@@ -25,39 +33,63 @@ def one_span_requests(path):
     ]
 
 
-@pytest.fixture(scope="module")
-def expected():
-    return {verdict.trace_id: verdict for _, verdict in check_runs(TRACES, evaluator_for(DESK_POLICY))}
+@cache
+def verdicts_of(paths):
+    return {verdict.trace_id: verdict for _, verdict in check_runs(paths, evaluator_for(DESK_POLICY))}
 
 
-def jumbled(seed):
+def jumbled(paths, seed):
+    """Requests, each with its signal."""
     chance = random.Random(seed)
-    spans = [request.SerializeToString() for path in TRACES for request in one_span_requests(path)]
-    spans += chance.choices(spans, k=len(spans) // 2)
-    chance.shuffle(spans)
-    while spans:
+    records = [(signal, one.SerializeToString()) for path in paths for signal, one in one_span_requests(path)]
+    records += chance.choices(records, k=len(records) // 2)
+    chance.shuffle(records)
+    while records:
         size = chance.randint(1, 80)
-        yield b"".join(spans[:size])
-        del spans[:size]
+        for signal in ("traces", "logs"):
+            if request := b"".join(record for kind, record in records[:size] if kind == signal):
+                yield signal, request
+        del records[:size]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_order_batching_and_repetition_change_no_verdict_from_files(seed, expected, tmp_path):
-    for number, request in enumerate(jumbled(seed)):
+def shuffles(first):
+    rest = [pytest.param(EVERY_EMITTER, first + more, marks=pytest.mark.slow) for more in (1, 2)]
+    return [*[(tuple(TRACES), first + more) for more in range(2)], (EVERY_EMITTER, first), *rest]
+
+
+@pytest.mark.parametrize(("paths", "seed"), shuffles(0))
+def test_order_batching_and_repetition_change_no_verdict_from_files(paths, seed, tmp_path):
+    logs = [path for path in paths if ".logs." in path.name]  # a protobuf file can only hold spans
+    for number, (_, request) in enumerate(jumbled([path for path in paths if path not in logs], seed)):
         (tmp_path / f"{number}.pb").write_bytes(request)
-    assert {verdict.trace_id: verdict for _, verdict in check_runs([tmp_path], evaluator_for(DESK_POLICY))} == expected
+    assert verdicts_of((*logs, tmp_path)) == verdicts_of(paths)
 
 
-@pytest.mark.parametrize("seed", range(3, 6))
-def test_nor_in_the_service(seed, expected, tmp_path):
-    rig = Rig(tmp_path, journal={"fsync": False})
-    for request in jumbled(seed):
-        rig.send(request)
-        rig.wait(0.1)
+@pytest.mark.parametrize(("paths", "seed"), shuffles(3))
+def test_nor_in_the_service(paths, seed, tmp_path):
+    rig, expected = Rig(tmp_path, journal={"fsync": False}), verdicts_of(paths)
+    for signal, request in jumbled(paths, seed):
+        rig.send(request, signal)
+        rig.wait(0.01)
     rig.wait(601)
     events = [(int(trace, 16), f.check, f.level) for trace, verdict in expected.items() for f in verdict.findings]
     events += [(int(trace, 16), "trajectory.checks", verdict.status) for trace, verdict in expected.items()]
     assert sorted(rig.events()) == sorted(events)
+    rig.assert_every_span_is_accounted_for()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_whole_traces_of_one_run_may_come_minutes_apart(seed, tmp_path):
+    paths = tuple(path for path in EMITTED if path.parent.name in IN_SEVERAL_TRACES)
+    traces = {}
+    for fragment in (one for path in paths for export in read_file(path) for one in export.batch.fragments):
+        traces[fragment.trace_id] = traces.get(fragment.trace_id, b"") + fragment.data
+    rig = Rig(tmp_path, journal={"fsync": False})
+    for request in random.Random(seed).sample(list(traces.values()), len(traces)):
+        rig.send(request)
+        rig.wait(400 / len(traces))
+    rig.wait(601)
+    assert sorted(rig.verdicts()) == sorted((int(trace, 16), one.status) for trace, one in verdicts_of(paths).items())
     rig.assert_every_span_is_accounted_for()
 
 

@@ -7,6 +7,7 @@ from typing import Any, Final
 
 from otel_trajeval.dialects.frameworks import (
     agno,
+    autogen,
     claude_code,
     crewai,
     dspy,
@@ -33,6 +34,7 @@ from otel_trajeval.otlp import Span
 
 FRAMEWORKS: Final = (
     agno.FRAMEWORK,
+    autogen.FRAMEWORK,
     claude_code.FRAMEWORK,
     crewai.FRAMEWORK,
     dspy.FRAMEWORK,

@@ -21,6 +21,7 @@ class Framework(Struct, frozen=True):
     totals_span_turns: bool = False  # an agent span's token counts include its earlier turns'
     # It opens a tool's span before it asks for approval, and marks the pause nowhere.
     pauses_inside_tool_span: bool = False
+    links_every_message: bool = False  # and all the messages that follow from one are the same run
     correct: Callable[[list[Node]], None] | None = None  # given the nodes of one scope, before they form a tree
 
 

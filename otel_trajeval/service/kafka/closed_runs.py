@@ -31,13 +31,18 @@ class SharedClosedRuns:
         """Without Redis, new records go on. Those that may have been read before raise `Unavailable`."""
         if is_replay or time.monotonic() >= self._retry_at:
             try:
-                found = await self._store.closed([trace_id.hex() for trace_id in trace_ids])
-                return {bytes.fromhex(key): decode_record(record) for key, record in found.items()}
+                found = await self._fetch(trace_ids)
+                runs_of_parts = {record.run_id for record in found.values() if record.run_id} - found.keys()
+                return found | await self._fetch(runs_of_parts)
             except Unavailable:
                 if is_replay:
                     raise
                 self._retry_at = time.monotonic() + _BACKOFF
         return {}
+
+    async def _fetch(self, trace_ids: Collection[bytes]) -> dict[bytes, ClosedRun]:
+        found = await self._store.closed([trace_id.hex() for trace_id in trace_ids])
+        return {bytes.fromhex(key): decode_record(record) for key, record in found.items()}
 
     async def flush(self) -> None:
         async def is_sharing() -> bool:

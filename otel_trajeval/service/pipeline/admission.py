@@ -31,7 +31,7 @@ class Admission:
 
     def refusal(self, batch: Batch, now: float) -> Refused | None:
         assembler, memory = self._assembler, self._memory
-        only_opens_runs = bool(batch.fragments) and not any(assembler.get(f.trace_id) for f in batch.fragments)
+        only_opens_runs = bool(batch.fragments) and not any(map(self._continues_a_run, batch.fragments))
         if only_opens_runs and assembler.is_full:
             assembler.note_refusal(now)
             return Refused("full", "trajeval has too many open runs")
@@ -44,7 +44,7 @@ class Admission:
         """Says whether it wrote anything. Raises `OSError` and `sqlite3.Error`."""
         fragments = [fragment for batch in batches for fragment in batch.fragments]
         not_open = list({fragment.trace_id for fragment in fragments if not self._assembler.get(fragment.trace_id)})
-        closed = {trace_id: record for trace_id, (_, record) in self._state.closed_runs(not_open).items()}
+        closed = {trace_id: run for trace_id, (_, run) in self._state.runs_holding(not_open).items()}
         new = [fragment for fragment in fragments if not self._is_duplicate(fragment, closed)]
         refs = self._journal.append([(fragment.trace_id, fragment.data) for fragment in new], now)
         if self._config.processor.forward == "all":
@@ -57,8 +57,13 @@ class Admission:
             self._count_received([batch for batch in batches if batch.signal == signal], count)
         return bool(new)
 
-    def _is_duplicate(self, fragment: Fragment, closed: dict[bytes, ClosedRun]) -> bool:
-        known = self._assembler.get(fragment.trace_id) or closed.get(fragment.trace_id)
+    def _continues_a_run(self, fragment: Fragment) -> bool:
+        get = self._assembler.get
+        return get(fragment.trace_id) is not None or any(get(link[:16]) for link in fragment.links)
+
+    def _is_duplicate(self, fragment: Fragment, closed: dict[bytes, tuple[bytes, ClosedRun]]) -> bool:
+        earlier = closed.get(fragment.trace_id)
+        known = self._assembler.get(fragment.trace_id) or (earlier[1] if earlier else None)
         return known is not None and as_set(known.ids).issuperset(fragment.ids)
 
     def _forward(self, fragments: list[Fragment]) -> None:

@@ -1,6 +1,6 @@
 """From a trace's bytes to its verdict. It takes and returns plain values, and touches no journal, outbox or metric."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 from msgspec import Struct
@@ -9,6 +9,7 @@ from otel_trajeval.assembly import Basis
 from otel_trajeval.checks.ledger import Ledger
 from otel_trajeval.evaluation import Checked, Evaluator
 from otel_trajeval.model import Finding, Gap, Trajectory, Verdict
+from otel_trajeval.model.ties import Ties
 from otel_trajeval.service.pipeline.withdrawal import disproved
 
 
@@ -16,6 +17,7 @@ class Trace(Struct):
     trace_id: bytes
     fragments: Sequence[bytes]  # in the order of their arrival
     cut: bool  # more spans may exist than these
+    lacks_caller: bool
     can_wait: bool
     bases: Mapping[str, Basis] | None  # of the findings that were reported before late spans reopened it
 
@@ -26,6 +28,7 @@ class Result(Struct):
     disproved: Sequence[Finding] = ()
     blamed: Sequence[Checked] = ()  # later turns that were checked before this one
     must_wait: bool = False  # for spans that are still to come
+    is_part_of_a_loop: bool = False  # so other traces may hold the rest of its run
     error: Exception | None = None  # one bad run must never stop the service
     trace: Trace | None = None  # held only if it has findings to disprove, since it is large
 
@@ -38,11 +41,24 @@ class RunChecker:
 
     def read(self, trace: Trace) -> Result:
         try:
-            reading = self._evaluator.read(trace.trace_id, trace.fragments, cut=trace.cut)
+            reading = self._evaluator.read(
+                trace.trace_id, trace.fragments, cut=trace.cut, lacks_caller=trace.lacks_caller
+            )
             must_wait = trace.can_wait and reading.awaits_spans and not self._is_whole_and_fails(reading.run)
         except Exception as error:
             return Result(error=error)
-        return Result(reading.run, must_wait=must_wait, trace=trace if trace.bases else None)
+        return Result(
+            reading.run,
+            must_wait=must_wait,
+            is_part_of_a_loop=reading.is_part_of_a_loop,
+            trace=trace if trace.bases else None,
+        )
+
+    def ties(self, trace_id: bytes, fragments: Iterable[bytes]) -> Ties:
+        try:
+            return self._evaluator.ties(trace_id, fragments)
+        except Exception:  # reading the run meets the same error, and reports it
+            return Ties()
 
     def evaluate(self, results: Sequence[Result]) -> None:
         """Gives each run its verdict, and commits its ledger writes."""

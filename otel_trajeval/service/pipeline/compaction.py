@@ -32,6 +32,8 @@ def _move_open_runs(journal: Journal, assembler: Assembler, until: int, now: flo
             run, index = to_move.pop()
             batch.append((run, index))
             size += run.refs[index][1]
-        copies = [(run.trace_id, journal.read(run.refs[index]) or b"") for run, index in batch]
+        # Each keeps its own trace's id, since a restart joins the parts of a run anew.
+        refs = [run.refs[index] for run, index in batch]
+        copies = [(journal.trace_id_of(ref) or b"", journal.read(ref) or b"") for ref in refs]
         for (run, index), ref in zip(batch, journal.append(copies, now), strict=True):
             run.refs[index] = ref

@@ -95,14 +95,17 @@ class Processor:
 
     def drain(self, now: float, deadline: float, *, close_whole_runs: bool) -> None:
         """At shutdown. With the journal on, what stays open is taken up after the restart."""
-        due: Iterator[tuple[OpenRun, Reason]] = (
-            (run, "shutdown")
-            for run in list(self._assembler.open_runs())
-            if not self._settings.journal.enabled or (close_whole_runs and not run.awaited)
-        )
+
+        def due(runs: list[OpenRun]) -> Iterator[tuple[OpenRun, Reason]]:
+            for run in filter(self._assembler.holds, runs):
+                if not self._settings.journal.enabled or (close_whole_runs and not run.awaited):
+                    yield run, "shutdown"
+
         try:
-            while time.monotonic() <= deadline and self._closer.close(due, now):
-                pass
+            for is_first_pass in (True, False):  # in which the parts of a run find each other
+                runs = due([run for run in self._assembler.open_runs() if is_first_pass or run.is_tied])
+                while time.monotonic() <= deadline and self._closer.close(runs, now, joins_can_wait=is_first_pass):
+                    pass
             self._commit()
         except (OSError, sqlite3.Error) as error:
             self._storage_failed(error)

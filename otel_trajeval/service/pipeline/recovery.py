@@ -13,8 +13,8 @@ log = logging.getLogger(__name__)
 
 
 def recover(journal: Journal, assembler: Assembler, state: State, metrics: Metrics, now: float) -> None:
-    def closed_at(trace_id: bytes) -> tuple[int, ClosedRun] | None:
-        return None if assembler.get(trace_id) else state.closed_runs([trace_id]).get(trace_id)
+    def closed_at(trace_id: bytes) -> tuple[int, tuple[bytes, ClosedRun]] | None:
+        return None if assembler.get(trace_id) else state.runs_holding([trace_id]).get(trace_id)
 
     def is_unchecked(trace_id: bytes, position: int) -> bool:
         closed = closed_at(trace_id)

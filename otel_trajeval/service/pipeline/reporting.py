@@ -20,6 +20,7 @@ class ClosedTrace(Struct):
     result: Result
     fragments: Sequence[bytes]  # empty unless kept traces are forwarded
     earlier_fragments: int  # how many of them it had when it last closed
+    aliases: Sequence[bytes] = ()  # the ids of its parts and the keys of its open requests
 
 
 class Reporter:
@@ -34,6 +35,8 @@ class Reporter:
         reports = []
         for trace in traces:
             result = trace.result
+            for alias in trace.aliases:
+                self.uncommitted[alias] = ClosedRun(run_id=trace.trace_id)
             self.uncommitted[trace.trace_id] = trace.record
             if result.run is not None and result.verdict is not None:
                 reports.append((result, self._report_of(trace, result.run, result.verdict)))
@@ -51,6 +54,14 @@ class Reporter:
                 self._items += output.flush()
             self._state.commit(self._items, list(self.uncommitted.items()), journal_end)
             self._items, self.uncommitted = [], {}
+
+    def closed_run(self, key: bytes, journal_end: int) -> tuple[bytes, ClosedRun] | None:
+        """The reported run that holds this trace or request, with its id. Raises `sqlite3.Error`."""
+        found = self._state.runs_holding([key]).get(key)
+        if key in self.uncommitted or (found and found[1][0] in self.uncommitted):
+            self.commit(journal_end)
+            found = self._state.runs_holding([key]).get(key)
+        return found[1] if found else None
 
     def _report_of(self, trace: ClosedTrace, run: Trajectory, verdict: Verdict) -> Report:
         record = trace.record
