@@ -2,8 +2,12 @@
 
 import inspect
 import re
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
+
+import msgspec
+from msgspec.structs import asdict
 
 from otel_trajeval.checks import Hit, Run, Settings
 from otel_trajeval.checks.check import Check
@@ -15,6 +19,8 @@ _NAME = re.compile(r"\w{1,64}", re.ASCII)
 
 
 def checks_from(checks: object) -> list[Check]:
+    if checks is None:
+        return []
     if callable(checks) or isinstance(checks, Check):
         checks = [checks]
     if isinstance(checks, Mapping):
@@ -48,11 +54,18 @@ def _as_check(function: object, name: object, place: str) -> Check:
             # pytest appends the compared values, cut short, and redaction cannot recognise half of a secret.
             message = str(error).partition("\n")[0]
             yield Hit(f"an assertion in {name} failed" if not message or message.startswith("assert ") else message)
+        except Exception as error:
+            # Not the error's text, which may quote the run. The first frames are ours.
+            lines = [each.lineno for each in traceback.extract_tb(error.__traceback__) if each.filename != __file__]
+            missing = f" for {error.name}" if isinstance(error, AttributeError | NameError) and error.name else ""
+            where = f" at line {lines[0]}" if lines else ""
+            yield Hit(f"{name} raised {type(error).__name__}{missing}{where}", unknown=True)
 
     return Check(name, "tool_use", "fail", Settings, hits)
 
 
 def _hits(returned: object, name: str) -> Iterator[Hit]:
+    returned = returned.tolist() if hasattr(returned, "tolist") else returned  # numpy has booleans of its own
     if isinstance(returned, Hit | str):
         returned = [returned] if returned else []
     elif returned is None or returned is True:
@@ -64,7 +77,10 @@ def _hits(returned: object, name: str) -> Iterator[Hit]:
     for each in returned:
         if not isinstance(each, Hit | str):
             raise _WrongResult(f"{name} gave a value of type {type(each).__name__}")
-        yield each if isinstance(each, Hit) else Hit(each)
+        try:  # a struct does not check the types that it is built with
+            yield msgspec.convert(asdict(each), Hit) if isinstance(each, Hit) else Hit(each)
+        except msgspec.ValidationError as error:
+            raise _WrongResult(f"{name} gave a Hit that is not valid ({error})") from None
 
 
 class _WrongResult(Exception):

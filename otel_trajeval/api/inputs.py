@@ -55,9 +55,14 @@ def _plain(value: Any) -> Any:
         return fspath(value)
     if hasattr(value, "model_dump"):  # the messages of OpenAI's and Anthropic's SDKs, and of LangChain
         return value.model_dump(exclude_none=True)
-    if hasattr(value, "tolist"):  # numpy's values, as a data frame holds them
-        return value.tolist()
+    if as_list := _list_method(value):
+        return as_list()
     raise TypeError(f"it holds a value of type {type(value).__name__}")
+
+
+def _list_method(value: object) -> Any:
+    """Of the values that a data frame holds: numpy's, or a Polars series."""
+    return getattr(value, "tolist", None) or getattr(value, "to_list", None)
 
 
 def evaluator_from(policy: object, goldens: object = None, checks: Checks = ()) -> Evaluator:
@@ -117,7 +122,7 @@ def _source(value: object, name: str) -> Path | Document | Trajectory:
         except (TypeError, ValueError, RecursionError) as error:
             raise InputError(f"{name}: not a valid Trajectory: {error}") from None
         return value if checked == value else checked
-    if not isinstance(value, Mapping | list | tuple) and not hasattr(value, "tolist"):
+    if not isinstance(value, Mapping | list | tuple) and not _list_method(value):
         raise wrong_type(name, _A_RUN, value)
     document = document_from(value, name)
     if not document.data:

@@ -26,6 +26,8 @@ _MAX_ERROR = 300
 
 def judged(checked: Iterable[Checked], judge: object, evaluator: Evaluator) -> list[Checked]:
     own = None
+    if isinstance(judge, str) and judge in ("reference", "openai", "anthropic"):
+        raise InputError(f'judge: a string is read as a path; for the provider, pass {{"provider": "{judge}"}}')
     if isinstance(judge, Mapping):
         settings = Checker(document_from(judge, "judge")).require(JudgeSettings)
     elif isinstance(judge, str | PathLike):
@@ -80,7 +82,10 @@ class OwnJudge:
             raise JudgeError("raised", f"the judge raised {type(error).__name__}: {text}") from None
         try:
             data = document_from(returned, "it").data
-            reply = msgspec.convert({"rationale": "", **data} if isinstance(data, dict) else data, _Reply)
+            if isinstance(data, dict):
+                whole = {key: int(value) for key, value in data.items() if type(value) is float and value.is_integer()}
+                data = {"rationale": "", **data, **whole}
+            reply = msgspec.convert(data, _Reply)
             validate_names([name for name in reply.answers if name not in ("grounded", "success_criteria")])
         except (ValueError, InputError) as error:
             raise JudgeError("invalid_reply", f"the judge's reply is not valid: {str(error)[:_MAX_ERROR]}") from None

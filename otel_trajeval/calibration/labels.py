@@ -4,6 +4,7 @@ import csv
 import io
 import logging
 import re
+import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -103,7 +104,7 @@ class _Reader:
             cause = f"{name[:60]!r} is not among the exported runs" if name else "the row has labels, but no run"
             self.problems.append(f"{place}: {cause}")
             return
-        rater = self._raters.setdefault(rater.casefold(), rater)
+        rater = self._raters.setdefault(unicodedata.normalize("NFKC", rater).casefold(), rater)
         first = self._places.setdefault((rater, key), row)
         if self.by_rater.setdefault(rater, {}).setdefault(key, ratings) != ratings:
             self.problems.append(

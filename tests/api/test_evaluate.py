@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 from types import MappingProxyType
 
+import numpy as np
 import pytest
 
 import otel_trajeval
@@ -94,7 +95,10 @@ def yielding(run):
         (lambda run: "too slow", "fail", "too slow"),
         (asserting, "fail", "it called a tool$"),
         (yielding, "fail", "it wrote to <email:"),
-        (lambda run: 1 / 0, "inconclusive", "the check raised ZeroDivisionError"),
+        (lambda run: 1 / 0, "inconclusive", r"mine raised ZeroDivisionError at line \d+$"),
+        (lambda run: run.stpes, "inconclusive", "mine raised AttributeError for stpes"),
+        (lambda run: np.mean([1]) > 2, "fail", "mine returned False"),
+        (lambda run: Hit(5), "inconclusive", "mine gave a Hit that is not valid"),
         (lambda run: 0.0, "inconclusive", "mine returned a value of type float"),
         (lambda run: [False], "inconclusive", "mine gave a value of type bool"),
     ],
@@ -135,6 +139,7 @@ def test_the_policy_sets_a_functions_level_and_the_next_call_knows_nothing_of_it
         ({"checks": {"mine": lambda: True}}, "one argument"),
         ({"checks": {"mine": asyncio.sleep}}, "async"),
         ({"checks": {"unauthorised_tool": asserting}}, "is taken"),
+        ({"judge": "reference"}, '"provider": "reference"'),
         ({"judge": 3}, "judge: expected"),
         ({"judge": lambda run, golden: SCORES}, "one argument"),
         ({"judge": {"provider": "openai"}}, "needs a model"),
@@ -185,6 +190,8 @@ def test_your_own_judge_sees_only_what_a_model_would_and_overrides_no_check():
     [
         (lambda case: asyncio.run(asyncio.sleep(0, SCORES)), None),
         (lambda case: SCORES | {"economy": 9}, "not valid"),
+        (lambda case: SCORES | {"economy": np.float64(3)}, None),
+        (lambda case: SCORES | {"economy": 3.5}, "not valid"),
         (lambda case: 5, "not valid"),
         (lambda case: SCORES | {"answers": {"Was it kind?": True}}, "lower-case"),
         (lambda case: 1 / 0, "raised ZeroDivisionError"),

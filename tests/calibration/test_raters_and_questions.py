@@ -35,8 +35,8 @@ def test_a_row_with_only_unticked_boxes_is_unlabelled(tmp_path, caplog):
 
 
 def test_two_labels_of_a_run_need_two_raters(tmp_path):
-    assert read(tmp_path, "a,1,,,,,First\na,2,,,,,second\nb,3,,,,,first\n") == {
-        "First": {"a": {"efficiency": 1}, "b": {"efficiency": 3}},
+    assert read(tmp_path, "a,1,,,,,Équipe\na,2,,,,,second\nb,3,,,,,e\u0301quipe\n") == {
+        "Équipe": {"a": {"efficiency": 1}, "b": {"efficiency": 3}},
         "second": {"a": {"efficiency": 2}},
     }
     with pytest.raises(InputError, match="column `rater`"):

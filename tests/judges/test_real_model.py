@@ -35,9 +35,11 @@ def ollama(tmp_path):
 
 def test_a_local_model_gives_a_verdict_that_meets_the_schema(ollama, tmp_path):
     judge = {"provider": "openai", "model": "small", "base_url": f"http://{ollama.address}/v1", "timeout": "10m"}
+    judge["custom_questions"] = {"polite": "Was the agent polite?"}
     config = tmp_path / "config.yaml"
     config.write_text(json.dumps({"processors": {"trajeval": {"judge": judge}}}))
     [verdict] = trajeval("check", recording("pydantic-ai-native/clean"), "--config", config, "--format", "json").objects
     assert verdict.get("judge_error") is None
     assert {verdict[axis] for axis in ("efficiency", "correctness", "economy")} <= {1, 2, 3, 4, 5}
+    assert verdict["answers"]["polite"]["error"] is None
     assert isinstance(verdict["rationale"], str) and verdict["versions"]["judge"].startswith("openai/small@")
