@@ -11,14 +11,20 @@ from aiokafka.admin import AIOKafkaAdminClient
 from otel_trajeval.backends.kafka.cluster import Cluster, LazyClient
 from otel_trajeval.queues.queue import Backlog, Unavailable
 
+_LOADING = 3  # seconds
+
 
 async def group_offsets(admin: Any, group: str, partitions: list[TopicPartition] | None = None) -> Any:
-    """A new cluster has no coordinator until one is first asked for."""
+    """A new cluster has no coordinator until one is first asked for, and that gives no offsets while it loads."""
+    loaded_by = time.monotonic() + _LOADING
     while True:
         try:
-            return await admin.list_consumer_group_offsets(group, partitions=partitions)
+            offsets = await admin.list_consumer_group_offsets(group, partitions=partitions)
+            if offsets or not partitions or time.monotonic() > loaded_by:
+                return offsets
         except errors.GroupCoordinatorNotAvailableError:
-            await asyncio.sleep(0.1)
+            loaded_by = time.monotonic() + _LOADING
+        await asyncio.sleep(0.1)
 
 
 class Topic:
