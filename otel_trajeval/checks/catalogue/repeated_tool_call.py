@@ -99,10 +99,8 @@ def _lack(streak: Streak, limit: int) -> str | None:
     tries = streak.tries
     if sum(seen.call.certain for seen in tries) < limit:
         return _UNNAMED
-    if tries[0].call.cause == "hidden":
-        return "the cause of its errors is hidden"
-    if tries[0].call.cause not in (None, "permanent"):
-        return "its errors may be transient"
+    if sum(seen.call.cause in (None, "permanent") for seen in tries) < limit:
+        return "the cause of its errors is hidden" if tries[0].call.cause == "hidden" else "its errors may be transient"
     if sum(seen.is_whole and seen.call.certain for seen in tries) < limit:
         return "its results are hidden or cut"
     longest = length = 1
