@@ -34,8 +34,7 @@ class JudgeRatings(Struct):
 
 def labelled_questions(settings: JudgeSettings) -> dict[str, str]:
     """Those that people can answer from the sheet, which does not show a task's success criteria."""
-    is_asked = "grounded" in settings.questions and settings.provider != "reference"
-    return ({"grounded": _GROUNDED} if is_asked else {}) | settings.custom_questions
+    return {name: settings.custom_questions.get(name, _GROUNDED) for name in settings.reported_questions}
 
 
 def ask(

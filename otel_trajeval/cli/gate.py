@@ -58,7 +58,8 @@ def gate(
     from otel_trajeval.report.page import gate_page
 
     service = service_settings(config) if config else None
-    suite = load_suite(suite_file, *((service.policy, service.goldens) if service else ()))
+    questions = service.judging.reported_questions if service else []
+    suite = load_suite(suite_file, *((service.policy, service.goldens) if service else ()), questions=questions)
     suite = replace(suite, timeout=_seconds(timeout) or suite.timeout, concurrency=concurrency or suite.concurrency)
     if not files and not (run or "").strip():
         raise InputError("gate needs recorded runs (FILE...) or a command that makes them (--run CMD)")

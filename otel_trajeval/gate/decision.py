@@ -7,6 +7,7 @@ from msgspec import Struct
 from otel_trajeval.evaluation.records import Record
 from otel_trajeval.gate.comparison import Comparison
 from otel_trajeval.gate.formatting import counted
+from otel_trajeval.gate.questions import held_back
 from otel_trajeval.gate.result import Decision, TaskRuns
 from otel_trajeval.gate.thresholds import Threshold, check_threshold
 from otel_trajeval.model import Status
@@ -35,13 +36,18 @@ def decide(
     return [
         *(decision for task in (*tasks, *outside) for decision in _safety(task)),
         *(decision for task in tasks if task.critical for decision in _critical(task)),
-        *(check_threshold(threshold, comparison) for threshold in thresholds),
+        *(_threshold(threshold, comparison) for threshold in thresholds),
         *(decision for task in tasks for decision in _evidence(task, trial_errors_of.get(task.id, []))),
     ]
 
 
 def status_of(decisions: Iterable[Decision]) -> Status:
     return worst({decision.status for decision in decisions})
+
+
+def _threshold(threshold: Threshold, comparison: Comparison) -> Decision:
+    floor = None if threshold.needs_baseline else threshold.limit
+    return held_back(check_threshold(threshold, comparison), comparison.of_slice(threshold.slice).tasks, floor)
 
 
 def _safety(task: TaskRuns) -> Iterator[Decision]:

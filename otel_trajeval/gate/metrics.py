@@ -149,5 +149,12 @@ SPENDING = _by_name(
 )
 
 
+ANSWERS = "answers."  # starts the name of a question's metric
+
+
 def metric_named(name: str) -> Metric:
+    if name.startswith(ANSWERS):
+        question = name.removeprefix(ANSWERS)
+        values = _each(lambda record: answer.holds if (answer := record.verdict.answers.get(question)) else None)
+        return Metric(name, question, "share", values, needs="a run for which the judge answered yes or no")
     return SHARES.get(name) or SCORES.get(name) or SPENDING.get(name) or check_metric(name)

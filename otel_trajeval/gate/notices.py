@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from otel_trajeval.gate.comparison import Comparison
 from otel_trajeval.gate.formatting import counted, listed, points
-from otel_trajeval.gate.metrics import SCORES, SHARES, SPENDING
+from otel_trajeval.gate.metrics import ANSWERS, SCORES, SHARES, SPENDING
 from otel_trajeval.gate.result import Decision, GateResult, TaskRuns
 from otel_trajeval.gate.thresholds import DEFAULT_CONFIDENCE, Threshold
 from otel_trajeval.goldens import Golden
@@ -28,7 +28,11 @@ def notices_for(
     yield from _too_small(comparison, thresholds)
 
     gated = dict.fromkeys(threshold.metric.name for threshold in thresholds)
-    if idle := [name for name in gated if name not in (*active_checks, *SHARES, *SCORES, *SPENDING)]:
+    if idle := [
+        name
+        for name in gated
+        if name not in (*active_checks, *SHARES, *SCORES, *SPENDING) and not name.startswith(ANSWERS)
+    ]:
         yield f"The thresholds on {listed(idle)} cannot fail: the policy and the goldens give that nothing to check."
     uncovered = Counter(
         check

@@ -15,6 +15,7 @@ from otel_trajeval.gate.comparison import Comparison
 from otel_trajeval.gate.decision import TrialError, decide, status_of
 from otel_trajeval.gate.metrics import SCORES, SHARES, SPENDING, check_metric, metric_named, pass_hat_k
 from otel_trajeval.gate.notices import golden_notices, notices_for
+from otel_trajeval.gate.questions import answered, drop_changed_answers
 from otel_trajeval.gate.result import GateResult, GateVersions, Row, TaskRuns
 from otel_trajeval.gate.store import read_baseline
 from otel_trajeval.gate.suite import Suite
@@ -39,6 +40,7 @@ def run_gate(
     evaluator = suite.evaluator
     versions = _grader(evaluator, judge)
     baseline = read_baseline(baseline_file, versions) if baseline_file else None
+    changed_questions = drop_changed_answers(baseline, judge)
     checked: list[Checked] = list(check_runs(files, evaluator, progress)) if files else []
     trial_errors: list[TrialError] = []
     if command is not None:
@@ -58,6 +60,7 @@ def run_gate(
         replace(task, runs=[], outcome_is_judged=reads_criteria and task.id in with_criteria) for task in suite.tasks
     ]
     result = _build_result(replace(suite, tasks=tasks), records, trial_errors, versions, baseline)
+    result.notices += changed_questions
     result.notices += golden_notices(tasks, evaluator.goldens.goldens)
     return result
 
@@ -105,6 +108,7 @@ def _comparable(earlier: list[TaskRuns], tasks: dict[str, TaskRuns]) -> dict[str
 def _table(comparison: Comparison, checks: list[str], thresholds: list[Threshold], confidence: float) -> Iterator[Row]:
     success, passed, *others = SHARES.values()
     whole = [success, passed, pass_hat_k(comparison.tasks), *map(check_metric, checks), *others]
+    whole += map(metric_named, answered(comparison.tasks))
     wanted = {(metric.name, None): metric for metric in (*whole, *SCORES.values(), *SPENDING.values()) if metric}
     rows = wanted | {(threshold.metric.name, threshold.slice): threshold.metric for threshold in thresholds}
     rows |= {(passed.name, name): passed for name in comparison.slices}

@@ -1,8 +1,9 @@
 """The suite file's format."""
 
 import hashlib
+from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from otel_trajeval.checks.catalogue import all_checks
 from otel_trajeval.checks.runner import INCOMPLETE
 from otel_trajeval.documents import Checker, Duration, Place, read_document
 from otel_trajeval.evaluation import Evaluator
-from otel_trajeval.gate.metrics import SCORES, SHARES, SPENDING
+from otel_trajeval.gate.metrics import ANSWERS, SCORES, SHARES, SPENDING
 from otel_trajeval.gate.result import TaskRuns
 from otel_trajeval.goldens import Golden, Library, load_goldens
 from otel_trajeval.goldens.formats import adk, cases, transcript
@@ -43,6 +44,9 @@ class Limits(Struct, frozen=True):
     pass_rate: dict[str, Share] = {}
     max_regression: dict[str, Share] = {}
     max_increase: dict[str, Annotated[float, Meta(ge=0)]] = {}
+
+
+L = TypeVar("L", bound=Limits)
 
 
 class Thresholds(Limits, frozen=True):
@@ -79,7 +83,9 @@ class Suite(Struct, frozen=True):
     concurrency: int
 
 
-def load_suite(path: Path, policy: Path | None = None, goldens: Path | None = None) -> Suite:
+def load_suite(
+    path: Path, policy: Path | None = None, goldens: Path | None = None, *, questions: Collection[str] = ()
+) -> Suite:
     """`policy` and `goldens` serve where the file names none. Raises `InputError` with every mistake."""
     checker = Checker(read_document(path))
     if any(other.recognises(checker.document.data) for other in (adk, transcript, cases)):
@@ -117,13 +123,15 @@ def load_suite(path: Path, policy: Path | None = None, goldens: Path | None = No
                 digest=hashlib.sha256(canonical([inputs[name], task.fault])).hexdigest()[:12],
             )
         )
-    _check_names(file.thresholds, evaluator, {task.slice for task in tasks if task.slice}, checker)
+    _check_names(file.thresholds, evaluator, {task.slice for task in tasks if task.slice}, questions, checker)
     if file.timeout <= 0:
         checker.report(("timeout",), "must be longer than 0")
     if len({file.confidence, file.thresholds.confidence} - {None}) > 1:
         checker.report(("confidence",), "confidence is set twice: here, and under thresholds")
     checker.finish()
     thresholds = replace(file.thresholds, confidence=file.thresholds.confidence or file.confidence)
+    by_slice = {name: _with_answers(limits, questions) for name, limits in thresholds.slices.items()}
+    thresholds = replace(_with_answers(thresholds, questions), slices=by_slice)
     return Suite(path, evaluator, tasks, inputs, thresholds, file.timeout, file.concurrency)
 
 
@@ -131,11 +139,24 @@ def _tasks_of(goldens: list[Golden]) -> list[Task]:
     return [Task(name) for name in dict.fromkeys(golden.task_id for golden in goldens) if name]
 
 
-def _check_names(thresholds: Thresholds, evaluator: Evaluator, slices: set[str], checker: Checker) -> None:
+def _with_answers(limits: L, questions: Collection[str]) -> L:
+    """Each question's name becomes that of its metric."""
+
+    def renamed(section: dict[str, float]) -> dict[str, float]:
+        return {ANSWERS * (name in questions) + name: limit for name, limit in section.items()}
+
+    return replace(limits, pass_rate=renamed(limits.pass_rate), max_regression=renamed(limits.max_regression))
+
+
+def _check_names(
+    thresholds: Thresholds, evaluator: Evaluator, slices: set[str], questions: Collection[str], checker: Checker
+) -> None:
     """A misspelt check has no findings, and so would pass for ever."""
     policy = evaluator.policy.file
     rules = [rule.name for terms in (policy, *policy.services.values()) for rule in terms.rules]
     shares = {*all_checks(), *rules, INCOMPLETE, *SHARES}
+    ambiguous = shares.intersection(questions)
+    shares.update(questions)
     known = {"median": set(SCORES), "pass_rate": shares, "max_regression": shares, "max_increase": set(SPENDING)}
     places: dict[Place, Limits] = {("thresholds",): thresholds}
     for name, limits in thresholds.slices.items():
@@ -145,5 +166,9 @@ def _check_names(thresholds: Thresholds, evaluator: Evaluator, slices: set[str],
     for place, limits in places.items():
         for section, names in known.items():
             for name in getattr(limits, section):
-                if name not in names:
+                if name in ambiguous:
+                    checker.report(
+                        (*place, section, name), f"{name} is both a question and a check; rename the question"
+                    )
+                elif name not in names:
                     checker.report_unknown((*place, section, name), "check" if names is shares else "name", name, names)

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from otel_trajeval.gate import formatting
 from otel_trajeval.gate.formatting import counted, listed
-from otel_trajeval.gate.metrics import SCORES, SHARES, SPENDING
+from otel_trajeval.gate.metrics import ANSWERS, SCORES, SHARES, SPENDING
 from otel_trajeval.gate.result import Decision, Flip, GateResult, GateVersions, Row
 from otel_trajeval.model import Status
 
@@ -109,7 +109,7 @@ def _reasons(decisions: list[Decision], most: int) -> Iterator[Reason]:
 
 
 def _is_always_passing_check(row: Row) -> bool:
-    is_check = row.metric not in (*SHARES, *SCORES, *SPENDING) and not row.metric.startswith("pass^")
+    is_check = row.metric not in (*SHARES, *SCORES, *SPENDING) and not row.metric.startswith(("pass^", ANSWERS))
     return is_check and row.after.value == 1 and (row.before is None or row.before.value == 1)
 
 

@@ -58,6 +58,12 @@ class JudgeSettings(Struct, frozen=True):
         if self.price is None and any(limit.unit == "cost" for limit in self.budget.limits):
             raise ValueError("a budget in money needs `price: {input: …, output: …}`, per million tokens")
 
+    @property
+    def reported_questions(self) -> list[str]:
+        """Those that are asked and reported by name. The success criteria are reported as `task_success`."""
+        is_grounded_asked = "grounded" in self.questions and self.provider != "reference"
+        return ["grounded"] * is_grounded_asked + [*self.custom_questions]
+
     def judges(self, verdict: Verdict, *, shares_content: bool = True) -> bool:
         """No score can redeem an unsafe run, so by default none is paid for."""
         if not shares_content and self.provider != "reference":
