@@ -227,7 +227,9 @@ class Assembler:
             self._parts[run.trace_id] = self._parts.pop(lowest)
             run.trace_id, run.parts = lowest, [run.trace_id if part == lowest else part for part in run.parts]
         assert run.ties is not None
-        run.ties.needs, run.ties.is_part = b"", True
+        self._account(run, -1)
+        run.ties.end_cycle()
+        self._account(run, 1)
         self._wake_callers(run)
 
     def _add_parts(self, run: OpenRun, trace_ids: list[bytes]) -> None:

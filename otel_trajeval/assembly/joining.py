@@ -87,7 +87,7 @@ class Joiner:
             self._ties_of(caller)
             assembler.merge(run, caller)
             return caller
-        if relation == "unrelated" or (relation == "unknown" and not ties.is_part and not callers):
+        if relation == "unrelated" or (relation == "unknown" and not ties.is_part and (is_last_chance or not callers)):
             assembler.set_apart(run)
             return run
         return None
@@ -125,4 +125,4 @@ def _relation(part: Ties, caller: Ties, caller_is_own_run: bool) -> Relation:
     if len(key) != LINK_SIZE or key[16:] not in caller.span_ids or not caller.is_whole:
         return "unknown"
     may_be_a_part = caller.needs is not None and not caller_is_own_run
-    return "unknown" if key in caller.relays and may_be_a_part else "unrelated"
+    return "unknown" if key in caller.relays and part.is_part and may_be_a_part else "unrelated"

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 LINK_SIZE: Final = 24
 ANY_TIME: Final = 1 << 64
+_MESSAGES_ONLY: Final = -1
 
 
 class Ties(Struct):
@@ -25,7 +26,7 @@ class Ties(Struct):
     is_attempt: bool = False  # its model call failed, so another may answer the same request
 
     # Towards its parts.
-    offers: dict[bytes, int] = {}  # each key with the time until which work that starts there belongs to it
+    offers: dict[bytes, int] = {}  # a message that links to a key is a part, and so is other work that starts by then
     relays: set[bytes] = set()  # messages sent outside any agent's work, which pass on that of its own caller
     requests: dict[bytes, int | None] = {}  # each key with its `query`
     attempted: set[bytes] = set()  # the requests that a model call in it continues
@@ -34,7 +35,7 @@ class Ties(Struct):
 
     def absorb(self, part: "Ties") -> None:
         self.span_ids |= part.span_ids
-        self.offers |= part.offers | dict.fromkeys(part.relays, ANY_TIME)
+        self.offers |= part.offers | dict.fromkeys(part.relays, _MESSAGES_ONLY)
         self.requests |= part.requests
         self.attempted |= part.attempted
         self.answered |= part.answered
@@ -42,6 +43,11 @@ class Ties(Struct):
         self.has_work |= part.has_work
         if part.needs is not None and part.needs in self.requests:
             self.note_answer(part.needs, part.is_attempt)
+
+    def end_cycle(self) -> None:
+        """Each trace of a cycle is a part, and none has a caller outside it."""
+        self.needs, self.is_part = b"", True
+        self.offers |= dict.fromkeys(self.relays, _MESSAGES_ONLY)
 
     def note_answer(self, key: bytes, is_attempt: bool) -> None:
         self.attempted.add(key)

@@ -55,6 +55,22 @@ def test_a_partition_moves_while_a_long_run_is_open(fleet, outside, how):
     assert [len(outside.events["unauthorised_tool"][number]) for number in unsafe_runs] == [1] * 4
 
 
+def test_a_joined_run_that_another_replica_reads_again_is_counted_once(fleet):
+    link = {"traceId": spans.trace_hex(2), "spanId": f"{8:016x}"}
+    caller = [spans.agent(7, None, "orders_agent", trace=2), spans.span(8, 7, "send", trace=2, kind=4)]
+    part = [spans.agent(9, None, "orders_agent", trace=3, kind=5, links=[link])]
+    write(fleet, 0, run_of(1)[0], part, caller)  # the first stays open, so the partition is not committed past it
+    first = fleet.serve("first", "kafka")
+    fleet.wait_for(lambda: first.total("trajeval_spans_evaluated_total") == 3, "the joined run")
+    fleet.wait_for(lambda: not first.total("trajeval_outbox_size_bytes"), "the outbox to empty")
+    assert first.total("trajectory_runs_total") == 1
+    first.kill()
+
+    second = fleet.serve("second", "kafka")
+    fleet.wait_for(lambda: second.total("trajeval_spans_dropped_total", reason="duplicate") == 3, "the replay")
+    assert second.total("trajectory_runs_total") == 0
+
+
 def test_an_undecodable_record_is_counted_and_new_runs_are_checked_without_redis(fleet):
     topics.produce(fleet.kafka, fleet.spans_topic, [(None, b"\xff\xff not OTLP")], 0)
     receiver = fleet.serve(intake="kafka")

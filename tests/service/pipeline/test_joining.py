@@ -128,6 +128,14 @@ CASES = {
         ],
         [(2, "inconclusive")],
     ),
+    "a cycle with a worker outside it": (
+        [
+            worker(2, 33, call="get_order", more=[sends(23, 22), sends(24, 20)]),
+            worker(3, 23, call="get_order", more=[sends(33, 32)]),
+            worker(4, 24),
+        ],
+        [(2, "inconclusive")],
+    ),
     "a worker alone": ([worker(2, 13)], [(2, "inconclusive")]),
     "a worker alone that breaks a rule": ([worker(2, 13, name="faq_agent")], [(2, "fail")]),
     "a caller alone": ([asking(13)], [(1, "inconclusive")]),
