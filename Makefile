@@ -6,7 +6,7 @@ QUICK := -q -n 2 -m "not services and not slow and not model and not packaging"
 WHEEL := build/wheel
 WITH_WHEEL := PYTHONSAFEPATH=1 PYTHONPATH=$(CURDIR)/$(WHEEL):$(CURDIR)
 
-.PHONY: dist test-lowest test-frameworks docs install demo test test-compiled test-slow test-services test-model test-packaging lint format bench services faults
+.PHONY: test-phoenix dist test-lowest test-frameworks docs install demo test test-compiled test-slow test-services test-model test-packaging lint format bench services faults
 
 install: $(INSTALLED)
 
@@ -34,7 +34,8 @@ $(WHEEL): $(INSTALLED) hatch_build.py $(shell find otel_trajeval -type f -not -n
 # Needs a C compiler.
 test-compiled: $(WHEEL)
 	$(WITH_WHEEL) $(BIN)/pytest $(QUICK) -o pythonpath= tests/otlp tests/dialects tests/policy tests/redaction tests/checks \
-		tests/fuzzing tests/recorded/test_files.py tests/service/pipeline/test_assembly.py tests/service/test_serve.py
+		tests/fuzzing tests/recorded/test_files.py tests/service/pipeline/test_assembly.py tests/service/pipeline/test_joining.py \
+		tests/service/test_serve.py
 
 # Needs Redis, Java, Maven and Go. The first run fetches Kafka and builds a Collector.
 test-services: $(INSTALLED)
@@ -47,6 +48,14 @@ test-slow: $(INSTALLED)
 # Needs Ollama. The first run fetches a small model.
 test-model: $(INSTALLED)
 	$(BIN)/pytest -q -m model -rs
+
+# Phoenix gets an environment of its own. It does not start with a newer OpenTelemetry SDK.
+build/phoenix/bin/phoenix: | $(INSTALLED)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/phoenix
+	$(BIN)/uv pip install --quiet --python build/phoenix arize-phoenix "opentelemetry-sdk<1.42"
+
+test-phoenix: build/phoenix/bin/phoenix
+	TRAJEVAL_PHOENIX=$(CURDIR)/$< $(BIN)/pytest -q tests/service/phoenix.py
 
 test-packaging: $(INSTALLED)
 	$(BIN)/pytest -q -m packaging

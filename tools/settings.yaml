@@ -93,6 +93,7 @@ trajeval:
   queue.redis.key_prefix: The prefix of every key.
   hash_key: A secret for redaction placeholders and ledger keys. Without it placeholders change at a restart.
   policy_reload_interval: How often to look for a change; 0 is never. A change applies once the file is the same twice in a row.
+  verdict_spans: Whether each forwarded trace gets [its verdict as a span](telemetry.md#verdicts-beside-the-trace).
   forward: Which [traces are forwarded](telemetry.md#forwarded-traces).
   events: "`all` adds an event for every run."
   metrics_flush_interval: How often metrics are sent to exporters that push.

@@ -94,6 +94,10 @@ class Config(Struct):
     def forwards_kept_traces(self) -> bool:
         return self.processor.forward == "kept" and bool(self.routes.get("traces"))
 
+    @property
+    def adds_verdict_spans(self) -> bool:
+        return self.processor.verdict_spans and bool(self.routes.get("traces"))
+
     def for_worker(self) -> "Config":
         """No receiver, and no exporter that only traces go to."""
         routes = {signal: names for signal, names in self.routes.items() if signal != "traces"}

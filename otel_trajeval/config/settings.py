@@ -76,6 +76,7 @@ class ProcessorSettings(Struct, frozen=True):
     hash_key: Secret | None = None
     policy_reload_interval: Duration = Duration(5)
     forward: Literal["kept", "all"] = "kept"
+    verdict_spans: bool = False
     events: Literal["findings", "all"] = "findings"
     metrics_flush_interval: Duration = Duration(10)
     shutdown_timeout: Duration = Duration(20)

@@ -9,6 +9,7 @@ from otel_trajeval.otlp.fragments import (
     restore,
     spans_only,
     split,
+    verdict_span_prefix,
 )
 from otel_trajeval.otlp.span import Event, Span, decode_spans
 from otel_trajeval.otlp.wire import Undecodable
@@ -26,4 +27,5 @@ __all__ = [
     "restore",
     "spans_only",
     "split",
+    "verdict_span_prefix",
 ]

@@ -45,6 +45,7 @@ class Fragment:
         self.data = data
         self.ids = ids  # span ids, or digests of log records
         self.local_parents = local_parents  # parents that must arrive before the tree can be whole
+        self.verdict_prefix = b""
         self.links: tuple[bytes, ...] = ()  # to other traces, from the roots and consumers that have only one
 
 
@@ -71,6 +72,11 @@ class Batch:
 def split(signal: Signal, request: bytes) -> Batch:
     """Raises `Undecodable`."""
     return _split_spans(request) if signal == "traces" else _split_logs(request)
+
+
+def verdict_span_prefix(trace_id: bytes) -> bytes:
+    """How the id of a verdict's span begins. Unlike a scope's name, an id survives every backend's export."""
+    return xxh3_64_digest(trace_id)[:7]
 
 
 def _allow_another(traces: int) -> None:
@@ -175,12 +181,15 @@ def _admit(span: Fields, fragments: dict[bytes, Fragment], batch: Batch) -> byte
             _ensure_framed(span.inside())
 
     fragment = fragments.get(trace_id)
-    if fragment is None or len(span_id) != 8 or span_id == NO_SPAN:
-        if _invalid(trace_id, span_id) or trace_id.startswith(OWN_TRACE_PREFIX):
+    verdict_prefix = verdict_span_prefix(trace_id) if fragment is None else fragment.verdict_prefix
+    is_verdict = span_id.startswith(verdict_prefix)
+    if fragment is None or len(span_id) != 8 or span_id == NO_SPAN or is_verdict:
+        if _invalid(trace_id, span_id) or trace_id.startswith(OWN_TRACE_PREFIX) or is_verdict:
             batch.dropped["invalid_id" if _invalid(trace_id, span_id) else "own_telemetry"] += 1
             return b""
         _allow_another(len(fragments))
         fragment = fragments[trace_id] = Fragment(trace_id, "traces", b"", [], set())
+        fragment.verdict_prefix = verdict_prefix
     fragment.ids.append(span_id)
     is_local = remoteness == REMOTENESS_KNOWN or (remoteness != REMOTE_PARENT and kind != KIND_SERVER)
     if is_local and parent_id and parent_id != NO_SPAN:

@@ -8,6 +8,7 @@ from otel_trajeval.service.outputs.metrics import MetricsOutput
 from otel_trajeval.service.outputs.output import Output, Report
 from otel_trajeval.service.outputs.recent import RecentOutput
 from otel_trajeval.service.outputs.traces import TracesOutput
+from otel_trajeval.service.outputs.verdict_spans import VerdictSpansOutput
 from otel_trajeval.service.recent_writer import RecentWriter
 from otel_trajeval.telemetry.events import Events
 from otel_trajeval.telemetry.run_metrics import RunMetrics
@@ -24,6 +25,7 @@ def build_outputs(
         EventsOutput(config, events) if events else None,
         JudgeOutput(config, metrics),
         TracesOutput(config) if config.forwards_kept_traces else None,
+        VerdictSpansOutput(config) if config.adds_verdict_spans else None,
         HandoverOutput() if config.kafka_receiver else None,
     ]
     return [output for output in outputs if output]

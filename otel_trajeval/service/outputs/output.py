@@ -22,6 +22,7 @@ class Report(Struct, kw_only=True):
     withdrawn: Sequence[Finding]  # disproved by late spans; their steps are those of an earlier reading
     is_newly_unsafe: bool
     blamed: Sequence[Checked] = ()  # new findings on later turns, which have their verdicts already
+    fragments: Sequence[bytes] = ()  # empty unless an output sends spans
     to_forward: Sequence[bytes] = ()  # the fragments of a kept trace that have not been forwarded yet
     is_exemplar: bool = True
     _redacted: Trajectory | None = None

@@ -30,7 +30,8 @@ class Closer:
         reporter: Reporter,
         metrics: Metrics,
     ) -> None:
-        self._survives_restart, self._forwards = config.processor.journal.enabled, config.forwards_kept_traces
+        self._survives_restart = config.processor.journal.enabled
+        self._sends_spans = config.forwards_kept_traces or config.adds_verdict_spans
         self._journal, self._assembler = journal, assembler
         self._checker, self._reporter, self._metrics = checker, reporter, metrics
         self._joiner = Joiner(assembler, self._read_ties, lambda key: reporter.closed_run(key, journal.end))
@@ -115,7 +116,7 @@ class Closer:
         self._assembler.close(run)
         self._journal.touch(run.refs, now)
         record = run.earlier or ClosedRun()
-        trace = ClosedTrace(run.trace_id, record, result, fragments if self._forwards else (), len(record.refs))
+        trace = ClosedTrace(run.trace_id, record, result, fragments if self._sends_spans else (), len(record.refs))
         if run.is_tied:
             trace.aliases = [*run.parts, *(run.ties.requests.keys() - run.ties.answered if run.ties else ())]
             record.parts = [] if reason == "run_limit" else list(run.parts)

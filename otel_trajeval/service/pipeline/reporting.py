@@ -18,7 +18,7 @@ class ClosedTrace(Struct):
     trace_id: bytes
     record: ClosedRun  # for a reopened run, it says what has been reported already
     result: Result
-    fragments: Sequence[bytes]  # empty unless kept traces are forwarded
+    fragments: Sequence[bytes]  # empty unless an output sends spans
     earlier_fragments: int  # how many of them it had when it last closed
     aliases: Sequence[bytes] = ()  # the ids of its parts and the keys of its open requests
 
@@ -26,7 +26,7 @@ class ClosedTrace(Struct):
 class Reporter:
     def __init__(self, config: Config, outputs: Sequence[Output], state: State) -> None:
         self._evaluator, self._sampling = config.evaluator, config.processor.sampling
-        self._outputs, self._state = outputs, state
+        self._outputs, self._state, self._forwards = outputs, state, config.forwards_kept_traces
         self._items: list[OutboxItem] = []
         self.uncommitted: dict[bytes, ClosedRun] = {}
 
@@ -78,6 +78,7 @@ class Reporter:
             verdict=verdict,
             record=record,
             evaluator=self._evaluator,
+            fragments=trace.fragments,
             is_late=is_late,
             is_sampled=self._sampling.selects(trace.trace_id),
             new_findings=new_findings,
@@ -89,7 +90,7 @@ class Reporter:
         record.unsafe |= report.is_newly_unsafe
         _update_bases(record, verdict)
         record.reported += [finding.identity for finding in new_findings]
-        if trace.fragments and (record.forwarded or report.is_sampled or verdict.status == "fail"):
+        if self._forwards and (record.forwarded or report.is_sampled or verdict.status == "fail"):
             report.to_forward = trace.fragments[trace.earlier_fragments :] if record.forwarded else trace.fragments
             record.forwarded = True
         return report
