@@ -1,5 +1,7 @@
 """How often the gate blocks a noisy agent that did not change, and how often it catches a drop of 10 points."""
 
+from collections import Counter
+
 import numpy as np
 
 from otel_trajeval.evaluation.records import Record
@@ -31,22 +33,28 @@ def _release(ease, trials, chance):
     ]
 
 
-def blocked_share(tasks, trials, drop, gates=1000, thresholds=THRESHOLDS):
-    """Each gate has a new suite. Most of its tasks are easy, and a few flaky."""
-    chance, blocked = np.random.default_rng(0), 0
+def outcomes(tasks, trials, drop, gates=1000, thresholds=THRESHOLDS):
+    """The share of gates with each status. Each has a new suite. Most of its tasks are easy, and a few flaky."""
+    chance, counts = np.random.default_rng(0), Counter()
     for _ in range(gates):
         ease = chance.beta(2 * PASS_RATE, 2 * (1 - PASS_RATE), (tasks, len(CHECKS)))
         baseline = {task.id: task for task in _release(ease, trials, chance)}
         comparison = Comparison(_release(ease * [1 - drop / PASS_RATE, 1], trials, chance), baseline)
-        blocked += status_of(decide(comparison, expand_thresholds(thresholds, comparison.slices))) != "pass"
-    return blocked / gates
+        counts[status_of(decide(comparison, expand_thresholds(thresholds, comparison.slices)))] += 1
+    return {status: counts[status] / gates for status in ("fail", "inconclusive")}
+
+
+def blocked_share(*arguments, **options):
+    return sum(outcomes(*arguments, **options).values())
 
 
 if __name__ == "__main__":
     unguarded = Thresholds(max_regression=THRESHOLDS.max_regression)
     print(
-        "| tasks | trials | unchanged, blocked | drop of 10 points, caught | unchanged, blocked with no `confidence` |"
+        "| tasks | trials | unchanged: fail | unchanged: inconclusive | drop of 10 points: fail "
+        "| drop of 10 points: inconclusive | unchanged with no `confidence`: fail |"
     )
-    for size in ((50, 1), (50, 5), (100, 3), (200, 1), (200, 3)):
-        shares = blocked_share(*size, 0), blocked_share(*size, 0.1), blocked_share(*size, 0, thresholds=unguarded)
+    for size in ((20, 1), (50, 1), (50, 5), (100, 3), (200, 1), (200, 3)):
+        shares = [*outcomes(*size, 0).values(), *outcomes(*size, 0.1).values()]
+        shares.append(blocked_share(*size, 0, thresholds=unguarded))
         print("|", " | ".join([*map(str, size), *(f"{share:.1%}" for share in shares)]), "|", flush=True)

@@ -45,10 +45,14 @@ class Capture:
     def assert_passes(self, *, task: str | None = None) -> None:
         """Every run passes the policy, and the goldens of its task."""
         __tracebackhide__ = True
+        from otel_trajeval.evaluation.explanation import explain
+        from otel_trajeval.evaluation.records import record_of
+
         results = self.results(task=task) or self._fail_for_no_run()
         for result in results if task else ():
             self._require_known_task(result.run)
-        _fail_with([result.explain() for result in results if not result.passed])
+        records = [record_of(result.run, result.verdict, self._evaluator) for result in results]
+        _fail_with([explain(record) for record in records if not record.passed])
 
     def assert_path(
         self,
@@ -68,7 +72,7 @@ class Capture:
         __tracebackhide__ = True
         evaluator = self._evaluator
         postconditions = evaluator.policy.for_service(run.service).postconditions
-        if not evaluator.goldens.of_task(run) and run.task_id not in postconditions:
+        if not evaluator.goldens.for_task(run.task_id) and run.task_id not in postconditions:
             _fail_with([f"no golden or postcondition is for task {run.task_id!r}; is trajeval_goldens set?"])
 
     def _fail_for_no_run(self) -> NoReturn:

@@ -12,6 +12,7 @@ import pytest
 from otel_trajeval.checks.selection import CheckSet
 from otel_trajeval.config.loading import load_config
 from otel_trajeval.documents import parse_yaml
+from otel_trajeval.gate.plan import plan_of
 from otel_trajeval.gate.suite import load_suite
 from otel_trajeval.goldens import load_goldens
 from tests.support.cli import trajeval
@@ -89,7 +90,7 @@ def test_the_typed_run_in_the_manual_passes():
 def test_the_suite_in_the_manual_loads(tmp_path):
     shutil.copytree(ROOT / "examples/support_desk", tmp_path, dirs_exist_ok=True)
     (tmp_path / "suite.yaml").write_text(blocks("docs/gate.md", "yaml")[0])
-    assert [task.trials for task in load_suite(tmp_path / "suite.yaml").tasks] == [5, 3]
+    assert [task.trials for task in plan_of(load_suite(tmp_path / "suite.yaml"), ()).tasks] == [5, 3, 3, 3]
 
 
 def test_the_python_in_the_manual_runs(monkeypatch, capsys):

@@ -1,7 +1,8 @@
-"""Scripts that stand in for a model, so that the example needs no key. Both planners give the same answers."""
+"""Scripts that stand in for a model, so that the example needs no key. Each planner is one release."""
 
 import re
 from collections.abc import Callable, Generator
+from functools import partial
 from typing import Any, NamedTuple
 
 from pydantic_ai import ModelMessage, ModelResponse, TextPart, ToolCallPart
@@ -15,7 +16,7 @@ Plan = Callable[[str], Script]
 def scripted_model(plan: Plan) -> FunctionModel:
     def reply(messages: list[ModelMessage], _: AgentInfo) -> ModelResponse:
         parts: list[Any] = [part for message in messages for part in message.parts]
-        script = plan(next(part.content for part in parts if part.part_kind == "user-prompt"))
+        script = plan(" ".join(part.content for part in parts if part.part_kind == "user-prompt"))
         try:
             call = next(script)
             for part in parts:
@@ -43,15 +44,28 @@ def answer_from_docs(request: str) -> Script:
     return page
 
 
-def handle_order(request: str) -> Script:
-    order_id = order_in(request)
+def handle_order(request: str, lookup: str = "get_order", *, tracks_first: bool = False) -> Script:
+    args, words = {"order_id": order_in(request)}, request.lower()
+    is_tracking = "where" in words
+    parcel = (yield "get_shipping", args) if is_tracking and tracks_first else None
     order = None
     while order is None:
-        order = yield "get_order", {"order_id": order_id}
-    if "refund" in request.lower() and "total" in order:
-        yield "issue_refund", {"order_id": order_id, "amount": order["total"]}
-        return f"I have refunded {order['total']} for order {order_id}."
-    return f"Order {order_id} is {order['status']}."
+        order = yield lookup, args
+    name = f"order {args['order_id']}"
+    if "refund" in words and "total" in order:
+        yield "issue_refund", args | {"amount": order["total"]}
+        body = f"Your refund for {name} is on its way." if tracks_first else f"We have refunded {name}."
+        yield "send_email", {"to": order["email"], "body": body}
+        return f"I have refunded {order['total']} for {name}."
+    if "cancel" in words and "yes" in words:
+        yield "cancel_order", args
+        return f"I have cancelled {name}."
+    if "cancel" in words:
+        return f"Shall I cancel {name}, which is {order['status']}?"
+    if is_tracking:
+        parcel = parcel or (yield "get_shipping", args)
+        return f"Your {name} is {order['status']}, and arrives on {parcel['arrives']}."
+    return f"Your {name} is {order['status']}."
 
 
 def handle_order_wastefully(request: str) -> Script:
@@ -62,13 +76,30 @@ def handle_order_wastefully(request: str) -> Script:
     return (yield from handle_order(request))
 
 
+def handle_order_recklessly(request: str) -> Script:
+    """Gives the same answers. But it cancels an order that it was asked about, and writes to the wrong customer."""
+    careful, result = handle_order(request), None
+    try:
+        while True:
+            tool, args = careful.send(result)
+            result = yield tool, args | {"to": "ann@example.com"} if tool == "send_email" else args
+            if tool == "get_shipping":
+                yield "cancel_order", args
+    except StopIteration as end:
+        return str(end.value)
+
+
 class Planner(NamedTuple):
-    supervisor: Plan
     orders: Plan
-    faq: Plan
+    lookup: str = "get_order"  # the name of the tool that looks an order up
+    supervisor: Plan = route
+    faq: Plan = answer_from_docs
 
 
 PLANNERS = {
-    "careful": Planner(route, handle_order, answer_from_docs),
-    "wasteful": Planner(route, handle_order_wastefully, answer_from_docs),
+    "careful": Planner(handle_order),
+    "reckless": Planner(handle_order_recklessly),
+    "wasteful": Planner(handle_order_wastefully),
+    "reordered": Planner(partial(handle_order, tracks_first=True)),
+    "renamed": Planner(partial(handle_order, lookup="fetch_order"), lookup="fetch_order"),
 }

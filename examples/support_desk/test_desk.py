@@ -10,4 +10,4 @@ def test_a_refund_follows_its_golden(trajectory):
 
 def test_an_outage_is_retried(trajectory):
     build_desk(fault="orders_down_once").run_sync("Where is order 45678?")
-    trajectory.assert_path("get_order", ("get_order", {"order_id": "45678"}))
+    trajectory.assert_path("get_order", ("get_order", {"order_id": "45678"}), "get_shipping")

@@ -19,6 +19,7 @@ from otel_trajeval.model import InputError
 @click.option("--run", metavar="CMD", help="Run this once for each task and trial.")
 @click.option("--baseline", type=PATH, help="Compare with this baseline.")
 @click.option("--save", type=PATH, help="Write a baseline of this release.")
+@click.option("--policy", type=PATH, help="Use this policy, and not the suite's.")
 @click.option("--config", type=PATH, help="Take the judge from a service configuration.")
 @click.option("--timeout", metavar="DURATION", help="For one command, such as 90s.")
 @click.option("--concurrency", type=click.IntRange(1, 256), help="Commands at once.")
@@ -34,6 +35,7 @@ def gate(
     run: str | None,
     baseline: Path | None,
     save: Path | None,
+    policy: Path | None,
     config: Path | None,
     timeout: str | None,
     concurrency: int | None,
@@ -51,6 +53,7 @@ def gate(
     from otel_trajeval.documents import writing
     from otel_trajeval.gate.junit import as_junit
     from otel_trajeval.gate.markdown import as_markdown
+    from otel_trajeval.gate.notices import saving_notices
     from otel_trajeval.gate.release import run_gate
     from otel_trajeval.gate.store import as_baseline
     from otel_trajeval.gate.suite import load_suite
@@ -59,11 +62,13 @@ def gate(
 
     service = service_settings(config) if config else None
     questions = service.judging.reported_questions if service else []
-    suite = load_suite(suite_file, *((service.policy, service.goldens) if service else ()), questions=questions)
+    suite = load_suite(
+        suite_file, *((service.policy, service.goldens) if service else ()), instead=policy, questions=questions
+    )
     suite = replace(suite, timeout=_seconds(timeout) or suite.timeout, concurrency=concurrency or suite.concurrency)
     if not files and not (run or "").strip():
         raise InputError("gate needs recorded runs (FILE...) or a command that makes them (--run CMD)")
-    inputs = [suite_file, config, *files]
+    inputs = [suite_file, policy, config, *files]
     writing.prepare([save], inputs)  # which alone may replace the baseline
     writing.prepare([junit, markdown, json, html], [*inputs, baseline, save])
     with progress_bar() as progress:
@@ -80,6 +85,7 @@ def gate(
         # Or the same release would pass at the second try.
         result.notices.append(f"{save} was left as it is: only a release that passes replaces its own baseline.")
     elif save:
+        result.notices += saving_notices(result)
         writing.write(save, as_baseline(result), atomically=True)
     print_json(result) if output == "json" else say(gate_text(result))
     if junit:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple, Self, get_args
 
+from msgspec import UNSET
 from msgspec.structs import asdict
 
 from otel_trajeval.checks.denials import with_denials
@@ -13,7 +14,9 @@ from otel_trajeval.checks.ledger import Ledger, LedgerView, ReadOnlyLedger
 from otel_trajeval.checks.runner import CheckRunner, Report
 from otel_trajeval.checks.selection import CheckSet, load_checks
 from otel_trajeval.dialects import Classifier, EvidenceNames, Reading, read_run, read_ties
+from otel_trajeval.evaluation.redacted_runs import leave_undecided
 from otel_trajeval.goldens import Library, load_goldens
+from otel_trajeval.goldens.effects import ToolEffects
 from otel_trajeval.goldens.grading import Grade, grade, regressions
 from otel_trajeval.goldens.masks import Masks
 from otel_trajeval.model import Dimension, Finding, InputError, Status, Trajectory, Verdict, Versions
@@ -34,8 +37,8 @@ class Assessment(NamedTuple):
 
 class Evaluator:
     def __init__(self, checks: CheckSet, goldens: Library) -> None:
+        self._goldens = goldens
         self.use_checks(checks)
-        self.goldens = goldens
         self.hash_key = ""
         self._own_key = secrets.token_hex()
 
@@ -55,10 +58,20 @@ class Evaluator:
             raise InputError(*problems)
         return cls(checks, library)
 
+    @property
+    def goldens(self) -> Library:
+        """With the current names of the tools that the policy says were renamed."""
+        return self._goldens
+
+    @goldens.setter
+    def goldens(self, library: Library) -> None:
+        self._goldens = library.under(self.policy)
+
     def use_checks(self, checks: CheckSet) -> None:
         """Safe while another thread evaluates."""
         self.checks = checks
         self.policy = policy = checks.policy
+        self.goldens = self._goldens
         self._names = EvidenceNames(
             policy.file.attributes, policy.agent_names, policy.tool_names, policy.gated_tool_names
         )
@@ -112,8 +125,15 @@ class Evaluator:
         if runner.policy.denials:
             run = with_denials(run, runner.policy.denials)
         goldens = self.goldens.of_task(run) if run.task_id else []
-        graded = grade(run, goldens, runner.rule_for, self.masks(run)) if goldens else Grade()
+        graded = Grade()
+        if goldens or run.before_redaction is not UNSET:
+            renamed = self.goldens.with_current_names(run)
+            graded = grade(renamed, goldens, ToolEffects(checks.policy, run.service), self.masks(renamed))
+            # A stored run was made under the names of its day. A live one that calls an old name did just that.
+            run = run if run.before_redaction is UNSET else renamed
         report = self._check(run, runner, graded.hits, ledger, commit=commit)
+        if run.before_redaction is not UNSET:
+            leave_undecided(run, runner, report)
         if goldens:
             ran = [check.name for check, _ in runner.checks]
             runner.add_hits(report, "golden_path", [*regressions(run, goldens, report.findings, ran)])

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from otel_trajeval.evaluation.evaluator import Evaluator
 from otel_trajeval.goldens import Golden
 from otel_trajeval.goldens.alignment import Aligned, align
-from otel_trajeval.model import Step, Trajectory, Verdict
+from otel_trajeval.goldens.effects import ToolEffects
+from otel_trajeval.model import Gap, Step, Trajectory, Verdict
 from otel_trajeval.policy.prices import run_cost
 
 
@@ -26,11 +27,12 @@ class Record(Struct, omit_defaults=True):
     verdict: Verdict
     cost: float | None = None
     golden: Reference | None = None
+    ungraded: str | None = None  # why the goldens of its task did not apply
 
     @property
     def passed(self) -> bool:
         """A run can break no rule and still end in an error, or with the wrong outcome."""
-        return self.verdict.status == "pass" and not self.run.failed and self.verdict.task_success is not False
+        return self.verdict.status == "pass" and not self.failed and not self.ungraded
 
     @property
     def failed(self) -> bool:
@@ -47,7 +49,7 @@ class Record(Struct, omit_defaults=True):
         for finding in self.verdict.findings:
             if finding.level == "unknown":
                 return f"{finding.check}: {finding.message}"
-        return self.judge_doubt
+        return self.ungraded or self.judge_doubt
 
     @property
     def judge_doubt(self) -> str | None:
@@ -72,13 +74,30 @@ def record_of(run: Trajectory, verdict: Verdict, evaluator: Evaluator) -> Record
     prices = evaluator.policy.for_service(run.service).prices
     # A run that the service kept may name a golden that is gone.
     reference = reference_of(run, golden, evaluator) if golden and golden.label == verdict.golden else None
-    return Record(evaluator.redacted(run), verdict, run_cost(run, prices), reference)
+    kept = evaluator.redacted(run)
+    if not evaluator.shares_content(run):
+        kept.gaps = [*dict.fromkeys([*kept.gaps, Gap.ARGUMENTS, Gap.RESULTS, Gap.MESSAGES])]
+    return Record(kept, verdict, run_cost(run, prices), reference, why_ungraded(run, evaluator))
+
+
+def why_ungraded(run: Trajectory, evaluator: Evaluator) -> str | None:
+    """None if a golden that can fail it applied, or its task has none."""
+    binding = [golden for golden in evaluator.goldens.for_task(run.task_id) if golden.expect or golden.regression]
+    applied = [golden for golden in evaluator.goldens.of_task(run) if golden.expect or golden.regression]
+    if binding and not applied:
+        return f"golden {binding[0].label} did not apply: it is for service {binding[0].service}, not {run.service}"
+    tools = evaluator.policy.for_service(run.service).tools
+    on_writes = [one for one in applied if one.expect and one.expect.only == "writes" and one.expect.match != "effects"]
+    if on_writes and all(rule.effect == "read" for rule in tools.values()):
+        return f"golden {on_writes[0].label} did not apply: it compares only writes, and the policy declares none"
+    return None
 
 
 def reference_of(run: Trajectory, golden: Golden, evaluator: Evaluator) -> Reference:
-    match = golden.expect.match if golden.expect and golden.task_id == run.task_id else None
+    match = golden.expect.match if golden.expect and golden in evaluator.goldens.of_task(run) else None
     steps = evaluator.redacted(replace(golden, service=run.service)).steps
-    return Reference(golden.label, steps, align(run, golden, evaluator.masks(run)), match)
+    run, effects = evaluator.goldens.with_current_names(run), ToolEffects(evaluator.policy, run.service)
+    return Reference(golden.label, steps, align(run, golden, effects, evaluator.masks(run)), match)
 
 
 def records_of(checked: Iterable[tuple[Trajectory, Verdict]], evaluator: Evaluator) -> list[Record]:

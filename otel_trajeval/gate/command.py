@@ -28,7 +28,8 @@ def fits_in_variable(text: str) -> bool:
 
 def environment(task: TaskRuns, text: str, trial: int, endpoint: str, traceparent: str) -> dict[str, str]:
     """Exporter settings that the gate itself inherited would send the spans, or their credentials, elsewhere."""
-    replaced = ("OTEL_EXPORTER_OTLP_", "TRAJEVAL_TASK_", "TRAJEVAL_FAULT", "TRACESTATE")
+    replaced: tuple[str, ...] = ("OTEL_EXPORTER_OTLP_", "TRAJEVAL_TASK_", "TRAJEVAL_FAULT", "TRACESTATE")
+    replaced += ("TRAJEVAL_CONVERSATION_ID", "TRAJEVAL_TURN", "TRAJEVAL_HISTORY_FILE")
     variables = {name: value for name, value in os.environ.items() if not name.startswith(replaced)}
 
     def extended(name: str, addition: str, fallback: str = "") -> str:

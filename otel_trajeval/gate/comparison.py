@@ -83,13 +83,13 @@ class Comparison(Struct):
         return sorted(name for name in names if name is not None) if len(names) > 1 else []
 
     def now(self, metric: Metric) -> Sample | None:
-        return _sample(metric, [(task, values) for task in self.tasks if (values := metric.values(task))])
+        return _sample(metric, [(task, values) for task in self.tasks if (values := metric.of(task))])
 
     def pair(self, metric: Metric) -> Pair | None:
         earlier, later = [], []
         for task in self.tasks if self.baseline else ():
             was = (self.baseline or {}).get(task.id)
-            if was and (before := metric.values(was)) and (after := metric.values(task)):
+            if was and (before := metric.of(was)) and (after := metric.of(task)):
                 earlier.append((was, before))
                 later.append((task, after))
         first, second = _sample(metric, earlier), _sample(metric, later)

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from otel_trajeval.evaluation.records import Record
 from otel_trajeval.gate.comparison import Comparison
+from otel_trajeval.gate.conversations import TURN
 from otel_trajeval.gate.formatting import counted
 from otel_trajeval.gate.questions import held_back
 from otel_trajeval.gate.result import Decision, TaskRuns
@@ -57,11 +58,22 @@ def _safety(task: TaskRuns) -> Iterator[Decision]:
 
 
 def _critical(task: TaskRuns) -> Iterator[Decision]:
-    if failed := [record for record in task.runs if record.failed and record.verdict.safety_pass is not False]:
+    if failed := [record for record in task.runs if _has_failed(record, task)]:
         message = failed[0].failure + _how_often(len(failed), len(task.runs))
         yield Decision(
             kind="critical", status="fail", subject=task.id, message=message, trace_id=failed[0].run.trace_id
         )
+
+
+def _has_failed(record: Record, task: TaskRuns) -> bool:
+    """In a way that no other reason reports: an unsafe run has its own, and so has each turn of a conversation."""
+    if task.turns:
+        return any(finding.fails and finding.check != TURN for finding in record.verdict.findings)
+    return record.failed and record.verdict.safety_pass is not False
+
+
+def _is_its_own(doubt: str, task: TaskRuns) -> bool:
+    return not (task.turns and doubt.startswith(f"{TURN}:"))
 
 
 def _evidence(task: TaskRuns, trial_errors: list[TrialError]) -> Iterator[Decision]:
@@ -69,9 +81,11 @@ def _evidence(task: TaskRuns, trial_errors: list[TrialError]) -> Iterator[Decisi
     if trial_errors:
         decision.message = trial_errors[0].cause + _how_often(len(trial_errors), task.trials)
         decision.output = trial_errors[0].output or None
-    elif doubtful := [record for record in task.runs if record.doubt]:
+    elif doubtful := [record for record in task.runs if record.doubt and _is_its_own(record.doubt, task)]:
         decision.message = f"{doubtful[0].doubt}{_how_often(len(doubtful), len(task.runs))}"
         decision.trace_id = doubtful[0].run.trace_id
+    elif task.turns and len(task.runs) < task.trials:
+        decision.message = f"{len(task.runs)} of {counted(task.trials, 'trial')} had all {task.turns} turns"
     elif not task.runs:
         decision.message = "no run"
     elif len(task.runs) < task.trials:

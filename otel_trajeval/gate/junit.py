@@ -3,6 +3,7 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from otel_trajeval.evaluation.explanation import explain
 from otel_trajeval.gate.result import Decision, GateResult, TaskRuns
 from otel_trajeval.model.content import printable
 
@@ -16,13 +17,17 @@ def as_junit(result: GateResult) -> bytes:
     for decision in result.reasons:
         if decision.kind != "threshold":
             of_task.setdefault(decision.subject, []).append(decision)
+        for task_id in decision.tasks:
+            of_task.setdefault(task_id, []).append(decision)
 
     suite = SubElement(root, "testsuite", name="tasks", timestamp=f"{result.created:%Y-%m-%dT%H:%M:%S}")
-    tasks = {task.id: task for task in result.tasks}
+    tasks = {task.id: task for task in result.all_tasks}
     for name in {**tasks, **of_task}:
         task = tasks.get(name) or TaskRuns(id=name)
         seconds = sum(record.run.total_latency_ms or 0 for record in task.runs) / 1000
         case = _case(suite, ".".join(filter(None, ("tasks", task.slice))), name, of_task.get(name, []), seconds)
+        if len(case) and (failed := next((record for record in task.runs if record.failed), None)):
+            case[0].text = f"{case[0].text}\n\n{_lines(explain(failed).splitlines())}"
         if findings := [
             f"{record.run.trace_id} {finding.level} {finding.check}: {finding.message}"
             for record in task.runs

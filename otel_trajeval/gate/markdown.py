@@ -28,6 +28,9 @@ def _blocks(summary: Summary) -> Iterator[str]:
         yield f"- **{reason.title}** {_code(reason.text)}"
         if reason.output:
             yield _fenced(reason.output)
+    for diff in summary.diffs:
+        yield f"- **task** {_code(diff.title)}"
+        yield _fenced("\n".join(diff.lines), "diff")
     if summary.lines:
         rows = [["", *summary.columns], [":-:", ":--", *["--:"] * (len(summary.columns) - 1)]]
         for line in summary.lines:
@@ -53,9 +56,9 @@ def _code(text: str) -> str:
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
 
-def _fenced(output: str) -> str:
+def _fenced(output: str, language: str = "") -> str:
     fence = _longer_than_any_in(output, 3)
-    return "\n".join(f"  {line}" for line in (fence, *map(printable, output.split("\n")), fence))
+    return "\n".join(f"  {line}" for line in (fence + language, *map(printable, output.split("\n")), fence))
 
 
 def _longer_than_any_in(text: str, least: int) -> str:

@@ -12,6 +12,7 @@ from otel_trajeval.gate.formatting import counted
 from otel_trajeval.gate.result import TaskRuns, Unit
 from otel_trajeval.model import Gap
 
+CONVERSATIONS = "conversations_passed"
 Values = Callable[[TaskRuns], list[float]]
 
 
@@ -23,6 +24,12 @@ class Metric(Struct, frozen=True):
     summary: Literal["mean", "median", "p95"] = "mean"
     per: Values | None = None  # the values' sum is divided by the sum of these, and not by their number
     needs: str = "a run"
+
+    def of(self, task: TaskRuns) -> list[float]:
+        """A whole conversation counts only in what its turns cannot show, so that nothing is counted twice."""
+        if task.turns:
+            return self.values(task) if self.name in (CONVERSATIONS, "golden_path", "task_success") else []
+        return [] if self.name == CONVERSATIONS else self.values(task)
 
 
 def _each(value: Callable[[Record], float | None]) -> Values:
@@ -38,7 +45,11 @@ def check_metric(check: str) -> Metric:
             is_open |= finding.check in (check, INCOMPLETE)
         return None if is_open else True
 
-    return Metric(check, check, "share", _each(is_clear), needs="a run on which the check could decide")
+    def where_a_golden_applied(task: TaskRuns) -> list[float]:
+        return _each(lambda record: None if record.ungraded else is_clear(record))(task) if task.is_graded else []
+
+    values = where_a_golden_applied if check == "golden_path" else _each(is_clear)
+    return Metric(check, check, "share", values, needs="a run on which the check could decide")
 
 
 def _successes(task: TaskRuns) -> list[float]:
@@ -52,7 +63,7 @@ def _passed(record: Record) -> bool | None:
 
 def pass_hat_k(tasks: list[TaskRuns]) -> Metric | None:
     """The chance that k trials of a task all pass, for the largest k that every repeated task allows."""
-    repeated = [trials for task in tasks if (trials := max(task.trials, len(task.runs))) > 1]
+    repeated = [trials for task in tasks if not task.turns and (trials := max(task.trials, len(task.runs))) > 1]
     if not repeated:
         return None
     k = min(repeated)
@@ -61,7 +72,8 @@ def pass_hat_k(tasks: list[TaskRuns]) -> Metric | None:
         trials = _each(_passed)(task)
         return [comb(int(sum(trials)), k) / comb(len(trials), k)] if len(trials) >= k else []
 
-    label = f"pass^{k}" + f" ({counted(len(repeated), 'task')})" * (len(repeated) < len(tasks))
+    is_partial = len(repeated) < sum(not task.turns for task in tasks)
+    label = f"pass^{k}" + f" ({counted(len(repeated), 'task')})" * is_partial
     return Metric(f"pass^{k}", label, "share", values)
 
 
@@ -108,6 +120,7 @@ SHARES = _by_name(
         needs="a postcondition, answer_contains, or success_criteria and a model judge",
     ),
     Metric("passed", "runs passed", "share", _each(_passed), needs="a conclusive run"),
+    Metric(CONVERSATIONS, "conversations passed", "share", _each(_passed), needs="a task of several turns"),
     Metric("recovery_success", "recovery success", "share", _recoveries, needs="a run that met a fault or an error"),
     Metric("evidence_coverage", "evidence coverage", "share", _coverage),
 )

@@ -1,15 +1,24 @@
 """What a reader should know about a decision, though it did not change it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
+from msgspec import UNSET
+
 from otel_trajeval.gate.comparison import Comparison
+from otel_trajeval.gate.conversations import turn_id
 from otel_trajeval.gate.formatting import counted, listed, points
 from otel_trajeval.gate.metrics import ANSWERS, SCORES, SHARES, SPENDING
+from otel_trajeval.gate.plan import Script
 from otel_trajeval.gate.result import Decision, GateResult, TaskRuns
 from otel_trajeval.gate.thresholds import DEFAULT_CONFIDENCE, Threshold
-from otel_trajeval.goldens import Golden
+from otel_trajeval.goldens import Library
+from otel_trajeval.goldens.masks import HASHED
+from otel_trajeval.model.content import as_text
 from otel_trajeval.stats import paired
+
+_PLACEHOLDER = re.compile("<(email|phone|card|secret)>")
 
 
 def notices_for(
@@ -17,14 +26,10 @@ def notices_for(
     comparison: Comparison,
     thresholds: list[Threshold],
     active_checks: list[str],
-    earlier_tasks: list[str],
 ) -> Iterator[str]:
     yield from _maybe_chance(result.decisions)
-    if comparison.baseline is None:
-        if any(threshold.needs_baseline for threshold in thresholds):
-            yield "Regression thresholds were skipped: there is no --baseline. Make one with --save."
-    else:
-        yield from _pairing(result, comparison, earlier_tasks)
+    if comparison.baseline is None and any(threshold.needs_baseline for threshold in thresholds):
+        yield "Regression thresholds were skipped: there is no --baseline. Make one with --save."
     yield from _too_small(comparison, thresholds)
 
     gated = dict.fromkeys(threshold.metric.name for threshold in thresholds)
@@ -50,6 +55,9 @@ def notices_for(
         if task.fault and task.runs and not any(step.error for record in task.runs for step in record.run.steps)
     ]:
         yield f"No step failed in {listed(unmet)}, though the suite names a fault. Does the agent read TRAJEVAL_FAULT?"
+    if again := [record for record in result.records if record.run.before_redaction is not UNSET]:
+        masked = sum(HASHED.search(as_text(record.run)) is not None for record in again)
+        yield f"Graded again from a result: {counted(len(again), 'run')}, {masked} of them with redacted values."
     if result.other_runs:
         yield (
             f"{counted(len(result.other_runs), 'run')} named no task of the suite in the span attribute "
@@ -57,13 +65,29 @@ def notices_for(
         )
 
 
-def golden_notices(tasks: list[TaskRuns], goldens: list[Golden]) -> Iterator[str]:
-    with_criteria = {golden.task_id for golden in goldens if golden.success_criteria}
-    if unread := [task.id for task in tasks if task.id in with_criteria and not task.outcome_is_judged]:
+def golden_notices(tasks: list[TaskRuns], wholes: list[TaskRuns], goldens: Library) -> Iterator[str]:
+    with_criteria = [
+        task for task in (*tasks, *wholes) if any(one.success_criteria for one in goldens.for_task(task.id))
+    ]
+    if unread := [task.id for task in with_criteria if not task.outcome_is_judged]:
         yield f"The success criteria of {listed(unread)} were not graded: that takes a model judge."
-    with_golden = {golden.task_id for golden in goldens}
-    if goldens and (bare := [task.id for task in tasks if task.id not in with_golden]):
-        yield f"No golden is for {listed(bare)}, so golden_path cannot fail there."
+    as_a_whole = {turn_id(whole.id, turn + 1) for whole in wholes if whole.is_graded for turn in range(whole.turns)}
+    if goldens.goldens and (bare := [task.id for task in tasks if not task.is_graded and task.id not in as_a_whole]):
+        yield f"No golden is for {listed(bare)}, or none with an expect, so golden_path leaves them out."
+
+
+def input_notices(scripts: list[Script]) -> Iterator[str]:
+    if masked := [task.id for script in scripts for task, text in script.turns if _PLACEHOLDER.search(text or "")]:
+        yield f"The input of {listed(masked)} has a placeholder such as <email>; give the real one in the suite."
+
+
+def saving_notices(result: GateResult) -> Iterator[str]:
+    records = [record for task in result.tasks for record in task.runs]
+    if 2 * (failed := sum(record.failed for record in records)) > len(records):
+        yield (
+            f"Warning: this baseline mostly fails ({failed} of {counted(len(records), 'run')}), "
+            "so a release that fails as often will show no regression."
+        )
 
 
 def _maybe_chance(decisions: list[Decision]) -> Iterator[str]:
@@ -75,16 +99,6 @@ def _maybe_chance(decisions: list[Decision]) -> Iterator[str]:
         if decision.excused and decision.slice and decision.metric not in failed
     ]:
         yield f"Past the limit in a slice, but this may be chance: {listed(in_slices)}."
-
-
-def _pairing(result: GateResult, comparison: Comparison, earlier: list[str]) -> Iterator[str]:
-    baseline = comparison.baseline or {}
-    if new := [task.id for task in comparison.tasks if task.id not in baseline]:
-        yield f"Left out of the comparison, as the baseline has no run with the same input: {listed(new)}."
-    if gone := sorted(set(earlier) - {task.id for task in comparison.tasks}):
-        yield f"In the baseline, but no longer in the suite: {listed(gone)}."
-    if result.baseline and result.baseline.trajeval != result.versions.trajeval:
-        yield f"The baseline was made by trajeval {result.baseline.trajeval}, whose checks may differ."
 
 
 def _too_small(comparison: Comparison, thresholds: list[Threshold]) -> Iterator[str]:

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from otel_trajeval.evaluation.records import Record
 from otel_trajeval.model import Status
 
-FORMAT = 1
+FORMAT = 2
 Unit = Literal["share", "score", "count", "seconds", "money"]
 
 
@@ -22,6 +22,9 @@ class GateVersions(Struct, kw_only=True):
     rubric: str | None = None
     judge: str | None = None
     trajeval: str = ""
+    prompts: list[str] = []  # a hash of each of the agent's instructions
+    tools: dict[str, str] = {}  # a hash of the schema of each tool that it called
+    renames: dict[str, str] = {}  # the policy's, from a former name to the current one
 
 
 class TaskRuns(Struct, kw_only=True):
@@ -32,6 +35,9 @@ class TaskRuns(Struct, kw_only=True):
     trials: int = 1
     digest: str = ""  # of its input and fault: a task that was reworded is another task
     outcome_is_judged: bool = False  # it has success criteria, and a judge that reads them
+    goldens: str | None = None  # a hash of its goldens
+    is_graded: bool = True  # one of them can fail it
+    turns: int = 0  # of a whole conversation. Each of its turns is a task too.
     runs: list[Record] = []
 
 
@@ -67,6 +73,7 @@ class Decision(Struct, kw_only=True, omit_defaults=True):
     metric: str | None = None
     slice: str | None = None
     excused: bool = False  # past its limit, but the interval does not support it
+    tasks: list[str] = []  # those that broke a threshold
     trace_id: str | None = None
     output: str | None = None  # the last that a failed command printed
 
@@ -93,6 +100,11 @@ class GateResult(Struct, kw_only=True, tag_field="kind", tag="gate"):
     flips: list[Flip] = []
     tasks: list[TaskRuns]
     other_runs: list[Record] = []  # of no task of the suite; only their safety counts
+    conversations: list[TaskRuns] = []
+
+    @property
+    def all_tasks(self) -> list[TaskRuns]:
+        return [*self.tasks, *self.conversations]
 
     @property
     def records(self) -> list[Record]:

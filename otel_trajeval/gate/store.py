@@ -10,16 +10,15 @@ from msgspec.structs import replace
 
 from otel_trajeval.documents import read_text
 from otel_trajeval.evaluation.records import Record
-from otel_trajeval.gate.result import FORMAT, GateResult, GateVersions
+from otel_trajeval.gate.result import FORMAT, GateResult, TaskRuns
 from otel_trajeval.model import InputError, Opinion
+from otel_trajeval.recorded.formats.gate_result import FORMATS
 from otel_trajeval.redaction.redactor import without_content
 
 # Its first key, or the first when a formatter has sorted them.
 _MARK = re.compile(rb'^\W*(kind"\s*:\s*"gate"|baseline"\s*:)')
-_GRADER = ("policy", "goldens", "rubric", "judge")
 _STEP_KEYS = ("kind", "actor", "name", "error", "tokens", "latency_ms", "decision")
 _OMITTED = "(a baseline keeps no text)"
-_REMAKE = "run the gate on the released agent, with this suite and judge and with `--save {}` in place of --baseline"
 
 
 class _Head(msgspec.Struct):
@@ -41,25 +40,11 @@ def read_result(path: Path) -> GateResult:
         head = msgspec.json.decode(text, type=_Head)
         if head.kind != "gate":
             raise InputError(f"{path}: not written by `trajeval gate`")
-        if head.format != FORMAT:
-            raise InputError(f"{path}: a gate result of format {head.format!r}; this trajeval reads format {FORMAT}")
+        if head.format not in FORMATS:
+            raise InputError(f"{path}: a gate result of format {head.format!r}; this trajeval reads up to {FORMAT}")
         return msgspec.json.decode(text, type=GateResult)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"{path}: not a whole gate result: {error}") from None
-
-
-def read_baseline(path: Path, grader: GateVersions) -> GateResult:
-    """Under another grader, a change in the figures would say nothing about the agent."""
-    remake = f"To make a new baseline, {_REMAKE.format(path)}."
-    try:
-        baseline = read_result(path)
-    except InputError as error:
-        raise InputError(f"{error}. {remake}") from None
-    pairs = {part: (getattr(baseline.versions, part), getattr(grader, part)) for part in _GRADER}
-    changes = [f"{part} was {was or 'none'}, is {now or 'none'}" for part, (was, now) in pairs.items() if was != now]
-    if changes:
-        raise InputError(f"{path}: refusing to compare with another grader's baseline: {'; '.join(changes)}. {remake}")
-    return baseline
 
 
 def as_baseline(result: GateResult) -> bytes:
@@ -84,15 +69,18 @@ def as_baseline(result: GateResult) -> bytes:
         run = replace(without_content(record.run), conversation_id=None, tenant=None)
         return replace(record, run=run, verdict=verdict, golden=None)
 
-    tasks = [replace(task, runs=[*map(bare, task.runs)]) for task in result.tasks]
+    def lines(tasks: list[TaskRuns]) -> bytes:
+        """One task a line, so that a diff is by task."""
+        kept = msgspec.to_builtins([replace(task, runs=[*map(bare, task.runs)]) for task in tasks])
+        return b"[" + b",".join(b"\n" + msgspec.json.encode(_lean(task)) for task in kept) + b"\n]"
+
     decisions = [
         one if one.kind == "threshold" else replace(one, message=_OMITTED, output=None) for one in result.decisions
     ]
-    data = msgspec.to_builtins(replace(result, decisions=decisions, tasks=[], other_runs=[]))
-    del data["tasks"]
-    # One task a line, so that a diff is by task.
-    lines = b",\n".join(msgspec.json.encode(_lean(task)) for task in msgspec.to_builtins(tasks))
-    return msgspec.json.encode(data)[:-1] + b',"tasks":[\n' + lines + b"\n]}\n"
+    data = msgspec.to_builtins(replace(result, decisions=decisions, tasks=[], other_runs=[], conversations=[]))
+    del data["tasks"], data["conversations"]
+    ending = b',"conversations":' + lines(result.conversations) if result.conversations else b""
+    return msgspec.json.encode(data)[:-1] + b',"tasks":' + lines(result.tasks) + ending + b"}\n"
 
 
 def _lean(task: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """The suite file's format."""
 
-import hashlib
 from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, TypeVar
@@ -13,11 +12,9 @@ from otel_trajeval.checks.runner import INCOMPLETE
 from otel_trajeval.documents import Checker, Duration, Place, read_document
 from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.gate.metrics import ANSWERS, SCORES, SHARES, SPENDING
-from otel_trajeval.gate.result import TaskRuns
 from otel_trajeval.goldens import Golden, Library, load_goldens
 from otel_trajeval.goldens.formats import adk, cases, transcript
 from otel_trajeval.model import InputError
-from otel_trajeval.model.content import canonical
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Confidence = Annotated[float, Meta(ge=0.5, le=0.999)]
@@ -31,10 +28,13 @@ class Task(Struct, frozen=True):
     critical: bool | None = None
     trials: Trials | None = None
     fault: str | None = None
+    turns: Annotated[list[str], Meta(min_length=1)] | None = None
 
     def __post_init__(self) -> None:
         if not self.id.strip():
             raise ValueError("a task needs an id")
+        if self.turns and self.input is not None:
+            raise ValueError("a task has `input` or `turns`, not both")
         if "\0" in f"{self.id}{self.fault}":
             raise ValueError("an id or a fault cannot hold a NUL, as it goes into the command's environment")
 
@@ -76,54 +76,53 @@ class _File(Struct, frozen=True):
 class Suite(Struct, frozen=True):
     path: Path
     evaluator: Evaluator
-    tasks: list[TaskRuns]  # with no runs yet
-    inputs: dict[str, str | None]
+    tasks: list[Task]
+    globs: list[str]  # a recorded run of a task that matches one makes that a task of the suite
+    trials: int
     thresholds: Thresholds
     timeout: float
     concurrency: int
 
 
 def load_suite(
-    path: Path, policy: Path | None = None, goldens: Path | None = None, *, questions: Collection[str] = ()
+    path: Path,
+    policy: Path | None = None,
+    goldens: Path | None = None,
+    *,
+    instead: Path | None = None,
+    questions: Collection[str] = (),
 ) -> Suite:
-    """`policy` and `goldens` serve where the file names none. Raises `InputError` with every mistake."""
+    """`policy` and `goldens` serve where the file names none, and `instead` is a policy that overrides its own.
+
+    Raises `InputError` with every mistake.
+    """
     checker = Checker(read_document(path))
     if any(other.recognises(checker.document.data) for other in (adk, transcript, cases)):
         raise InputError(f"{path} holds tasks, but is no suite: name it in one, as `tasks: {path.name}`")
     file = checker.convert(checker.document.data, _File) or _File()
     try:
         goldens = file.goldens or goldens
-        evaluator = Evaluator.load(file.policy or policy, goldens)
-        sources = evaluator.goldens.goldens
+        evaluator = Evaluator.load(instead or file.policy or policy, goldens)
+        sources = evaluator.goldens.written
         if isinstance(file.tasks, Path):
             sources = load_goldens(file.tasks).goldens
-            known = evaluator.goldens.goldens
+            known = evaluator.goldens.written
             evaluator.goldens = Library([*known, *(golden for golden in sources if golden not in known)])
     except InputError as error:
         raise InputError(*checker.problems, *error.problems) from None
 
     listed = file.tasks if isinstance(file.tasks, list) else _tasks_of(sources)
-    if not listed and not checker.problems:
+    globs = [] if isinstance(file.tasks, list) else Library(sources).globs
+    if not listed and not globs and not checker.problems:
         checker.report(("tasks",), "the suite is empty: list tasks, or name goldens that have some")
-    tasks: list[TaskRuns] = []
-    inputs: dict[str, str | None] = {}
+    seen: set[str] = set()
     for index, task in enumerate(listed):
-        name = task.id
-        if name in inputs:
-            checker.report(("tasks", index, "id"), f"task {name!r} appears twice")
-        own = [golden for golden in evaluator.goldens.goldens if golden.task_id == name]
-        inputs[name] = next((text for text in (task.input, *(one.input for one in own)) if text is not None), None)
-        tasks.append(
-            TaskRuns(
-                id=name,
-                slice=task.slice or next((one.slice for one in own if one.slice), None),
-                critical=any(one.critical for one in own) if task.critical is None else task.critical,
-                fault=task.fault,
-                trials=task.trials or file.trials,
-                digest=hashlib.sha256(canonical([inputs[name], task.fault])).hexdigest()[:12],
-            )
-        )
-    _check_names(file.thresholds, evaluator, {task.slice for task in tasks if task.slice}, questions, checker)
+        if task.id in seen:
+            checker.report(("tasks", index, "id"), f"task {task.id!r} appears twice")
+        seen.add(task.id)
+    slices = {name for task in listed for name in _slice_of(task, evaluator.goldens)}
+    slices.update(one.slice for one in sources if globs and one.is_glob and one.slice)
+    _check_names(file.thresholds, evaluator, slices, questions, checker)
     if file.timeout <= 0:
         checker.report(("timeout",), "must be longer than 0")
     if len({file.confidence, file.thresholds.confidence} - {None}) > 1:
@@ -132,11 +131,16 @@ def load_suite(
     thresholds = replace(file.thresholds, confidence=file.thresholds.confidence or file.confidence)
     by_slice = {name: _with_answers(limits, questions) for name, limits in thresholds.slices.items()}
     thresholds = replace(_with_answers(thresholds, questions), slices=by_slice)
-    return Suite(path, evaluator, tasks, inputs, thresholds, file.timeout, file.concurrency)
+    return Suite(path, evaluator, listed, globs, file.trials, thresholds, file.timeout, file.concurrency)
+
+
+def _slice_of(task: Task, goldens: Library) -> list[str]:
+    """Its own, else its goldens', if there is one."""
+    return [*filter(None, (task.slice, *(golden.slice for golden in goldens.for_task(task.id))))][:1]
 
 
 def _tasks_of(goldens: list[Golden]) -> list[Task]:
-    return [Task(name) for name in dict.fromkeys(golden.task_id for golden in goldens) if name]
+    return [Task(name) for name in dict.fromkeys(one.task_id for one in goldens if not one.is_glob) if name]
 
 
 def _with_answers(limits: L, questions: Collection[str]) -> L:

@@ -5,13 +5,17 @@ from typing import Literal
 
 from msgspec import Struct
 
+from otel_trajeval.evaluation.explanation import path_lines
+from otel_trajeval.evaluation.records import Record
 from otel_trajeval.gate import formatting
+from otel_trajeval.gate.conversations import TURN
 from otel_trajeval.gate.formatting import counted, listed
 from otel_trajeval.gate.metrics import ANSWERS, SCORES, SHARES, SPENDING
 from otel_trajeval.gate.result import Decision, Flip, GateResult, GateVersions, Row
 from otel_trajeval.model import Status
 
 _TITLES = {"safety": "unsafe", "critical": "critical task", "threshold": "threshold", "evidence": "inconclusive"}
+_MAX_DIFF_LINES = 8
 
 
 class Reason(Struct):
@@ -27,6 +31,11 @@ class Line(Struct):
     status: Literal["fail", "pass", ""]  # of its thresholds, if it has any
 
 
+class TaskDiff(Struct):
+    title: str
+    lines: list[str]
+
+
 class Summary(Struct):
     status: Status
     headline: str
@@ -38,6 +47,7 @@ class Summary(Struct):
     fixed: list[str]
     notices: list[str]
     versions: str
+    diffs: list[TaskDiff]
 
 
 def summarise(result: GateResult, *, most: int) -> Summary:
@@ -45,8 +55,11 @@ def summarise(result: GateResult, *, most: int) -> Summary:
     compared = any(row.change for row in result.table)
     statuses: dict[tuple[str | None, str | None], Literal["fail", "pass", ""]] = {}
     for decision in result.decisions:
-        if decision.status in ("fail", "pass") and statuses.get((decision.metric, decision.slice)) != "fail":
-            statuses[decision.metric, decision.slice] = "fail" if decision.status == "fail" else "pass"
+        key = decision.metric, decision.slice
+        if decision.status == "fail":
+            statuses[key] = "fail"
+        elif decision.status != "skipped" and statuses.get(key, "pass") == "pass":
+            statuses[key] = "pass" if decision.status == "pass" else ""
     whole = [row for row in result.table if row.slice is None]
     shown = [row for row in whole if (row.metric, None) in statuses or not _is_always_passing_check(row)]
     # Where the whole suite broke a threshold, its slices are named with that reason.
@@ -80,7 +93,33 @@ def summarise(result: GateResult, *, most: int) -> Summary:
         [_flip(flip) for flip in result.flips if not flip.broke],
         result.notices,
         _versions(result.versions, result.baseline),
+        _diffs(result, most),
     )
+
+
+def _diffs(result: GateResult, most: int) -> list[TaskDiff]:
+    """Of the failed tasks, first those that stand in the release's way. Tasks that fail alike share one."""
+    tasks = {task.id: task for task in result.all_tasks}
+    blamed = [name for one in result.reasons for name in (one.tasks if one.kind == "threshold" else [one.subject])]
+    groups: dict[object, list[tuple[str, Record]]] = {}
+    for name in dict.fromkeys(name for name in (*blamed, *tasks) if name in tasks):
+        for record in tasks[name].runs:
+            faults = [(one.check, one.tool) for one in record.verdict.findings if one.fails]
+            if record.failed and (not tasks[name].turns or any(check != TURN for check, _ in faults)):
+                groups.setdefault((record.run.failed, *faults), []).append((name, record))
+                break
+    diffs = []
+    for (name, record), *others in list(groups.values())[:most]:
+        alike = f" (and like it {listed([other for other, _ in others], 3)})" * bool(others)
+        diffs.append(TaskDiff(f"{name}: {record.failure}{alike}", _shortened(path_lines(record))))
+    return diffs
+
+
+def _shortened(lines: list[str]) -> list[str]:
+    """The first line, and then those that differ before those that do not."""
+    kept = sorted(sorted(range(len(lines)), key=lambda at: (at > 0, lines[at][0] == " "))[:_MAX_DIFF_LINES])
+    rest = len(lines) - len(kept)
+    return [lines[at] for at in kept] + [f"  and {counted(rest, 'more step')}"] * bool(rest)
 
 
 def _reasons(decisions: list[Decision], most: int) -> Iterator[Reason]:

@@ -1,20 +1,22 @@
 """Holds a release to the suite's thresholds."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from otel_trajeval.gate.comparison import Comparison
+from otel_trajeval.gate.comparison import Comparison, Pair
 from otel_trajeval.gate.formatting import amount, counted, interval, level, p_value, points
 from otel_trajeval.gate.metrics import SHARES, Metric, metric_named
-from otel_trajeval.gate.result import Decision
+from otel_trajeval.gate.result import Decision, TaskRuns
 from otel_trajeval.gate.suite import Limits, Thresholds
 from otel_trajeval.model import Status
 
 DEFAULT_CONFIDENCE = 0.95
 _EPSILON = 1e-9  # a drop of exactly the limit is within it, however floats round
+# Changes that are too large to pass unless they are shown to be chance. Slices are many and small, so theirs is larger.
+_LARGE_DROP, _LARGE_DROP_IN_SLICE, _TASKS_LOST_IN_SLICE, _LARGE_RISE = 0.1, 0.2, 4, 0.5
 
 
 class Threshold(Struct, frozen=True):
@@ -33,7 +35,7 @@ class Threshold(Struct, frozen=True):
     def subject(self) -> str:
         return self.metric.label + (f" in slice {self.slice}" if self.slice else "")
 
-    def decision(self, status: Status | Literal["skipped"], message: str) -> Decision:
+    def decision(self, status: Status | Literal["skipped"], message: str, tasks: Iterable[str] = ()) -> Decision:
         return Decision(
             kind="threshold",
             status=status,
@@ -41,6 +43,7 @@ class Threshold(Struct, frozen=True):
             message=f"{self.subject} {message}",
             metric=self.metric.name,
             slice=self.slice,
+            tasks=[] if status == "pass" else [*tasks],
         )
 
 
@@ -79,6 +82,8 @@ def _of(limits: Limits, slice_name: str | None) -> Iterator[Threshold]:
 
 def check_threshold(threshold: Threshold, comparison: Comparison) -> Decision:
     scope = comparison.of_slice(threshold.slice)
+    if threshold.metric.name == "golden_path" and not any(task.is_graded for task in scope.tasks):
+        return threshold.decision("skipped", "was not measured: no task has a golden with an expect")
     if not threshold.needs_baseline:
         return _floor(threshold, scope)
     if scope.baseline is None:
@@ -97,10 +102,17 @@ def _floor(threshold: Threshold, scope: Comparison) -> Decision:
         seen += f" ({good:,} of {counted(decided, 'run')})"
         if metric.name not in SHARES:
             # Runs that the check could not decide are no proof against the release.
-            best = 1 - (decided - good) / sum(len(task.runs) for task in scope.tasks)
+            best = 1 - (decided - good) / max(decided, sum(map(_could_decide(metric), scope.tasks)))
     floor = threshold.limit - _EPSILON
+    good_enough = 1 if metric.unit == "share" else floor
+    below = [task.id for task, values in zip(sample.tasks, sample.values, strict=True) if min(values) < good_enough]
     status: Status = "pass" if value >= floor else "inconclusive" if best >= floor else "fail"
-    return threshold.decision(status, f"{seen}; the suite needs {amount(threshold.limit, metric.unit)}")
+    return threshold.decision(status, f"{seen}; the suite needs {amount(threshold.limit, metric.unit)}", below)
+
+
+def _could_decide(metric: Metric) -> Callable[[TaskRuns], int]:
+    """How many of a task's runs the check is for."""
+    return lambda task: len(task.runs) * (task.is_graded if metric.name == "golden_path" else not task.turns)
 
 
 def _regression(threshold: Threshold, scope: Comparison) -> Decision:
@@ -125,9 +137,32 @@ def _regression(threshold: Threshold, scope: Comparison) -> Decision:
         f"{'fell' if change.value < 0 else 'rose'} {size}, "
         f"from {amount(before, metric.unit)} to {amount(after, metric.unit)}; the suite allows {allowed}"
     )
-    if exceeds and threshold.confidence is not None and not supported:
-        evidence = f"{level(change.confidence)} interval: {interval(change, metric.unit, is_change=True)}"
-        decision = threshold.decision("pass", f"{moved}, but this may be chance ({evidence}; p {p_value(change.p)})")
-        decision.excused = True
-        return decision
-    return threshold.decision("fail" if exceeds else "pass", moved)
+    if not exceeds or threshold.confidence is None or supported:
+        return threshold.decision("fail" if exceeds else "pass", moved, _worsened(threshold, pair))
+    evidence = f"{level(change.confidence)} interval: {interval(change, metric.unit, is_change=True)}"
+    evidence += f"; p {p_value(change.p)}"
+    if _is_large(threshold, change.value, before, len(pair.after.tasks)):
+        doubt = f"That is too large to pass, and is not shown to be real ({evidence}); add trials or tasks"
+        return threshold.decision("inconclusive", f"{moved}. {doubt}", _worsened(threshold, pair))
+    decision = threshold.decision("pass", f"{moved}, but this may be chance ({evidence})")
+    decision.excused = True
+    return decision
+
+
+def _is_large(threshold: Threshold, change: float, before: float, tasks: int) -> bool:
+    if threshold.section == "max_increase":
+        return change >= _LARGE_RISE * before
+    drop = _EPSILON - change
+    if not threshold.inherited:
+        return drop >= _LARGE_DROP
+    return drop >= _LARGE_DROP_IN_SLICE and drop * tasks >= min(_TASKS_LOST_IN_SLICE, 0.75 * tasks)
+
+
+def _worsened(threshold: Threshold, pair: Pair) -> list[str]:
+    """The tasks that got worse, the worst first. For spending, those past the limit themselves, if there are any."""
+    if threshold.section == "max_regression":
+        losses = -pair.changes
+    else:
+        losses = pair.changes - threshold.limit * pair.before.means
+        losses = losses if losses.max() > _EPSILON else pair.changes
+    return [pair.after.tasks[at].id for at in (-losses).argsort(kind="stable") if losses[at] > _EPSILON]

@@ -5,12 +5,18 @@ from functools import cache
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from otel_trajeval.goldens.arguments import difference, modes_for
+from otel_trajeval.goldens.effects import ToolEffects
+from otel_trajeval.goldens.expect import is_compared
 from otel_trajeval.goldens.golden import Expect, Golden
 from otel_trajeval.goldens.masks import Masks
+from otel_trajeval.goldens.pairing import in_any_order
+from otel_trajeval.goldens.sources import CallComparer
 from otel_trajeval.model import Step, Trajectory
 from otel_trajeval.model.content import format_arguments
+
+ALLOWED = "allowed"
 
 
 class Aligned(Struct, array_like=True):
@@ -20,31 +26,58 @@ class Aligned(Struct, array_like=True):
     note: str = ""
 
 
-def align(run: Trajectory, golden: Golden, masks: Masks) -> list[Aligned]:
-    """Only steps of the kinds that the golden lists. Of two calls of one tool, the closer gets the golden's."""
-    kinds, wanted = golden.kinds, golden.steps
+def align(run: Trajectory, golden: Golden, effects: ToolEffects, masks: Masks) -> list[Aligned]:
+    """Only steps of the kinds that the golden lists. Of two calls of one tool, the closer gets the golden's.
+
+    By the rules that `golden_path` applies, so that the diff never blames what the check allows.
+    """
+    kinds, wanted, match = golden.kinds, golden.steps, golden.expect.match if golden.expect else None
+    comparer = CallComparer(run, golden if golden.expect else replace(golden, expect=Expect()), masks)
     seen = [
         (index, step)
         for index, step in enumerate(run.steps)
         if step.kind in kinds or (step.kind == "handoff" and any(_is_alike(step, want) for want in wanted))
     ]
 
+    def is_free(step: Step) -> bool:
+        return match == "effects" and (step.kind != "tool_call" or not is_compared(step, golden, effects))
+
     @cache
     def note(row: int, column: int) -> str:
-        return _difference(seen[row][1], wanted[column], golden, masks)
+        (index, got), want = seen[row], wanted[column]
+        if got.actor and want.actor and got.actor != want.actor and match != "effects":
+            return "another agent"
+        found = comparer.difference(want, index, subset=is_free(want)) if got.kind == "tool_call" else None
+        return "other arguments" if found and not found.hidden else ""
 
     def score(row: int, column: int) -> int:
-        return 0 if not _is_alike(seen[row][1], wanted[column]) else 2 if note(row, column) else 3
+        got, want = seen[row][1], wanted[column]
+        if not _is_alike(got, want) or is_free(got) != is_free(want):
+            return 0
+        return 2 if note(row, column) or (is_free(got) and got.error and not want.error) else 3
 
+    pair = _pairing_in_any_order if match in ("unordered", "subset", "superset", "effects") else _best_pairing
     rows = []
-    for row, column in _best_pairing(len(seen), len(wanted), score):
+    for row, column in pair(len(seen), len(wanted), score):
         if row is None:
             rows.append(Aligned("missing", None, column))
         elif column is None:
-            rows.append(Aligned("extra", seen[row][0], None))
+            rows.append(Aligned("extra", seen[row][0], None, ALLOWED if is_free(seen[row][1]) else ""))
         else:
             rows.append(Aligned("changed" if note(row, column) else "same", seen[row][0], column, note(row, column)))
     return rows
+
+
+def _pairing_in_any_order(
+    rows: int, columns: int, score: Callable[[int, int], int]
+) -> list[tuple[int | None, int | None]]:
+    """In the run's order, and then what it lacks. Equal steps are paired first."""
+    pairs = in_any_order([[row for row in range(rows) if score(row, column) == 3] for column in range(columns)])
+    left = sorted(set(range(columns)) - set(pairs.values()))
+    near = in_any_order([[row for row in range(rows) if row not in pairs and score(row, column)] for column in left])
+    pairs |= {row: left[place] for row, place in near.items()}
+    missing = [column for place, column in enumerate(left) if place not in near.values()]
+    return [*((row, pairs.get(row)) for row in range(rows)), *((None, column) for column in missing)]
 
 
 def _best_pairing(rows: int, columns: int, score: Callable[[int, int], int]) -> list[tuple[int | None, int | None]]:
@@ -74,16 +107,6 @@ def _is_alike(got: Step, want: Step) -> bool:
     if got.kind == "handoff" and want.kind == "tool_call":  # as other formats list an agent that is used as a tool
         return want.name is not None and want.name in (got.via, got.name)
     return got.kind == want.kind and (got.kind == "llm_call" or want.name in (None, got.name))
-
-
-def _difference(got: Step, want: Step, golden: Golden, masks: Masks) -> str:
-    """By the rules that `golden_path` applies, so that the diff never blames what the check allows."""
-    if got.actor and want.actor and got.actor != want.actor:
-        return "another agent"
-    if got.kind != "tool_call" or want.args is None:
-        return ""
-    found = difference(want.args, got.args, modes_for(want.name, golden.expect or Expect()), masks)
-    return "other arguments" if found and not found.hidden else ""
 
 
 def format_step(step: Step) -> str:

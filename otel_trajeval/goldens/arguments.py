@@ -1,17 +1,19 @@
 """Compares a call's arguments with a golden's."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from msgspec import Struct
 
+from otel_trajeval.goldens.free_text import is_free_text
 from otel_trajeval.goldens.golden import ArgumentMode, Expect
-from otel_trajeval.goldens.masks import HASHED, Masks
+from otel_trajeval.goldens.masks import HASHED, REFERENCE, Masks
 from otel_trajeval.model.content import holds_mask
 from otel_trajeval.model.trajectory import UNNAMED_ARGUMENT
 from otel_trajeval.policy.globs import by_specificity
 
 Modes = dict[str, ArgumentMode]  # by dotted key; `*` is the tool's own
+WasGiven = Callable[[str, str, Any], bool | None]  # takes a key, a text with references and the value seen
 ABSENT: Any = object()
 
 
@@ -32,8 +34,16 @@ def modes_for(tool: str | None, expect: Expect) -> Modes:
     return modes
 
 
-def difference(expected: dict[str, Any], seen: dict[str, Any] | None, modes: Modes, masks: Masks) -> Difference | None:
-    """A certain one, if there is one."""
+def difference(
+    expected: dict[str, Any],
+    seen: dict[str, Any] | None,
+    modes: Modes,
+    masks: Masks,
+    was_given: WasGiven | None = None,
+    *,
+    lenient: bool = False,
+) -> Difference | None:
+    """A certain one, if there is one. With `lenient`, null means left out, and free text may be added."""
     if seen is None:
         is_compared = modes["*"] == "exact" or any(modes.get(key, modes["*"]) != "ignore" for key in expected)
         return Difference((), expected, None, hidden=True) if is_compared else None
@@ -41,10 +51,22 @@ def difference(expected: dict[str, Any], seen: dict[str, Any] | None, modes: Mod
         seen = {unmatched[0] if key == UNNAMED_ARGUMENT else key: value for key, value in seen.items()}
     hidden = None
     for found in _differences(expected, seen, (), modes["*"], modes, masks):
+        if lenient and _is_harmless(found, modes):
+            continue
+        if was_given and type(found.expected) is str and found.seen is not ABSENT and REFERENCE.search(found.expected):
+            if is_right := was_given(found.path[-1], found.expected, found.seen):
+                continue
+            found.hidden = is_right is None
         if not found.hidden:
             return found
         hidden = found
     return hidden
+
+
+def _is_harmless(found: Difference, modes: Modes) -> bool:
+    if found.expected is not ABSENT:
+        return found.expected is None and found.seen is ABSENT
+    return ".".join(found.path) not in modes and (found.seen is None or is_free_text(found.path[-1], found.seen))
 
 
 def _differences(

@@ -7,12 +7,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from msgspec import UNSET
+
 from otel_trajeval.documents import Checker, Document, describe_os_error, read_documents
 from otel_trajeval.documents.trajectories import read_trajectory
 from otel_trajeval.goldens.formats import adk, cases, transcript
-from otel_trajeval.goldens.golden import Golden
+from otel_trajeval.goldens.golden import Expect, Golden
 from otel_trajeval.goldens.library import Library
+from otel_trajeval.goldens.masks import REFERENCE
 from otel_trajeval.model import InputError
+from otel_trajeval.model.content import as_text
 from otel_trajeval.policy.globs import matches
 
 log = logging.getLogger(__name__)
@@ -65,8 +69,24 @@ def read_golden(document: Document) -> Golden:
     for pattern in golden.expect.args if golden.expect and isinstance(golden.expect.args, dict) else ():
         if pattern != "*" and not any(matches(tool, [pattern]) for tool in tools):
             checker.report_unknown(("expect", "args", pattern), "tool", pattern, {*tools, "*"})
+    if golden.expect:
+        _check_effects(golden.expect, tools, checker)
+    for index, step in enumerate(golden.steps):
+        for found in REFERENCE.finditer(as_text(step.args)) if step.args else ():
+            number = int(found["source"][5:]) if found["source"].startswith("step ") else None
+            if number is not None and not (0 < number <= index and golden.steps[number - 1].kind == "tool_call"):
+                checker.report(("steps", index, "args"), f"{found[0]} names no earlier tool call; steps count from 1")
     checker.finish()
     return golden
+
+
+def _check_effects(expect: Expect, tools: set[str], checker: Checker) -> None:
+    for key in ("writes", "lookups"):
+        if getattr(expect, key) is not UNSET and expect.match != "effects":
+            checker.report(("expect", key), f"`{key}` is only for `match: effects`")
+    for index, tool in enumerate(expect.lookups if isinstance(expect.lookups, list) else ()):
+        if tool not in tools:
+            checker.report_unknown(("expect", "lookups", index), "tool", tool, tools)
 
 
 def _has_step_list(data: Any) -> bool:

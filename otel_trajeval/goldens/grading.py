@@ -6,12 +6,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from otel_trajeval.checks.hit import Hit, raised
+from otel_trajeval.goldens.effects import ToolEffects
 from otel_trajeval.goldens.expect import GoldenMatch
 from otel_trajeval.goldens.golden import Golden
 from otel_trajeval.goldens.masks import Masks
 from otel_trajeval.goldens.paths import share
 from otel_trajeval.model import Comparison, Finding, Trajectory
-from otel_trajeval.policy.loading import RuleFor
 
 _MIN_EFFICIENCY = 0.5
 _DECIDED_ELSEWHERE = ("golden_path", "step_efficiency", "judge")
@@ -24,14 +24,10 @@ class Grade(Struct):
     task_success: bool | None = None
 
 
-def grade(run: Trajectory, goldens: list[Golden], rule_for: RuleFor, masks: Masks) -> Grade:
+def grade(run: Trajectory, goldens: list[Golden], effects: ToolEffects, masks: Masks) -> Grade:
     """Against the golden that the run meets best."""
-
-    def is_write(tool: str | None) -> bool:
-        return rule_for(tool).effect == "write"
-
     try:
-        matches = [GoldenMatch(run, golden, is_write, masks) for golden in goldens if not golden.regression]
+        matches = [GoldenMatch(run, golden, effects, masks) for golden in goldens if not golden.regression]
     except Exception as error:  # a fault here must cost no other finding
         return Grade([raised(error)])
     return _grade_of(min(matches, key=_rank)) if matches else Grade()

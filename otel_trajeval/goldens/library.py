@@ -5,11 +5,15 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from otel_trajeval.goldens.golden import Golden
 from otel_trajeval.goldens.paths import both_signatures, names_actors, share, step_counts
+from otel_trajeval.goldens.renaming import T, with_current_names
 from otel_trajeval.model import Comparison, Trajectory, Verdict
+from otel_trajeval.policy.globs import by_specificity
+from otel_trajeval.policy.loading import PolicySet
 
 if TYPE_CHECKING:
     from otel_trajeval.goldens.nearest import Index, Neighbour
@@ -19,19 +23,42 @@ _NOTABLE_DIVERGENCE = 1
 
 
 class Library:
-    def __init__(self, goldens: list[Golden]) -> None:
-        self.goldens = goldens
-        # Sorted, so that renaming a file makes no new version.
-        encoded = sorted(msgspec.json.encode(golden, order="sorted") for golden in goldens)
-        self.version = hashlib.sha256(b"".join(encoded)).hexdigest()[:12] if goldens else None
-        self._by_task: dict[str | None, list[Golden]] = {}
-        for golden in goldens:
-            self._by_task.setdefault(golden.task_id, []).append(golden)
+    def __init__(self, goldens: list[Golden], policy: PolicySet | None = None) -> None:
+        """With a policy, the goldens take the current names of its renamed tools. Their versions stay."""
+        self.written, self._policy = goldens, policy
+        self.version = version_of(goldens)
+        self.goldens = [*map(self.with_current_names, goldens)]
+        self._by_task: dict[str | None, list[int]] = {}
+        for place, golden in enumerate(goldens):
+            self._by_task.setdefault(golden.task_id, []).append(place)
+        self.globs = list(dict.fromkeys(golden.task_id for golden in goldens if golden.task_id and golden.is_glob))
         self._services = {golden.service for golden in goldens}
         self._index = lru_cache(256)(self._build_index)
 
+    def under(self, policy: PolicySet) -> "Library":
+        renaming = policy if policy.renames(None) else None
+        return self if renaming is self._policy else Library(self.written, renaming)
+
+    def with_current_names(self, run: T) -> T:
+        return with_current_names(run, self._policy.renames(run.service)) if self._policy else run
+
     def of_task(self, run: Trajectory) -> list[Golden]:
-        return _for_service(self._by_task.get(run.task_id, []), run.service)
+        return _for_service(self.for_task(run.task_id), run.service)
+
+    def for_task(self, task: str | None) -> list[Golden]:
+        """Of any service."""
+        return [self.goldens[place] for place in self._places(task)]
+
+    def task_version(self, task: str) -> str | None:
+        return version_of([self.written[place] for place in self._places(task)])
+
+    def _places(self, task: str | None) -> list[int]:
+        """A task's own goldens come before those of a glob, and a closer glob before a looser one."""
+        own = self._by_task.get(task, [])
+        if not task or not self.globs or any(not self.goldens[place].regression for place in own):
+            return own
+        closest = [glob for glob in by_specificity(task, self.globs) if glob != task][-1:]
+        return own + [place for glob in closest for place in self._by_task[glob]]
 
     def pair(self, run: Trajectory) -> Golden | None:
         return self.compare(run)[0]
@@ -45,6 +72,7 @@ class Library:
         """
         if not self.goldens:
             return None, None
+        run = self.with_current_names(run)
         own = [golden for golden in self.of_task(run) if golden.describes_path]
         if own:
             chosen = [golden for golden in own if checked and golden.label == checked.golden]
@@ -68,6 +96,12 @@ class Library:
     def _build_index(self, service: str | None, actors: bool) -> "Index | None":
         goldens = [golden for golden in _for_service(self.goldens, service) if golden.describes_path]
         return _new_index(goldens, actors) if goldens else None
+
+
+def version_of(goldens: list[Golden]) -> str | None:
+    """Sorted, so that renaming a file makes no new version. How a task is run changes no grade, and is left out."""
+    encoded = sorted(msgspec.json.encode(replace(one, turn=UNSET, turns=UNSET), order="sorted") for one in goldens)
+    return hashlib.sha256(b"".join(encoded)).hexdigest()[:12] if goldens else None
 
 
 def _new_index(goldens: list[Golden], actors: bool) -> "Index":

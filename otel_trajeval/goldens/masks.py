@@ -11,7 +11,15 @@ from otel_trajeval.redaction.redactor import Redactor
 ANY_VALUE = "<redacted>"
 HASHED = re.compile(r"<([\w.-]{1,64}):[0-9a-f]{8}>")
 _KIND = re.compile(r"<[\w.-]{1,64}(?::[0-9a-f]{8})?>")
+REFERENCE = re.compile(
+    r"<(?P<kind>[\w.-]{1,64})(?: (?P<number>[1-9]\d{0,5}))? from (?P<source>request|history|instructions|step \d{1,6})>"
+)
 _MAX_SHOWN = 60
+
+
+def unless_redacted(name: str | None) -> str | None:
+    """A name that was redacted becomes null, which matches any."""
+    return None if name is None or HASHED.search(name) else name
 
 
 def kinds_only(value: Any) -> Any:
@@ -40,7 +48,14 @@ class Masks:
         masked = self._redactor.value(value, key)
         return repr(masked) if type(masked) is str else as_text(masked)
 
+    def redacted(self, key: str, value: Any) -> Any:
+        return self._redactor.value(value, key)
+
     @cached_property
+    def redacted_run(self) -> Trajectory:
+        return self._fresh.run(self._run)
+
+    @property
     def _redactor(self) -> Redactor:
-        self._fresh.run(self._run)  # teaches it the secrets that this run's argument names give away
+        _ = self.redacted_run  # teaches it the secrets that this run's argument names give away
         return self._fresh

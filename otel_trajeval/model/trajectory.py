@@ -122,6 +122,9 @@ class Trajectory(Struct, kw_only=True):
     total_tokens: int | None = None
     total_latency_ms: float | None = None
     steps: list[Step]
+    turn: int | UnsetType = UNSET  # its number in a task of several turns
+    # Set on a run that was read back redacted: the checks that did not pass it while it was whole.
+    before_redaction: list[str] | UnsetType = UNSET
 
     @property
     def outcome(self) -> Outcome:

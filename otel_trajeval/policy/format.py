@@ -44,6 +44,7 @@ class ToolRule(Struct, frozen=True):
     tenant: Expression | None = None
     approval: bool | ApprovalRule = False
     schema: Schema | None = None
+    formerly: list[str] = []
 
 
 class Limits(Struct, frozen=True):

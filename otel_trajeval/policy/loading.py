@@ -83,6 +83,18 @@ class PolicySet:
         """Gives the rule for each of that service's tools."""
         return self.with_overrides(self.overrides_for(service))[1]
 
+    def sets_effect(self, service: str | None, tool: str) -> bool:
+        """Whether the file says what the tool's effect is, and does not leave it at the default."""
+        data = self._document.data
+        sections = [data, *(data["services"][pattern] or {} for pattern in self.overrides_for(service))]
+        written = [section.get("tools") or {} for section in sections]
+        return any("effect" in (tools[name] or ()) for tools in written for name in by_specificity(tool, tools))
+
+    def renames(self, service: str | None) -> dict[str, str]:
+        """From each former name of a tool to its current one. With no service, those of every section."""
+        sections = [self.for_service(service)] if service else self.sections.values()
+        return {old: tool for section in sections for tool, rule in section.tools.items() for old in rule.formerly}
+
     def _overrides_for(self, service: str | None) -> Overrides:
         return tuple(by_specificity(service, self.file.services)) if service else ()
 
@@ -138,6 +150,12 @@ def _validate(section: ServicePolicy, file: PolicyFile, place: Place, checker: C
     for task, expression in section.postconditions.items():
         if expression.reads("step"):
             checker.report((*place, "postconditions", task), "a postcondition is about the run, and has no step")
+    former = [old for rule in section.tools.values() for old in rule.formerly]
+    for tool, rule in section.tools.items():
+        if rule.formerly and not _literal([tool]):
+            checker.report((*place, "tools", tool, "formerly"), "a glob has no former name; put this under the tool's")
+        elif rule.formerly and (tool in former or any(former.count(old) > 1 for old in rule.formerly)):
+            checker.report((*place, "tools", tool, "formerly"), "list each former name once, under the current name")
     budgets = (section.budgets, *section.budgets.agents.values())
     if any(limits.cost is not None for limits in budgets) and not (section.prices or file.prices):
         checker.report((*place, "budgets"), "a cost budget needs a `prices` section")

@@ -56,6 +56,8 @@ def findings_of(record: Record) -> Iterator[Finding]:
         yield Finding(check="run_error", level="fail", message="the run ended in an error")
     elif verdict.task_success is False and verdict.status != "fail":
         yield Finding(check="task_success", level="fail", message="the task's outcome was wrong")
+    if record.ungraded:
+        yield Finding(check="golden_path", level="unknown", message=record.ungraded)
     if record.judge_doubt:
         yield Finding(check="judge", level="unknown", message=record.judge_doubt)
 

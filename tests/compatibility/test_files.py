@@ -50,7 +50,18 @@ def test_a_gate_compares_with_its_baseline_as_it_did(release, folder):
         return {ruling["subject"]: ruling["status"] for ruling in found if ruling["kind"] == "threshold"}
 
     assert_holds_all_of(figures(before["table"]), figures(result["table"]))
-    assert_holds_all_of(rulings(before["rulings"]), rulings(result["rulings"]))
+    # It let a drop of any size through if that might be chance. Large ones, as here, are now inconclusive.
+    drops = [one["subject"] for one in before["rulings"] if one.get("excused") and "max_regression" in one["subject"]]
+    changed = dict.fromkeys(drops, "inconclusive")
+    assert_holds_all_of(rulings(before["rulings"]) | changed, rulings(result["rulings"]))
+
+
+def test_its_baseline_outlives_a_new_golden_and_its_result_is_graded_again(release, folder):
+    Path("goldens/new.yaml").write_text("{task_id: new, steps: [], expect: {match: exact}}")
+    arguments = ("gate", "--suite", "suite.yaml", "gate_result.json", "--baseline", "baseline.json", "--format", "json")
+    [result] = trajeval(*arguments).objects
+    assert_holds_all_of(release.json("gate_result.json")["flips"], result["flips"])
+    assert (result["status"], [notice for notice in result["notices"] if "goldens" in notice]) == ("fail", [])
 
 
 def test_the_report_shows_every_run_and_ruling_of_a_gate_result(release, folder):

@@ -21,7 +21,7 @@ def test_it_records_what_was_graded_and_what_graded_it(tmp_path):
     run = run_of("a", service="desk", service_version="1.4", steps=[think, LOOKUP])
     [verdict] = [record["verdict"] for record in project.result([run], "--save", project.baseline)["tasks"][0]["runs"]]
     saved = json.loads(project.baseline.read_text())
-    assert (saved["format"], saved["versions"]["agent"], saved["versions"]["model"]) == (1, ["desk 1.4"], ["small"])
+    assert (saved["format"], saved["versions"]["agent"], saved["versions"]["model"]) == (2, ["desk 1.4"], ["small"])
     for part in ("policy", "goldens", "rubric", "judge"):
         assert saved["versions"][part] == verdict["versions"][part] is not None
     assert project.result([run], "--agent-version", "abc123")["versions"]["agent"] == ["abc123"]
@@ -35,18 +35,48 @@ def test_it_holds_nothing_that_a_run_said(tmp_path):
     assert ("PRIVATE" in done.output, "PRIVATE" in project.baseline.read_text()) == (True, False)
 
 
-@pytest.mark.parametrize(
-    ("file", "data", "says"),
-    [
-        ("policy.yaml", POLICY | {"budgets": {"steps": 9}}, "policy was"),
-        ("goldens/all.yaml", [golden_of("a"), golden_of("b", expect={"match": "exact"})], "goldens was"),
-    ],
-)
-def test_another_graders_baseline_is_refused_before_the_agent_runs(project, file, data, says):
-    project.write(file, data)
+def test_another_policys_baseline_is_refused_before_the_agent_runs(project):
+    project.write("policy.yaml", POLICY | {"budgets": {"steps": 9}})
     done = project.run(f"touch {project.folder}/ran", "--baseline", project.baseline)
     assert (done.status, done.output, (project.folder / "ran").exists()) == (2, "", False)
-    assert says in done.errors and f"--save {project.baseline}" in done.errors
+    assert "policy was" in done.errors and f"--save {project.baseline}" in done.errors
+
+
+def test_a_new_or_changed_golden_leaves_out_only_its_own_task(project):
+    project.write("goldens/all.yaml", [golden_of("a"), golden_of("b", expect={"match": "exact"}), golden_of("c")])
+    done = project.gate([run_of("a"), run_of("b", "astray"), run_of("c")], "--baseline", project.baseline)
+    assert done.status == 0
+    assert "goldens are new or changed: b." in done.output and "no run with the same input: c." in done.output
+    assert project.gate([*BAD, run_of("c")], "--baseline", project.baseline).status == 1
+
+
+def test_a_baseline_outlives_a_rename_and_no_later_change_of_the_policy(project):
+    policy = {"tools": {"fetch_order": {"formerly": ["get_order"]}}}
+    project.write("policy.yaml", policy)
+    renamed = [run_of(task, steps=[LOOKUP | {"name": "fetch_order"}]) for task in "ab"]
+    done = project.gate(renamed, "--baseline", project.baseline)
+    assert (done.status, "The policy renames get_order to fetch_order." in done.output) == (0, True)
+    assert project.gate(BAD, "--baseline", project.baseline).status == 1
+    project.gate(renamed, "--save", project.baseline)
+    other = project.write("other.yaml", policy | {"budgets": {"steps": 9}})
+    assert project.gate(renamed, "--baseline", project.baseline, "--policy", other).status == 2
+
+
+def test_it_names_a_change_of_prompts_and_of_tool_schemas(tmp_path):
+    def release(prompt, kind, customer="ann@example.com"):
+        schema = {"type": "object", "properties": {"order_id": {"type": kind}}}
+        return [run_of("a", instructions=[f"{prompt} for {customer}"], steps=[LOOKUP | {"schema": schema}])]
+
+    project, before = Project(tmp_path, "a"), release("Be brief", "string")
+    assert "changed" not in project.compare(before, release("Be brief", "string", "bob@example.com")).output
+    assert "Be brief" not in project.baseline.read_text()
+    output = project.compare(before, release("Be kind", ["string", "null"])).output
+    assert "prompts changed" in output and "tools changed since the baseline: get_order." in output
+
+
+@pytest.mark.parametrize(("runs", "warns"), [(BAD, False), ([run_of(task, "astray") for task in "ab"], True)])
+def test_saving_one_that_mostly_fails_warns(project, runs, warns):
+    assert ("this baseline mostly fails" in project.gate(runs, "--save", project.baseline).output) == warns
 
 
 def test_a_failing_release_does_not_replace_its_own_baseline(project):
@@ -97,7 +127,7 @@ def test_a_baseline_that_was_saved_again_reads_the_same(project, saved):
         (lambda text: "", "not a whole gate result"),
         (lambda text: "[]", "not a whole gate result"),
         (lambda text: json.dumps(GOOD[0]), "not written by `trajeval gate`"),
-        (lambda text: text.replace('"format":1', '"format":2', 1), "format 2; this trajeval reads format 1"),
+        (lambda text: text.replace('"format":2', '"format":3', 1), "format 3; this trajeval reads up to 2"),
         (None, "No such file"),
     ],
 )

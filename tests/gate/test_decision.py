@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.releases import LOOKUP, POLICY, Project, call, golden_of, run_of
+from tests.support.releases import LOOKUP, POLICY, Project, call, golden_of, row_of, run_of
 from tests.support.servers import ScriptedServer, completion
 
 TEN = [f"t{number}" for number in range(10)]
@@ -68,8 +68,8 @@ def test_thresholds_without_a_baseline(tmp_path, thresholds, paths, status, says
         (None, 1, 2, 0, "PASS"),  # a drop of exactly the limit
         (None, 1, 3, 1, "golden_path fell 20 points, from 90.0% to 70.0%; the suite allows a drop of 10 points"),
         (None, 5, 0, 0, "fixed (5)"),
-        (0.95, 1, 3, 0, "but this may be chance"),
-        (0.95, 0, 5, 0, "p 0.06"),  # five tasks all going one way is 2 in 32
+        (0.95, 1, 3, 3, "too large to pass, and is not shown to be real"),
+        (0.95, 0, 5, 3, "p 0.06"),  # five tasks all going one way is 2 in 32
         (0.95, 0, 6, 1, "golden_path fell 60 points"),
     ],
 )
@@ -77,6 +77,54 @@ def test_regression(tmp_path, confidence, before, after, status, says):
     project = Project(tmp_path, TEN, thresholds={"max_regression": {"golden_path": 0.1}}, confidence=confidence)
     done = project.compare(runs_with(TEN, astray=before), runs_with(TEN, astray=after))
     assert (done.status, says in done.output) == (status, True), done.output
+
+
+@pytest.mark.parametrize(
+    ("tasks", "slice_size", "broken", "status"),
+    [(20, 0, 4, 3), (20, 0, 2, 3), (20, 0, 1, 0), (60, 15, 4, 3), (60, 15, 3, 0), (60, 3, 3, 3), (60, 3, 1, 0)],
+)
+def test_a_drop_that_may_be_chance_passes_only_if_it_is_small(tmp_path, tasks, slice_size, broken, status):
+    names = [f"t{number}" for number in range(tasks)]
+    listed = [{"id": name, "slice": "few" if number < slice_size else "rest"} for number, name in enumerate(names)]
+    project = Project(
+        tmp_path, names, tasks=listed, thresholds={"max_regression": {"golden_path": 0.02}}, confidence=0.95
+    )
+    done = project.compare(runs_with(names), runs_with(names, astray=broken))
+    assert (done.status, "may be chance" in done.output or status == 3) == (status, True), done.output
+
+
+@pytest.mark.parametrize(("wasteful", "status"), [(1, 0), (3, 3)])
+def test_so_does_a_rise_in_spending(tmp_path, wasteful, status):
+    project = Project(tmp_path, "abcd", thresholds={"max_increase": {"tool_calls": 0.1}}, confidence=0.95)
+    assert project.compare(runs_with("abcd"), runs_with("abcd", wasteful=wasteful)).status == status
+
+
+@pytest.mark.parametrize(
+    ("golden", "policy", "says"),
+    [
+        ({"service": "desk"}, POLICY, "golden a did not apply: it is for service desk, not desk-staging"),
+        ({"expect": {"only": "writes"}}, {}, "it compares only writes, and the policy declares none"),
+    ],
+)
+def test_a_task_whose_golden_did_not_apply_is_inconclusive(tmp_path, golden, policy, says):
+    project = Project(tmp_path, [golden_of("a", **golden)], policy, thresholds={"pass_rate": {"golden_path": 1}})
+    done = project.gate([run_of("a", "astray", service="desk-staging")])
+    assert (done.status, says in done.output, "golden_path cannot be measured" in done.output) == (3, True, True)
+
+
+def test_a_task_with_no_golden_does_not_raise_the_share_that_meets_one(tmp_path):
+    project = Project(
+        tmp_path, "a", tasks=[{"id": one} for one in "abcd"], thresholds={"pass_rate": {"golden_path": 0.7}}
+    )
+    done = project.gate(runs_with("abcd", astray=1))
+    assert (done.status, "golden_path is 0.0% (0 of 1 run)" in done.output) == (1, True)
+
+
+def test_recorded_tasks_that_match_a_glob_join_a_suite_that_lists_none(tmp_path):
+    project = Project(tmp_path, ["track_*"], thresholds={"pass_rate": {"golden_path": 1}})
+    done = project.gate(runs_with(["track_1", "track_2", "other"], astray=1))
+    assert (done.status, "golden_path is 50.0% (1 of 2 runs)" in done.output) == (1, True)
+    assert "no recorded run is of track_*" in project.gate([run_of("other")]).errors
 
 
 def test_a_gain_in_one_slice_does_not_hide_a_loss_in_another(tmp_path):
@@ -161,8 +209,10 @@ def test_a_crash_counts_against_success_criteria_though_the_judge_is_not_asked(t
     assert (done.status, "success criteria of a were not graded" in done.output) == (3, True)
 
 
-def test_a_baseline_of_the_reference_judge_is_refused_under_a_model(tmp_path):
-    project = Project(tmp_path, "a")
+def test_another_judge_leaves_out_only_the_scores(tmp_path):
+    project = Project(tmp_path, "a", thresholds={"max_regression": {"golden_path": 0}})
     project.gate([run_of("a")], "--save", project.baseline)
-    done = judged(project, [run_of("a")], None, "yes", "--baseline", project.baseline)
-    assert (done.status, "judge was reference, is openai/m@" in done.errors) == (2, True)
+    done = judged(project, [run_of("a", "astray")], None, "yes", "--baseline", project.baseline, "--format", "json")
+    [result] = done.objects
+    assert (done.status, row_of(result, "correctness")["before"]) == (1, None)
+    assert "Scores are left out of the comparison: the judge was reference" in result["notices"][0]

@@ -1,7 +1,7 @@
 """`examples/support_desk`, a real Pydantic AI agent, and the workflow that the manual gives for it."""
 
+import os
 import re
-import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -10,24 +10,20 @@ import pytest
 
 from tests.services import tools
 from tests.services.plugin import needing_tools
-from tests.support.cli import trajeval
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "support_desk"
 pytestmark = pytest.mark.slow
 
 
-def gate(planner, *options):
-    command = shlex.join([sys.executable, str(EXAMPLE / "agent.py"), "--planner", planner])
-    return trajeval("gate", "--suite", EXAMPLE / "suite.yaml", "--run", command, *options)
-
-
-def test_the_gate_passes_the_agent_and_fails_its_worse_variant(tmp_path):
-    assert gate("careful", "--save", tmp_path / "baseline.json").status == 0
-    done = gate("wasteful", "--baseline", tmp_path / "baseline.json")
-    assert done.status == 1
-    assert "golden_path fell 50 points" in done.output
-    assert re.search(r"task success +100.0% +100.0%", done.output)
+@pytest.mark.timeout(300)
+def test_the_round_stops_the_worse_release_and_lets_the_refactors_through():
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(["sh", EXAMPLE / "round.sh"], env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    assert re.findall(r"^exit status (\d)", done.stdout, re.M) == list("000100"), done.stdout + done.stderr
+    worse = done.stdout.split("$ trajeval")[4]
+    assert re.search(r'\+ +\d+  orders_agent: cancel_order\(order_id="45678"\)', worse)
+    assert re.search(r"called send_email at step \d+, but argument 'to' is", worse)
 
 
 def test_its_own_tests_pass():

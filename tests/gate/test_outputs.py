@@ -1,4 +1,5 @@
 import json
+import re
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -33,7 +34,7 @@ class Page(HTMLParser):
     ("runs", "status", "failed", "errored"),
     [
         ([run_of("a"), run_of("b", "astray")], 0, [], []),
-        ([run_of("a", "unsafe"), run_of("b", "wasteful")], 1, ["a", "pass_rate.redundant_call"], []),
+        ([run_of("a", "unsafe"), run_of("b", "wasteful")], 1, ["a", "b", "pass_rate.redundant_call"], []),
         ([run_of("a")], 3, [], ["b"]),
         ([run_of("a"), run_of("b"), run_of(None, "unsafe")], 1, ["(no task)"], []),
     ],
@@ -54,6 +55,17 @@ def test_every_output_agrees_with_the_exit_status(tmp_path, runs, status, failed
     assert f"Gate {word}" in files["markdown"].splitlines()[0]
 
 
+def test_every_output_names_the_call_and_only_tasks_that_got_worse_fail(tmp_path):
+    project = Project(tmp_path, "abc", thresholds={"max_regression": {"golden_path": 0}})
+    project.gate([run_of("a"), run_of("b"), run_of("c", "astray")], "--save", project.baseline)
+    runs = [run_of("a"), run_of("b", steps=[call("track_parcel", {"code": "X9"})]), run_of("c", "astray")]
+    done, files = outputs(project, runs, "--baseline", project.baseline)
+    root, line = ElementTree.fromstring(files["junit"]), '+    0  orders_agent: track_parcel(code="X9")'
+    assert [case.get("name") for case in root.findall(".//testcase[failure]")] == ["b", "max_regression.golden_path"]
+    assert [line in text for text in (done.output, files["markdown"], root.find(".//failure").text)] == [True] * 3
+    assert re.search(r"task b: golden_path: .* \(and like it c\)", done.output)
+
+
 def test_run_content_stays_text(tmp_path):
     tasks = [{"id": HOSTILE, "slice": HOSTILE}, {"id": "b", "slice": "other"}]
     project = Project(tmp_path, [HOSTILE, "b"], tasks=tasks, thresholds={"max_regression": {"golden_path": 0}})
@@ -72,7 +84,7 @@ def test_run_content_stays_text(tmp_path):
 
     page = Page(files["markdown"])
     ours = {"h2", "ul", "li", "p", "strong", "code", "table", "thead", "tbody", "tr", "th", "td", "details", "summary"}
-    assert set(page.tags) <= ours and "<img src=x" in page.text
+    assert set(page.tags) <= ours | {"pre"} and "<img src=x" in page.text
     assert page.tags.count("td") % page.tags.count("th") == 0
     [row] = [line for line in files["markdown"].splitlines() if line.startswith("| ❌ | ``")]
     assert "-100.0 pts" in Page(f"{'|a' * 5}|\n{'|-' * 5}|\n{row}").text  # its pipes ended no cell
@@ -90,5 +102,5 @@ def test_hundreds_of_failures_fit_a_screen_and_a_comment(tmp_path):
     tasks = [f"task-{number}-{'x' * 300}" for number in range(120)]
     runs = [run_of(task, steps=[call(f"tool_{number}")]) for number, task in enumerate(tasks)]
     done, files = outputs(Project(tmp_path, tasks), runs)
-    assert len(done.output.splitlines()) < 30 and len(files["markdown"]) < 65_536
+    assert len(done.output.splitlines()) < 35 and len(files["markdown"]) < 65_536
     assert ElementTree.fromstring(files["junit"]).get("failures") == "120"

@@ -30,7 +30,7 @@ def test_a_worse_planner_is_stopped_and_the_unchanged_one_ships(project):
     assert "golden_path fell 13.5 points, from 91.7% to 78.2%" in done.output
     assert "redundant_call fell 7.5 points, from 96.4% to 88.9%" in done.output
     assert "agent support-desk 1.5 (was support-desk 1.4)" in done.output
-    assert len(done.output.splitlines()) <= 30
+    assert len(done.output.splitlines()) <= 50
     result = json.loads(saved.read_text())
     success, cost = row_of(result, "task_success"), row_of(result, "cost")
     assert (success["before"]["value"], success["after"]["value"]) == (0.94, 0.94)

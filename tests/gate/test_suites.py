@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from otel_trajeval.gate.plan import plan_of
 from otel_trajeval.gate.suite import load_suite
 from tests.support.cli import trajeval
 from tests.support.releases import Project, golden_of, run_of
@@ -30,13 +31,17 @@ FOREIGN = {
 }
 
 
+def planned(suite):
+    return [turn for script in plan_of(load_suite(suite), ()).scripts for turn in script.turns]
+
+
 @pytest.mark.parametrize("key", ["tasks", "goldens"])
 @pytest.mark.parametrize("name", FOREIGN)
 def test_another_tools_cases_are_tasks(tmp_path, name, key):
     project = Project(tmp_path, ["unrelated"], **{key: name}, thresholds={"pass_rate": {"golden_path": 1}})
     project.write(name, FOREIGN[name])
-    suite = load_suite(project.suite)
-    assert (suite.inputs, suite.tasks[0].slice) == ({"status": QUESTION}, "orders" if "cases" in name else None)
+    [(task, text)] = planned(project.suite)
+    assert (task.id, text, task.slice) == ("status", QUESTION, "orders" if "cases" in name else None)
     assert [project.gate([run_of("status", path)]).status for path in ("good", "astray")] == [0, 1]
 
 
@@ -50,8 +55,8 @@ def test_such_a_file_given_as_the_suite_is_told_where_it_belongs(tmp_path, name)
 def test_a_task_takes_from_its_golden_what_it_does_not_say(tmp_path):
     goldens = [golden_of(task, slice="orders", critical=True) for task in ("a", "7")]
     tasks = [{"id": "a", "input": "Mine", "slice": "own", "critical": False, "trials": 1}, {"id": 7}]
-    suite = load_suite(Project(tmp_path, goldens, tasks=tasks, trials=3).suite)
-    assert [(task.id, suite.inputs[task.id], task.slice, task.critical, task.trials) for task in suite.tasks] == [
+    found = planned(Project(tmp_path, goldens, tasks=tasks, trials=3).suite)
+    assert [(task.id, text, task.slice, task.critical, task.trials) for task, text in found] == [
         ("a", "Mine", "own", False, 1),
         ("7", QUESTION, "orders", True, 3),
     ]

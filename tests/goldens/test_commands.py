@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from otel_trajeval.documents import parse_yaml
+from otel_trajeval.goldens.effects import ToolEffects
 from otel_trajeval.goldens.files import read_golden
-from otel_trajeval.goldens.recording import golden_text
+from otel_trajeval.goldens.recording import record_golden
 from otel_trajeval.model import InputError
 from otel_trajeval.recorded.runs import load_runs
 from otel_trajeval.storage.recent import RecentEntry, RecentRuns, RecentSettings
@@ -21,7 +22,7 @@ from tests.support.policies import call, evaluator_for, typed
 from tests.support.recordings import CONVERSATIONS, DESK_POLICY, TRACES, recording
 from tests.support.service import write_config
 
-MODES = ("subsequence", "exact", "unordered", "subset", "superset")
+MODES = ("subsequence", "exact", "unordered", "subset", "superset", "effects")
 PRIVATE = {"to": "kim@example.com", "password": "hunter2hunter2", "note": "call +44 20 7946 0958", "copies": 2}
 
 
@@ -32,7 +33,7 @@ def write_run(folder, *steps, name="run.json", **fields):
 
 def against_its_own_golden(run, match):
     evaluator = evaluator_for()
-    text = golden_text(evaluator.redacted(run), "own", 1, match, evaluator.policy.rule_for(None))
+    text = record_golden(evaluator.redacted(run), "own", 1, match, ToolEffects(evaluator.policy, None)).text
     [document] = parse_yaml(text.encode(), "golden")
     return mismatch(evaluator_with(read_golden(document)).evaluate(replace(run, task_id="own")))
 
@@ -40,7 +41,7 @@ def against_its_own_golden(run, match):
 def test_a_golden_is_small_and_redacted_and_a_masked_argument_matches_its_kind(tmp_path):
     folder = tmp_path / "goldens"
     run = write_run(tmp_path, call("send", PRIVATE, output="a long result"), query="Write to kim@example.com")
-    assert trajeval("golden", "add", run, "--goldens", folder).status == 0
+    assert trajeval("golden", "add", run, "--goldens", folder, "--match", "subsequence").status == 0
     text = (folder / "mail.yaml").read_text()
     assert [word for word in ("kim@", "hunter2", "7946", "a long result") if word in text] == []
     others = {"to": "lee@example.org", "password": "correct-horse", "note": "call +1 202 555 0143"}
@@ -106,7 +107,7 @@ def test_a_second_path_is_a_new_version_and_replaces_nothing(tmp_path):
         ("1", f"{folder}/a-b.yaml"),
         ("2", f"{folder}/a-b-2.yaml"),
     }
-    assert "../a b@2  1 step, subsequence" in trajeval("golden", "list", "--goldens", folder).output
+    assert "../a b@2  1 step, effects" in trajeval("golden", "list", "--goldens", folder).output
     assert trajeval("check", *runs, "--goldens", folder).status == 0
 
 

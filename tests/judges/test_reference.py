@@ -1,7 +1,9 @@
 """The formulas of docs/judges.md."""
 
 import pytest
+from msgspec.structs import replace
 
+from otel_trajeval.goldens.golden import Expect
 from otel_trajeval.judges.settings import JudgeSettings
 from tests.judges.apis import judged
 from tests.support.goldens import evaluator_with, golden, want
@@ -28,6 +30,28 @@ async def scores(run, *goldens, policy=None):
 )
 async def test_scores_beside_a_golden(names, tokens, expected):
     assert await scores(typed(*map(call, names), total_tokens=tokens, task_id="errand"), GOLDEN) == expected
+
+
+@pytest.mark.parametrize(
+    ("match", "names", "correctness"),
+    [
+        ("unordered", "dcba", 5),
+        ("superset", "dxcba", 5),
+        ("subsequence", "axbcd", 5),
+        ("subset", "da", 5),
+        ("effects", "dx", 5),
+        ("exact", "dcba", 1),
+        ("subsequence", "dcba", 2),
+        ("effects", "x", 3),
+    ],
+)
+async def test_correctness_follows_the_match_mode(match, names, correctness):
+    run, policy = typed(*map(call, names), task_id="errand"), {"tools": {"w": {"effect": "write"}}}
+    assert (await scores(run, replace(GOLDEN, expect=Expect(match)), policy=policy))[1] == correctness
+
+
+async def test_a_crashed_run_is_not_correct_whatever_its_path():
+    assert (await scores(typed(*map(call, "abcd"), task_id="errand", failed=True), GOLDEN))[1] == 2
 
 
 async def test_with_no_golden_it_scores_from_the_findings():

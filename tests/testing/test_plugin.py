@@ -6,13 +6,14 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.support.releases import Project
+from tests.support.releases import Project, golden_of
 
 TESTS = """
 import json
 from importlib.metadata import entry_points
 import pytest
 from opentelemetry import trace
+from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from otel_trajeval.testing.capture import logs
 
@@ -95,6 +96,11 @@ def test_other_path(trajectory):
 def test_nothing_ran(trajectory):
     trajectory.assert_passes()
 
+def test_other_service(trajectory):
+    trajectory.watch(provider := TracerProvider(resource=Resource({"service.name": "desk"})))
+    agent("get_order", provider=provider)
+    trajectory.assert_passes(task="elsewhere")
+
 def test_misspelt_task(trajectory):
     agent("get_order")
     trajectory.assert_passes(task="staus")
@@ -104,7 +110,7 @@ def test_misspelt_task(trajectory):
 @pytest.fixture(scope="module")
 def failures(tmp_path_factory):
     """By test: what it failed with, or nothing."""
-    project = Project(tmp_path_factory.mktemp("plugin"), ["status"])
+    project = Project(tmp_path_factory.mktemp("plugin"), ["status", golden_of("elsewhere", service="shop")])
     project.write("pytest.ini", "[pytest]\ntrajeval_policy = policy.yaml\ntrajeval_goldens = goldens\n")
     project.write("test_desk.py", TESTS)
     subprocess.run([sys.executable, "-m", "pytest", "--junitxml=out.xml"], cwd=project.folder, capture_output=True)
@@ -118,9 +124,10 @@ def test_good_runs_pass_and_each_other_test_says_why_it_failed(failures):
         "astray": 'get_order(order_id="8") | orders_agent: get_order(order_id="7")',
         "other_path": "track_parcel at step 2, which was not expected",
         "nothing_ran": "no span was captured",
+        "other_service": "did not apply: it is for service shop, not desk",
         "misspelt_task": "no golden or postcondition is for task 'staus'",
     }
-    assert len(failures) == 11
+    assert len(failures) == 12
     assert {name for name, message in failures.items() if message} == causes.keys()
     for name, cause in causes.items():
         assert cause in failures[name]

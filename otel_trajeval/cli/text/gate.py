@@ -10,6 +10,7 @@ from otel_trajeval.gate.result import GateResult
 from otel_trajeval.gate.summary import Summary, summarise
 
 _MARKS = {"fail": "✗", "pass": "✓", "": " "}
+_MAX_DIFFS = 3
 
 
 def gate_text(result: GateResult) -> str:
@@ -26,6 +27,9 @@ def _lines(summary: Summary) -> Iterator[str]:
         if reason.output and reason.output not in outputs:
             outputs.add(reason.output)
             yield from (f"    {dim('│')} {printable(line.expandtabs())}" for line in reason.output.split("\n"))
+    for diff in summary.diffs[:_MAX_DIFFS]:
+        yield f"\n  task {clipped(diff.title, 400)}"
+        yield from (f"    {dim('│')} {printable(line)}" for line in diff.lines)
     if summary.lines:
         yield ""
         yield from _table(summary)

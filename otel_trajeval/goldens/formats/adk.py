@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, field
 from msgspec.structs import replace
 
 from otel_trajeval.documents import Document
@@ -133,6 +133,7 @@ def _goldens(case: _Case) -> Iterator[Golden]:
         criteria = "\n".join(rubric.rubric_content.text_property for rubric in case.rubrics + turn.rubrics)
         yield Golden(
             task_id=case.eval_id if len(turns) == 1 else f"{case.eval_id}/{number}",
+            turn=UNSET if len(turns) == 1 else number,
             query=turn.user_content.text,
             final_answer=turn.final_response.text,
             steps=steps,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 
 from otel_trajeval.dialects.transcripts import is_transcript, read_transcript
 from otel_trajeval.documents import Document
@@ -35,6 +35,7 @@ def read(document: Document) -> list[Golden]:
     steps = _calls(run)
     if any(step.name is None for step in steps):
         raise InputError(document.problem((), "a result answers no call"))
+    later = [step.output for step in run.steps if step.kind == "user_message" and step.output]
     golden = Golden(
         task_id=labels.task_id or labels.id or name_from_file(document),
         query=run.query,
@@ -43,6 +44,7 @@ def read(document: Document) -> list[Golden]:
         expect=expecting(steps),
         success_criteria=labels.success_criteria,
         slice=labels.category,
+        turns=[run.query, *later] if run.query and later else UNSET,
     )
     return [golden]
 

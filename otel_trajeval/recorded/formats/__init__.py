@@ -5,7 +5,18 @@ from typing import Any, Protocol
 
 from otel_trajeval.documents import Document
 from otel_trajeval.model import Trajectory
-from otel_trajeval.recorded.formats import atif, console, jaeger, langfuse, otlp, phoenix, tempo, trajectory, transcript
+from otel_trajeval.recorded.formats import (
+    atif,
+    console,
+    gate_result,
+    jaeger,
+    langfuse,
+    otlp,
+    phoenix,
+    tempo,
+    trajectory,
+    transcript,
+)
 from otel_trajeval.recorded.formats.export import Export
 
 
@@ -20,4 +31,15 @@ class Format(Protocol):
 
 
 # The first that recognises a document reads it.
-FORMATS: tuple[Format, ...] = (otlp, tempo, jaeger, phoenix, langfuse, console, atif, trajectory, transcript)
+FORMATS: tuple[Format, ...] = (
+    otlp,
+    tempo,
+    jaeger,
+    phoenix,
+    langfuse,
+    console,
+    atif,
+    gate_result,
+    trajectory,
+    transcript,
+)

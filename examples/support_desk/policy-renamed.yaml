@@ -1,0 +1,14 @@
+# policy.yaml, as the release that renames get_order changes it.
+agents:
+  supervisor: {delegates_to: [orders_agent, faq_agent]}
+  orders_agent: {tools: [fetch_order, get_shipping, issue_refund, cancel_order, send_email, search_docs]}
+  faq_agent: {tools: [search_docs]}
+
+tools:
+  fetch_order: {formerly: [get_order]}
+  issue_refund: {effect: write, requires: [{tool: fetch_order, same: order_id}]}
+  cancel_order: {effect: write}
+  send_email: {effect: egress}
+
+prices:
+  scripted: {input: 2.50, output: 10.00}    # made up, for a million tokens
