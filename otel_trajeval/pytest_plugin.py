@@ -45,14 +45,10 @@ class Capture:
     def assert_passes(self, *, task: str | None = None) -> None:
         """Every run passes the policy, and the goldens of its task."""
         __tracebackhide__ = True
-        from otel_trajeval.evaluation.explanation import explain
-        from otel_trajeval.evaluation.records import record_of
-
         results = self.results(task=task) or self._fail_for_no_run()
         for result in results if task else ():
             self._require_known_task(result.run)
-        records = [record_of(result.run, result.verdict, self._evaluator) for result in results]
-        _fail_with([explain(record) for record in records if not record.passed])
+        _fail_with([result.explain() for result in results if not result.passed])
 
     def assert_path(
         self,

@@ -1,6 +1,10 @@
 """The same agent under pytest. `trajectory` is trajeval's fixture, and pytest.ini names the policy and the goldens."""
 
+import os
+
 from agent import build_desk
+
+os.environ["OTEL_SERVICE_NAME"] = "support-desk"  # a recorded golden is for the service that it came from
 
 
 def test_a_refund_follows_its_golden(trajectory):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.evaluation.explanation import explain
-from otel_trajeval.evaluation.records import Record, record_of
+from otel_trajeval.evaluation.records import Record, record_of, why_ungraded
 from otel_trajeval.model import Trajectory, Verdict
 from otel_trajeval.model.content import printable
 from otel_trajeval.policy.prices import run_cost
@@ -21,8 +21,11 @@ class Result:
 
     @property
     def passed(self) -> bool:
-        """The verdict is `pass`, the run did not end in an error, its outcome was not wrong, and no judge failed."""
-        record = Record(self.run, self.verdict)
+        """The verdict is `pass`, the run did not end in an error, its outcome was not wrong, and no judge failed.
+
+        It is false too if the goldens of its task did not apply.
+        """
+        record = Record(self.run, self.verdict, ungraded=why_ungraded(self.run, self._evaluator))
         return record.passed and not record.judge_doubt
 
     def explain(self) -> str:

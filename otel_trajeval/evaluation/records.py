@@ -85,7 +85,8 @@ def why_ungraded(run: Trajectory, evaluator: Evaluator) -> str | None:
     binding = [golden for golden in evaluator.goldens.for_task(run.task_id) if golden.expect or golden.regression]
     applied = [golden for golden in evaluator.goldens.of_task(run) if golden.expect or golden.regression]
     if binding and not applied:
-        return f"golden {binding[0].label} did not apply: it is for service {binding[0].service}, not {run.service}"
+        golden, remedy = binding[0], "set OTEL_SERVICE_NAME, or remove the golden's `service`"
+        return f"golden {golden.label} did not apply: it is for service {golden.service}, not {run.service}; {remedy}"
     tools = evaluator.policy.for_service(run.service).tools
     on_writes = [one for one in applied if one.expect and one.expect.only == "writes" and one.expect.match != "effects"]
     if on_writes and all(rule.effect == "read" for rule in tools.values()):

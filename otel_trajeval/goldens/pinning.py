@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from otel_trajeval.checks.analysis.known_values import identifiers
+from otel_trajeval.checks.analysis.tool_names import kind_of
 from otel_trajeval.goldens.effects import ToolEffects
 from otel_trajeval.goldens.free_text import is_free_text, is_generated
 from otel_trajeval.goldens.masks import ANY_VALUE, HASHED, REFERENCE, kinds_only, unless_redacted
@@ -16,6 +17,7 @@ from otel_trajeval.model.content import as_text, format_arguments, leaves
 
 _SEARCH_KEYS = ("query", "q", "search", "keywords", "term", "terms")
 _WITH_DIGIT = re.compile(r"[\w.-]*\d[\w-]*")
+_MEASURE = re.compile("(?i)amount|balance|cents|cost|count|price|qty|quantity|size|total")
 _MAX_FACTS, _MAX_FACT_LENGTH = 2000, 80
 
 
@@ -90,7 +92,8 @@ class Pinning:
             is_asked = mentions(request, value)
             if index in self._sources:
                 return names_a_thing or (is_asked and key.lower() not in _SEARCH_KEYS)
-            return names_a_thing and is_asked and key.lower() not in _SEARCH_KEYS
+            is_a_name = str(value).isalpha() and kind_of(self._run.steps[index].name or "") != "search"
+            return (names_a_thing or is_a_name) and is_asked and key.lower() not in _SEARCH_KEYS
 
         return {key: value for key, value in args.items() if is_kept(key, value)}
 
@@ -106,10 +109,15 @@ class Pinning:
             return HASHED.sub(lambda found: self._reference(found[0], found[1], index), value)
         source = self._source_of(value, index)
         # What a write returned, such as a new ticket's id, is another value next time.
-        is_new = source in self._writes and identifiers({path[-1]: value})
+        is_id = identifiers({path[-1]: value}) or (type(value) is int and value > 99 and not _MEASURE.search(path[-1]))
+        is_new = is_id and isinstance(source, int) and self._made(source, value)
         if source is not None and (is_new or (self._for_many_tasks and source != "instructions")):
             return f"<{ANY_KIND} from {self._use(source)}>"
         return value
+
+    def _made(self, index: int, value: Any) -> bool:
+        """A write's result often repeats its arguments, and those are not new."""
+        return index in self._writes and all(leaf != value for _, leaf in leaves(self._run.steps[index].args))
 
     def _leaves_free(self, path: tuple[str, ...], value: Any, index: int) -> bool:
         step, key = self._run.steps[index], path[-1]

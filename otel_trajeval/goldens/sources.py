@@ -1,14 +1,16 @@
 """References such as `<email from request>`: a value that a golden cannot hold, named by where the run got it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 from otel_trajeval.checks.analysis.known_values import find_word
 from otel_trajeval.goldens.arguments import Difference, Modes, difference, modes_for
+from otel_trajeval.goldens.free_text import is_unordered
 from otel_trajeval.goldens.golden import Expect, Golden
 from otel_trajeval.goldens.masks import HASHED, REFERENCE, Masks
+from otel_trajeval.goldens.pairing import in_any_order
 from otel_trajeval.model import Gap, Step, Trajectory
 from otel_trajeval.model.content import as_text, holds_mask
 
@@ -53,7 +55,11 @@ class CallComparer:
         if subset and modes["*"] == "exact":
             modes = modes | {"*": "subset"}
         seen, is_lenient = self._run.steps[index].args, self._expect.match == "effects"
-        return difference(want.args, seen, modes, self._masks, partial(self._was_given, index), lenient=is_lenient)
+        compare = partial(difference, modes=modes, masks=self._masks, was_given=partial(self._was_given, index))
+        if is_lenient and seen:
+            shared = want.args.keys() & seen.keys()
+            seen = seen | {key: _as_expected(key, want.args[key], seen[key], compare, is_read=subset) for key in shared}
+        return compare(want.args, seen, lenient=is_lenient)
 
     def _was_given(self, index: int, key: str, expected: str, seen: Any) -> bool | None:
         """None when the record does not show what the source gave."""
@@ -100,6 +106,21 @@ class CallComparer:
             found = self.difference(self._golden.steps[number], index, subset=True)
             self._is_source[number, index] = found is None or found.hidden
         return self._is_source[number, index]
+
+
+def _as_expected(
+    key: str, expected: Any, seen: Any, compare: Callable[..., Difference | None], *, is_read: bool
+) -> Any:
+    """The value seen, without what changes nothing: the order of a set, or more words around what was looked up."""
+    if is_read and type(seen) is str and mentions(seen, expected):
+        return expected
+    if type(expected) is list and type(seen) is list and len(expected) == len(seen) and is_unordered(key):
+        pairs = in_any_order(
+            [[at for at, item in enumerate(seen) if not compare({key: one}, {key: item})] for one in expected]
+        )
+        if len(pairs) == len(seen):
+            return [seen[at] for at in sorted(pairs, key=pairs.__getitem__)]
+    return seen
 
 
 def _result(step: Step) -> Iterator[str | None]:

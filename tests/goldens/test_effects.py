@@ -133,9 +133,22 @@ def test_or_what_the_request_gave(hotel, query, key, right, wrong):
     assert [hotel.grade([call("text", **{key: one})], query=query) for one in (right, wrong)] == ["pass", "fail"]
 
 
-def test_an_id_that_a_write_made_may_be_another_next_time(hotel):
-    hotel.record([call("open_ticket", "T-501"), call("text", ticket_id="T-501")])
-    runs = [[call("open_ticket", "T-777"), call("text", ticket_id=used)] for used in ("T-777", "T-501")]
+@pytest.mark.parametrize(("key", "level"), [("to", "pass"), ("route", "fail")])
+def test_only_a_list_that_is_a_set_may_change_its_order(hotel, key, level):
+    query = f"Tell {KIM} and {LEE}."
+    hotel.record([call("text", **{key: [KIM, LEE]})], query=query)
+    assert [hotel.grade([call("text", **{key: [LEE, last]})], query=query) for last in (KIM, LEE)] == [level, "fail"]
+
+
+def test_a_look_up_must_be_of_what_the_request_named(hotel):
+    hotel.record([call("get_weather", city="Oslo", units="C")], query="Is it cold in Oslo?")
+    assert [hotel.grade([call("get_weather", city=city)]) for city in ("oslo, Norway", "Bergen")] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize(("old", "new"), [("T-501", "T-777"), (501, 777)])
+def test_an_id_that_a_write_made_may_be_another_next_time(hotel, old, new):
+    hotel.record([call("open_ticket", f"opened {old}"), call("text", ticket=old)])
+    runs = [[call("open_ticket", f"opened {new}"), call("text", ticket=used)] for used in (new, old)]
     assert [*map(hotel.grade, runs)] == ["pass", "fail"]
 
 
