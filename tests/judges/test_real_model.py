@@ -27,7 +27,9 @@ def ollama(tmp_path):
     environment = {"OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1", "HOME": str(tmp_path)}
     with Program(tmp_path, port, [binary, "serve"], environment) as server:
         # With no penalty, so small a model repeats itself until it is cut off.
-        (tmp_path / "Modelfile").write_text(f"FROM {weights}\nPARAMETER repeat_penalty 1.3\nPARAMETER seed 1\n")
+        # One thread, because several spin while they wait for each other on a busy machine.
+        parameters = "PARAMETER repeat_penalty 1.3\nPARAMETER seed 1\nPARAMETER num_thread 1\n"
+        (tmp_path / "Modelfile").write_text(f"FROM {weights}\n{parameters}")
         subprocess.run([binary, "create", "small"], cwd=tmp_path, env=environment, check=True, capture_output=True)
         yield server
         server.stop()  # gently, so that it ends the process that holds the model
