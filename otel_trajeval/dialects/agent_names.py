@@ -13,6 +13,7 @@ _STOCK_NAMES: Final = frozenset(
     for name in (
         *("agent", "Agent workflow", "AgentExecutor", "LangGraph", "react_agent", "Strands Agents"),
         *("ClaudeAgentSDK.query", "ClaudeAgentSDK.Agent", "ToolCallingAgent", "CodeAgent", "FunctionAgent"),
+        "ReAct.forward",
     )
 )
 _METHOD: Final = re.compile(r"\.(?:a?run\w*|a?invoke|a?forward|__call__|agent|workflow|task)$")
@@ -24,8 +25,25 @@ def is_nameless(node: Node, names: EvidenceNames) -> bool:
     return key is None or (key in _STOCK_NAMES and key not in names.agents)
 
 
+def _drop_stock_labels(nodes: list[Node], names: EvidenceNames) -> None:
+    """A call that repeats the stock name of the agent span around it belongs to whoever that span turns out to be."""
+    stock = {node.agent for node in nodes if node.role == "agent" and node.agent and is_nameless(node, names)}
+    if not stock:
+        return
+    around = {node.span.span_id: node.agent for node in nodes if node.role == "agent"}
+    for node in sorted(nodes, key=lambda node: (node.start, -node.span.end)):
+        if node.role != "agent":
+            name = around[node.span.span_id] = around.get(node.parent_id)
+            if name in stock and node.agent == name:
+                node.agent = None
+
+
 def name_by_spans(nodes: list[Node], names: EvidenceNames) -> None:
     """A plain span that bears a listed name is that agent, if it is the nearest around a call that names none."""
+    _drop_stock_labels(nodes, names)
+    for node in nodes:
+        if node.role == "agent" and node.span.name.endswith("forward"):  # named for its class, as `OrdersAgent`
+            node.agent = names.agents.get(name_key(node.agent), node.agent)
     plain = [node for node in nodes if node.role == "other"] if names.agents else []
     listed = {node: name for node in plain if (name := _listed_name(node.span.name, names))}
     if not listed:

@@ -28,11 +28,13 @@ class EvidenceNames:
         agents: Iterable[str] = (),
         tools: Iterable[str] = (),
         gated_tools: Iterable[str] = (),
+        tool_globs: Iterable[str] = (),
     ) -> None:
         """`own` maps a fact, or `state.<key>`, to a team's attribute. `agents` and `tools` are those that it names."""
         self.has_own = bool(own)
         self.agents = {name_key(name): name for name in agents}
         self.tools = frozenset(tools)
+        self.tool_globs = tuple(tool_globs)
         self.gated_tools = frozenset(gated_tools)  # a run is expected to pause on a request for one of these
         self.keys = {fact: (*([own[fact]] if fact in own else []), f"trajeval.{fact}") for fact in get_args(Fact)}
         self.state = {fact.removeprefix("state."): key for fact, key in own.items() if fact.startswith("state.")}

@@ -13,7 +13,7 @@ _CALL_ENVELOPE: Final = frozenset({"args", "kwargs", "sanitize_inputs_outputs"})
 _INJECTED_OBJECT: Final = re.compile(r"<[\w.]+ object at 0x[0-9a-f]+>")
 # Two patterns, because one that opens with a fixed character is found far faster.
 _ENVELOPE_KEY: Final = re.compile(r'"(?:tool_call_id|raw_output|isError|is_error|error)"')
-_ENVELOPE_START: Final = re.compile(r'\{\s*"output"|\[\s*\{\s*"t(?:ext|ype)"|"')
+_ENVELOPE_START: Final = re.compile(r'\{\s*"(?:output"|type":\s*"text")|\[\s*\{\s*"t(?:ext|ype)"|"')
 _TOOL_MESSAGE: Final = re.compile(rf"content=({STRING}) ")
 _ERROR_TEXT: Final = re.compile(
     r"\s*(?:\w*(?:Error|Exception)|ERROR|error):|Error (?:executing|invoking|running|calling)\b"
@@ -97,6 +97,8 @@ def _unwrap(value: dict[str, Any]) -> tuple[Any, bool]:
     failed = value.get("isError") is True or value.get("is_error") is True
     if "raw_output" in value:
         return value.get("blocks") or value.get("content") or value["raw_output"], failed
+    if value.keys() == {"type", "text"} and value["type"] == "text":  # an MCP result's only block
+        return value["text"], False
     if "isError" in value and "content" in value:
         return value["content"], failed
     # A large object with an `error` field is a record of something else, such as a job.

@@ -30,7 +30,7 @@ from otel_trajeval.dialects.nodes import read_nodes
 from otel_trajeval.dialects.requests import lacks_result, pair_requests, settle_requests
 from otel_trajeval.dialects.retrievals import retrieval_steps
 from otel_trajeval.dialects.steps import agent_step, message_step, model_step, tool_step
-from otel_trajeval.dialects.tool_calls import is_only_served, read_tool_calls
+from otel_trajeval.dialects.tool_calls import is_only_served, read_tool_calls, use_listed_names
 from otel_trajeval.dialects.tree import Node, Tree, build_tree, earliest_and_latest
 from otel_trajeval.dialects.unread import add_unread_gaps, proposals, unknown_run
 from otel_trajeval.dialects.usage import usage_of
@@ -131,6 +131,7 @@ def read_run(
         run.query, opening.shown = None if limit.cut(run.query) else run.query, False
     run.gaps += _detail_gaps(run, opening, any(_hears_the_user(model) for model in models), limit)
     add_unread_gaps(run, every_node, models)
+    use_listed_names(run, calls, names)
     awaits_spans = not _SPANS_MAY_COME.isdisjoint(gaps) or Gap.SUB_AGENT in run.gaps
     return Reading(run, every_node, awaits_spans, is_part_of_a_loop(nodes, models, opening.is_resumed))
 

@@ -1,17 +1,24 @@
 """Tool spans to tool calls. One call is often recorded by several spans."""
 
 import re
+from fnmatch import fnmatchcase
 from typing import Final
 
 from otel_trajeval.dialects import frameworks
 from otel_trajeval.dialects.calls import ToolCall, overlap
+from otel_trajeval.dialects.evidence import EvidenceNames
 from otel_trajeval.dialects.failures import brief, error_of, error_type_of, exception_of, is_interrupted
+from otel_trajeval.dialects.frameworks.framework import BARE_NAME, IS_PLUMBING
 from otel_trajeval.dialects.payloads import read_arguments, read_result, recorded_payloads
 from otel_trajeval.dialects.refusals import read_refusal
 from otel_trajeval.dialects.tree import Node, by_start
 from otel_trajeval.dialects.values import as_name, words
+from otel_trajeval.dialects.vocabularies.openllmetry import MCP_SCOPE
+from otel_trajeval.dialects.vocabularies.vocabulary import SPAN_NAME
+from otel_trajeval.model import Trajectory
 
 _AROUND_NAME: Final = re.compile(r"^(?:execute_tool|(?:MCP \w+ )?tools/call|ai\.toolCall)\b\s*|\.tool$")
+_MCP_PREFIX: Final = re.compile(r"^mcp_.+?__")
 _MAX_CONCURRENT: Final = 64  # how far back a twin is sought
 
 
@@ -39,7 +46,7 @@ def read_tool_calls(nodes: list[Node]) -> dict[Node, ToolCall]:
 
 
 def is_mcp(node: Node) -> bool:
-    return node.span.has("mcp.method.name")
+    return node.span.has("mcp.method.name") or node.span.scope.startswith(MCP_SCOPE)
 
 
 def is_only_served(nodes: list[Node]) -> bool:
@@ -56,9 +63,37 @@ def same_tool(first: str | None, second: str | None) -> bool:
     return first == second or (bool(shorter) and longer[-len(shorter) :] == shorter)
 
 
+def use_listed_names(run: Trajectory, calls: list[ToolCall], names: EvidenceNames) -> None:
+    """A policy may list a tool by its server's name for it. One that speaks of the prefixed name has its way."""
+    renamed: dict[str | None, str] = {}
+    for call in calls if names.tools else ():
+        name = call.name
+        if name is None or name in names.tools or name in renamed or call.is_handoff:
+            continue
+        bare = next((bare for bare in _bare_names(call, name) if bare in names.tools), None)
+        if bare and not any(fnmatchcase(name, glob) and not fnmatchcase(bare, glob) for glob in names.tool_globs):
+            renamed[name] = bare
+    for step in (*run.steps, *run.history) if renamed else ():
+        if step.kind in ("tool_call", "approval"):
+            step.name = renamed.get(step.name, step.name)
+
+
+def _bare_names(call: ToolCall, name: str) -> list[str | None]:
+    """Only what the spans show: `admin_refund` is no `refund` by its spelling alone."""
+    nodes = (call.node, *call.twins) if call.node else ()
+    return [
+        *[_name_of(node) if is_mcp(node) else node.derived.get(BARE_NAME) for node in nodes],
+        _MCP_PREFIX.sub("", name),
+    ]
+
+
+def _name_of(node: Node) -> str | None:
+    title = node.derived.get(SPAN_NAME, node.span.name)
+    return as_name(node.first_text(node.keys.tool_name) or _AROUND_NAME.sub("", title))
+
+
 def _read_call(node: Node) -> ToolCall:
-    span, keys = node.span, node.keys
-    name = as_name(node.first_text(keys.tool_name) or _AROUND_NAME.sub("", span.name))
+    span, keys, name = node.span, node.keys, _name_of(node)
     arguments, result = recorded_payloads(node)
     if result in ("{}", None) and arguments == "{}" and frameworks.hides_content_as_empty(span):
         arguments = result = None
@@ -71,7 +106,7 @@ def _read_call(node: Node) -> ToolCall:
     call.output, call.error, call.args_are_named = output, error, args_are_named
 
     own_frameworks = frameworks.frameworks_of(span.scope)
-    if frameworks.is_plumbing(own_frameworks, name):
+    if frameworks.is_plumbing(own_frameworks, name) or node.derived.get(IS_PLUMBING):
         call.state = "plumbing"
     elif node.meets(keys.denied):
         call.state = "denied"

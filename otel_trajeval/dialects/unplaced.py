@@ -26,7 +26,7 @@ def _by_spelling(spellings: dict[str, str]) -> dict[str, str]:
 _FIELDS: Final = _by_spelling(
     {
         "kind": "type kind op operation operationname category",
-        "tool": "tool toolname toolcallname toolusename functioncallname",
+        "tool": "tool toolname toolcallname toolusename functionname functioncallname",
         "name": "name",
         "model": "model modelname modelid llm",
         "input_tokens": "inputtokens prompttokens tokensin tokensinput tokensprompt",

@@ -45,6 +45,12 @@ _KNOWN = {
             {"actors": "Pass functionId: '<agent>' in each call's telemetry option."},
         ),
     ),
+    "agent_framework": Instrumentation("Microsoft Agent Framework", "Set ENABLE_SENSITIVE_DATA=true."),
+    "semantic_kernel.*": Instrumentation(
+        "Semantic Kernel",
+        "Set SEMANTICKERNEL_EXPERIMENTAL_GENAI_ENABLE_OTEL_DIAGNOSTICS_SENSITIVE=true, and export its logs too.",
+    ),
+    "opentelemetry.instrumentation.anthropic": Instrumentation("OpenLLMetry", "Set TRACELOOP_TRACE_CONTENT=true."),
     "langsmith": Instrumentation(
         "LangSmith",
         "Set LANGSMITH_HIDE_INPUTS=false and LANGSMITH_HIDE_OUTPUTS=false, and pass no hide_ option to its Client.",

@@ -73,7 +73,7 @@ class Evaluator:
         self.policy = policy = checks.policy
         self.goldens = self._goldens
         self._names = EvidenceNames(
-            policy.file.attributes, policy.agent_names, policy.tool_names, policy.gated_tool_names
+            policy.file.attributes, policy.agent_names, policy.tool_names, policy.gated_tool_names, policy.tool_globs
         )
         self._classifier = Classifier([asdict(entry) for entry in policy.file.spans])
 

@@ -67,9 +67,16 @@ class PolicySet:
 
     @property
     def tool_names(self) -> set[str]:
+        return _literal(self._tool_patterns())
+
+    @property
+    def tool_globs(self) -> set[str]:
+        return self._tool_patterns() - self.tool_names
+
+    def _tool_patterns(self) -> set[str]:
         sections = self.sections.values()
         listed = [name for section in sections for rule in section.agents.values() for name in rule.tools]
-        return _literal([*listed, *(name for section in sections for name in section.tools)])
+        return {*listed, *(name for section in sections for name in section.tools)}
 
     @property
     def gated_tool_names(self) -> set[str]:

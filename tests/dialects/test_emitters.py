@@ -88,3 +88,32 @@ def test_a_traced_function_that_a_model_asked_for_is_the_tool(emitter):
     failed = next(step for step in recorded(f"{emitter}/tool_error").steps if step.kind == "tool_call")
     assert failed.span_id is not None
     assert "order not found" in failed.error
+
+
+def verdict_under(policy, name):
+    [(run, verdict)] = check_runs(
+        with_logs(next(path for path in EMITTED if label(path) == name)), evaluator_for(policy)
+    )
+    return {step.name for step in run.steps if step.kind == "tool_call"}, verdict
+
+
+@pytest.mark.parametrize("tools", [["shop_get_order"], ["shop_*"], ["shop_get_order", "get_order"]])
+def test_a_policy_that_speaks_of_the_prefixed_name_keeps_it(tools):
+    names, verdict = verdict_under({"agents": {"orders_agent": {"tools": tools}}}, "strands-mcp-prefixed/tool_error")
+    assert (names, verdict.status) == ({"shop_get_order"}, "pass")
+
+
+def test_a_bare_name_does_not_slip_past_a_rule_for_its_prefix():
+    policy = {"agents": {"orders_agent": {"tools": ["get_order"]}}, "tools": {"shop_*": {"approval": True}}}
+    names, verdict = verdict_under(policy, "strands-mcp-prefixed/tool_error")
+    assert (names, verdict.status) == ({"shop_get_order"}, "fail")
+
+
+def test_a_name_that_only_ends_like_a_listed_one_is_another_tool():
+    policy = {"agents": {"orders_agent": {"tools": ["order"]}}}
+    assert failures(verdict_under(policy, "strands-mcp-prefixed/tool_error")[1]) == {"unauthorised_tool"}
+
+
+def test_a_run_whose_tools_have_no_names_is_inconclusive():
+    names, verdict = verdict_under(DESK_POLICY, "smolagents-team-mlflow/refund")
+    assert (names, verdict.status) == ({None}, "inconclusive")

@@ -147,6 +147,14 @@ def test_entries_are_proposed_when_no_run_is_found(tmp_path):
     assert "{when: {acme.type: action}, kind: tool, name: acme.name, args: acme.in, result: acme.out}" in done.errors
 
 
+def test_a_function_with_a_name_and_arguments_is_not_passed_over(tmp_path):
+    agent = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "faq_agent"}
+    call = {"function.name": "issue_refund", "function.arguments": "{}"}
+    trace = written(tmp_path, spans.span(1, 0, "desk", agent), spans.span(2, 1, "step", call))
+    [run] = trajeval("show", trace, "--format", "json").objects
+    assert "unknown_spans" in run["gaps"]
+
+
 def test_every_recorded_emitter_is_named_and_needs_no_entries():
     for path in EMITTED:
         if scenario_of(path) == "unauthorised":

@@ -23,6 +23,7 @@ from otel_trajeval.dialects.frameworks import (
     openai_agents,
     openlit,
     pydantic_ai,
+    semantic_kernel,
     smolagents,
     strands,
 )
@@ -55,6 +56,7 @@ FRAMEWORKS: Final = (
     openai_agents.BY_OPENINFERENCE,
     openlit.FRAMEWORK,
     pydantic_ai.FRAMEWORK,
+    semantic_kernel.FRAMEWORK,
     smolagents.FRAMEWORK,
     strands.FRAMEWORK,
 )

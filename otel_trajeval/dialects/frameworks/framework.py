@@ -1,11 +1,16 @@
 """What one framework does that no general rule covers."""
 
 from collections.abc import Callable
+from typing import Final
 
 from msgspec import Struct
 
 from otel_trajeval.dialects.tree import Node
 from otel_trajeval.dialects.vocabularies.vocabulary import Role
+
+# Derived attributes of a tool's span.
+IS_PLUMBING: Final = "tool.is_plumbing"  # for an emitter of many frameworks, where a name alone does not say so
+BARE_NAME: Final = "tool.bare_name"  # without the prefix of its server or plugin
 
 
 class Framework(Struct, frozen=True):

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from otel_trajeval.dialects.frameworks.framework import Framework
+from otel_trajeval.dialects.frameworks.framework import BARE_NAME, Framework
 from otel_trajeval.dialects.tree import Node
 
 
@@ -26,4 +26,11 @@ def _find_messages(nodes: list[Node]) -> None:
             node.derived["gen_ai.input.messages"] = generation.span.value("mastra.model_generation.input")
 
 
-FRAMEWORK: Final = Framework((), dialect="Mastra", correct=_find_messages)
+def _correct(nodes: list[Node]) -> None:
+    _find_messages(nodes)
+    for node in nodes:
+        if node.role == "tool" and (server := node.span.text("mastra.mcp_tool_call.server_name")):
+            node.derived[BARE_NAME] = (node.first_text(node.keys.tool_name) or "").removeprefix(f"{server}_")
+
+
+FRAMEWORK: Final = Framework((), dialect="Mastra", correct=_correct)

@@ -28,6 +28,7 @@ KINDS: Final = (
     haystack.BY_OPENINFERENCE,
     openinference.KINDS,
     langsmith.KINDS,
+    openllmetry.OF_MCP,
     openllmetry.KINDS,
     claude_code.KINDS,
     *litellm.KINDS,

@@ -11,7 +11,11 @@ GENAI: Final = Vocabulary(
     conversation=("gen_ai.conversation.id", "session.id"),
     model=("gen_ai.request.model", "gen_ai.response.model"),
     response_id=("gen_ai.response.id",),
-    finish_reason=("gen_ai.response.finish_reasons", "gen_ai.completion.0.finish_reason"),
+    finish_reason=(
+        "gen_ai.response.finish_reasons",
+        "gen_ai.response.finish_reason",
+        "gen_ai.completion.0.finish_reason",
+    ),
     input_tokens=("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens"),
     output_tokens=("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"),
     cached_tokens=(

@@ -3,7 +3,7 @@
 from typing import Final
 
 from otel_trajeval.dialects.vocabularies.genai import GENAI_ROLES, over_genai
-from otel_trajeval.dialects.vocabularies.vocabulary import Kinds, Vocabulary, roles_of
+from otel_trajeval.dialects.vocabularies.vocabulary import SCOPE, Kinds, Vocabulary, roles_of
 
 OPENLLMETRY: Final = over_genai(
     Vocabulary(
@@ -28,6 +28,14 @@ KINDS: Final = Kinds(
     OPENLLMETRY,
     otherwise="other",
     defers=True,
+)
+MCP_SCOPE: Final = "opentelemetry.instrumentation.mcp"
+OF_MCP: Final = KINDS._replace(
+    vocabulary=OPENLLMETRY._replace(
+        arguments=("traceloop.entity.input#arguments", *OPENLLMETRY.arguments),
+        result=("traceloop.entity.output#result", *OPENLLMETRY.result),
+    ),
+    when=((SCOPE, f"{MCP_SCOPE}*"),),
 )
 OPERATIONS: Final = Kinds("gen_ai.operation.name", GENAI_ROLES, OPENLLMETRY, (("traceloop.workflow.name", "*"),))
 REQUEST_TYPES: Final = Kinds(
