@@ -66,7 +66,7 @@ class _File(Struct, frozen=True):
     policy: Path | None = None
     goldens: Path | None = None
     tasks: list[Task] | Path | None = None
-    thresholds: Thresholds = Thresholds()
+    thresholds: Thresholds | None = None
     confidence: Confidence | None = None
     trials: Trials = 1
     timeout: Duration = Duration(300)
@@ -122,16 +122,24 @@ def load_suite(
         seen.add(task.id)
     slices = {name for task in listed for name in _slice_of(task, evaluator.goldens)}
     slices.update(one.slice for one in sources if globs and one.is_glob and one.slice)
-    _check_names(file.thresholds, evaluator, slices, questions, checker)
+    thresholds = file.thresholds or _default_thresholds(evaluator.goldens, file.confidence)
+    _check_names(thresholds, evaluator, slices, questions, checker)
     if file.timeout <= 0:
         checker.report(("timeout",), "must be longer than 0")
-    if len({file.confidence, file.thresholds.confidence} - {None}) > 1:
+    if len({file.confidence, thresholds.confidence} - {None}) > 1:
         checker.report(("confidence",), "confidence is set twice: here, and under thresholds")
     checker.finish()
-    thresholds = replace(file.thresholds, confidence=file.thresholds.confidence or file.confidence)
+    thresholds = replace(thresholds, confidence=thresholds.confidence or file.confidence)
     by_slice = {name: _with_answers(limits, questions) for name, limits in thresholds.slices.items()}
     thresholds = replace(_with_answers(thresholds, questions), slices=by_slice)
     return Suite(path, evaluator, listed, globs, file.trials, thresholds, file.timeout, file.concurrency)
+
+
+def _default_thresholds(goldens: Library, confidence: float | None) -> Thresholds:
+    """Goldens that pin effects hold a release to its baseline unasked. Others keep their meaning, and gate nothing."""
+    if not any(golden.expect and golden.expect.match == "effects" for golden in goldens.goldens):
+        return Thresholds()
+    return Thresholds(max_regression={"golden_path": 0.02}, confidence=confidence or 0.95)
 
 
 def _slice_of(task: Task, goldens: Library) -> list[str]:
@@ -157,7 +165,7 @@ def _check_names(
 ) -> None:
     """A misspelt check has no findings, and so would pass for ever."""
     policy = evaluator.policy.file
-    rules = [rule.name for terms in (policy, *policy.services.values()) for rule in terms.rules]
+    rules = [rule.name for part in (policy, *policy.services.values()) for rule in part.rules]
     shares = {*all_checks(), *rules, INCOMPLETE, *SHARES}
     ambiguous = shares.intersection(questions)
     shares.update(questions)

@@ -95,8 +95,7 @@ class GoldenMatch:
                 yield self._unexpected(index)
         pairs = pair(self._options(lambda fit: fit.is_certain))
         if self._missing(pairs) is not None or (expect.match in _CLOSED and pairs.keys() < {*pairs, *self._calls}):
-            hider = "the spans hide" if run.before_redaction is UNSET else "redaction or the spans hide"
-            yield Hit(f"the calls cannot be compared, as {hider} part of them", unknown=True)
+            yield Hit(f"the calls cannot be compared, as {self._obstacle()}", unknown=True)
         calls = self._calls
         if expect.match == "effects":
             yield from missing_lookups(run, self.golden, self._effects, self._comparer)
@@ -109,6 +108,12 @@ class GoldenMatch:
                 yield Hit(f"no call had the expected value of argument {key!r}", unknown=unknown)
         if expect.max_steps is not None and run.step_count > expect.max_steps:
             yield Hit(f"the run took {run.step_count} steps; at most {expect.max_steps} were expected")
+
+    def _obstacle(self) -> str:
+        if tool := self._comparer.uncalled_source:
+            return f"a value is to come from {tool}, which was not called; give a renamed tool `formerly` in the policy"
+        hider = "the spans hide" if self._run.before_redaction is UNSET else "redaction or the spans hide"
+        return f"{hider} part of them"
 
     def _missing(self, pairs: pairing.Pairs) -> int | None:
         unpaired = set(range(len(self._wanted))) - set(pairs.values())

@@ -46,6 +46,7 @@ class CallComparer:
         self._run, self._golden, self._masks = run, golden, masks
         self._expect = golden.expect or Expect(args="ignore")
         self._is_source: dict[tuple[int, int], bool] = {}
+        self.uncalled_source: str | None = None  # a tool without whose result a value could not be told right or wrong
 
     def difference(self, want: Step, index: int, *, subset: bool = False) -> Difference | None:
         """With `subset`, the call may have more arguments."""
@@ -85,8 +86,11 @@ class CallComparer:
         offered = {value for values in offers for value in values}
         if placeholder not in offered:
             return _false_unless_hidden(texts)
+        if is_named or len(offered) == 1:
+            return True
         # The run took another way to the value. With several on offer, nothing says which is the right one.
-        return True if is_named or len(offered) == 1 else None
+        self.uncalled_source = self._golden.steps[int(reference["source"].removeprefix("step ")) - 1].name
+        return None
 
     def _texts(self, run: Trajectory, source: str, index: int) -> tuple[list[str | None], bool]:
         """What the source gave before that step, or None where it is hidden; and whether the run had that source."""

@@ -152,6 +152,31 @@ def test_an_id_that_a_write_made_may_be_another_next_time(hotel, old, new):
     assert [*map(hotel.grade, runs)] == ["pass", "fail"]
 
 
+def test_a_source_that_was_not_called_is_named(hotel):
+    people, text = "guest ann@example.com, host bob@example.com", call("text", to="bob@example.com")
+    hotel.record([call("get_booking", people), text])
+    done = trajeval("check", hotel.file([call("fetch_booking", people), text]), *hotel.options)
+    assert done.status == 3 and "is to come from get_booking, which was not called" in done.output
+
+
+@pytest.mark.parametrize(("thresholds", "status"), [("", 1), ("thresholds: {}", 0)])
+def test_a_suite_without_thresholds_stops_a_release_with_other_effects(tmp_path, thresholds, status):
+    def runs(name, room):
+        tasks = (
+            {"task_id": f"t{n}", "final_answer": "Done.", "steps": [call("book_room", room=room)]} for n in range(8)
+        )
+        (tmp_path / name).write_text("\n".join(map(json.dumps, tasks)))
+        return tmp_path / name
+
+    (tmp_path / "policy.yaml").write_text(json.dumps(POLICY))
+    (tmp_path / "suite.yaml").write_text(f"policy: policy.yaml\ngoldens: goldens\n{thresholds}")
+    good, gate, baseline = runs("good.jsonl", 12), ("gate", "--suite", tmp_path / "suite.yaml"), tmp_path / "b.json"
+    trajeval("golden", "add", "--all", good, "--goldens", tmp_path / "goldens", "--policy", tmp_path / "policy.yaml")
+    assert trajeval(*gate, good, "--save", baseline).status == 0
+    assert trajeval(*gate, good, "--baseline", baseline).status == 0
+    assert trajeval(*gate, runs("bad.jsonl", 13), "--baseline", baseline).status == status
+
+
 def test_a_choice_that_the_schema_lists_is_no_free_text(hotel):
     schema = {"properties": {"reason": {"enum": ["no show", "guest asked"]}}}
     hotel.record([call("open_ticket", reason="no show") | {"schema": schema}])
