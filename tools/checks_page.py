@@ -34,10 +34,10 @@ for what it shows, never for what it lacks. Steps are numbered from 0, as `traje
 ## Progress
 
 Repeating a call is no fault; learning nothing is. The loop checks compare results without their timestamps, durations
-and request ids. An id in a list is kept, and so is one that the run goes on to use. Two equal calls with equal results
-are not counted together when one of these came between them:
+and request ids. An id in a list is kept, and so is one that the run goes on to use, and a time that counts down. Two
+equal calls with equal results are not counted together when one of these came between them:
 
-- A message from the user.
+- A message from the user, or a handoff with a new request. Separate runs of one agent are not counted together either.
 - A new call that may have changed something, such as an edit between two runs of a test. No policy is needed for this.
   A tool whose name is like `get_*`, `list_*` or `search_*` is taken to change nothing. Neither does another try with
   the same tool that got a familiar answer of more than 80 characters.
@@ -46,7 +46,9 @@ are not counted together when one of these came between them:
 - For a call that is not a declared write: a declared write.
 
 Equal results that then change by themselves were a wait, such as `running`, `running`, `running`, `done`. That is no
-loop, and neither are the pauses in it. Transient errors are left to `retry_storm`.
+loop, even if it ends in a permanent error. A pause between other calls is no loop, and a pause of a new length excuses
+the poll after it. Transient errors are left to `retry_storm`, so raise its `max_retries` for an agent that waits for a
+server by connecting to it again and again.
 
 ## False alarms
 

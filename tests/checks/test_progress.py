@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.policies import call, hidden, levels, typed, user, verdict_of
+from tests.support.policies import call, handoff, hidden, levels, typed, user, verdict_of
 
 LOOP = {"repeated_tool_call": "fail"}
 UNDECIDED = {"repeated_tool_call": "unknown"}
@@ -247,3 +247,68 @@ def test_a_long_result_that_no_edit_changes_is_a_warning_and_at_length_a_failure
     ]
     run = typed(*(step for steps in cycle for step in steps))
     assert levels(verdict_of({}, run)).get("repeated_tool_call") == level
+
+
+@pytest.mark.parametrize(
+    "result", ['{{"state": "running", "remaining_seconds": {n}0}}', "Rendering, {n}0 seconds left", "eta: {n}m 5s"]
+)
+def test_a_countdown_is_progress_and_a_rate_limit_is_not(result):
+    assert found(*(poll(result.format(n=n)) for n in (9, 7, 4, 2))) == {}
+    assert decided(*(poll(f'{{"state": "running", "ratelimit_remaining": {n}}}') for n in (9, 8, 7))) == LOOP
+
+
+@pytest.mark.parametrize("pause", [call("sleep", {"seconds": 5}), shell("", "sleep 5")])
+def test_a_pause_between_other_calls_is_no_loop(pause):
+    assert found(*[look(error="503"), pause] * 3, look()) == {}
+    assert found(*[poll("running"), pause] * 5, policy={"tools": {"get_job": {"repeatable": True}}}) == {}
+    assert found(*[poll("running")] * 4, pause, poll("done")) == {}
+    assert decided(*[poll("running"), pause] * 4) == LOOP
+    assert decided(*[pause] * 3) == LOOP
+
+
+def test_a_wait_may_end_in_failure():
+    assert decided(*[poll("running")] * 4, poll(None, error="the build failed in step 3")) == {}
+
+
+def test_thinking_aloud_is_no_progress():
+    assert decided(*(step for n in range(3) for step in (look(), call("think", {"thought": f"try {n}"}, "")))) == LOOP
+
+
+def test_a_clock_may_answer_in_a_sentence():
+    assert found(*(call("get_current_time", {}, f"It is now 10:0{n}:00") for n in range(4))) == {}
+
+
+def test_a_list_of_text_blocks_keeps_no_ids():
+    block = '[{{"type": "text", "text": "shipped", "id": "6f1c2a9e-77b0-4c1d-8e2f-0a1b2c3d4e5{n}"}}]'
+    assert decided(*(look(block.format(n=n)) for n in range(3))) == LOOP
+
+
+def test_a_result_that_a_message_wraps_proves_no_difference():
+    spanned = look('{"state": "shipped"}', span_id="a" * 16)
+    assert decided(look('{"type": "json", "value": {"state": "shipped"}}'), spanned, spanned) == UNDECIDED
+    assert decided(look('{"type": "json", "value": {"state": "packed"}}'), spanned, spanned) == {}
+
+
+@pytest.mark.parametrize("result", ["." * 90 + " 90 passed, 0 failed", "All products: " + "a lamp, " * 20])
+def test_a_long_good_result_that_stays_never_fails(result):
+    assert found(*cycle([shell(result)] * 40)) == {"repeated_tool_call": "warn"}
+
+
+def test_a_handoff_with_a_new_request_may_change_things():
+    def rounds(tasks):
+        return [step for task in tasks for step in (poll("red"), {**handoff("desk", "coder"), "args": {"do": task}})]
+
+    assert decided(*rounds("abcd")) == {}
+    assert decided(*rounds("aaaa")) == LOOP
+
+
+@pytest.mark.parametrize("apart", [0.1, 10], ids=["side by side", "one after another"])
+def test_separate_runs_of_one_agent_may_each_read_the_same_thing(apart):
+    def batch(reads):
+        starts = [1 + n * apart for n in range(3)]
+        runs = [{"kind": "agent_invoke", "actor": "desk", "name": "desk", "start": at, "end": at + 9} for at in starts]
+        looks = [look(start=at + n + 1, end=at + n + 1.5) for at in starts for n in range(reads)]
+        return sorted(runs + looks, key=lambda step: step["start"])
+
+    assert decided(*batch(1)) == {}
+    assert decided(*batch(3)) == LOOP

@@ -4,23 +4,41 @@ No policy says that a shell edits a file. So any call that is new, in its argume
 what the next test will say, unless its name shows that it only reads.
 """
 
+import re
 from collections import Counter
 from typing import Final
 
 from otel_trajeval.checks.analysis.results import Results
-from otel_trajeval.checks.analysis.tool_names import kind_of
+from otel_trajeval.checks.analysis.tool_names import kind_of, words_of
 from otel_trajeval.checks.call import Call
 from otel_trajeval.model import Trajectory
+from otel_trajeval.model.content import canonical
 
 MANY: Final = 10  # repeats that a few lost steps cannot explain
 ACKNOWLEDGEMENT: Final = 80  # characters. A result this short may only say that the call was received.
 _RAGGED_END: Final = 40  # characters at the end of a cut result, where noise of another length moves the cut
+_SLEEP: Final = re.compile(r"sleep [\d.]+[sm]?")
+_PUNCTUATION: Final = re.compile(r"\\[nt]|\W")
 
 _Same = tuple[str | None, str | None, bytes | None]  # the actor, the tool and the arguments
 
 
 def only_reads(call: Call) -> bool:
     return call.rule.effect == "read" and kind_of(call.tool) in ("read", "search")
+
+
+def _is_pause(call: Call) -> bool:
+    commands = (call.step.args or {}).values()
+    return kind_of(call.tool) == "wait" or any(type(one) is str and _SLEEP.fullmatch(one) for one in commands)
+
+
+def new_tasks(trajectory: Trajectory) -> set[int]:
+    """The handoffs that ask an agent for something that it had not been asked before."""
+    firsts: dict[tuple[str | None, bytes], int] = {}
+    for index, step in enumerate(trajectory.steps):
+        if step.kind == "handoff" and step.args:
+            firsts.setdefault((step.name, canonical(step.args)), index)
+    return set(firsts.values())
 
 
 class Progress:
@@ -67,6 +85,7 @@ class Streak:
     def __init__(self, calls: list[Seen]) -> None:
         self.calls = calls
         self.was_wait = False  # it ended because a result changed
+        self.is_pause = False  # its calls only waited, between others
 
     @property
     def tries(self) -> list[Seen]:
@@ -86,9 +105,9 @@ class Repeats:
         if len(known) == len(calls):
             return
         turns: list[list[Call]] = [[]]
-        position = 0
+        position, steps, tasks = 0, trajectory.steps, new_tasks(trajectory)
         for call in calls:
-            if any(step.kind == "user_message" for step in trajectory.steps[position : call.index]):
+            if any(index in tasks or steps[index].kind == "user_message" for index in range(position, call.index)):
                 turns.append([])
             position = call.index
             turns[-1].append(call)
@@ -116,12 +135,15 @@ class Repeats:
                 _note(progress, seen, is_new=streak is None, is_news=is_news, was_made=previous is not None)
                 answers.add(result)
                 if streak is None or streak.calls[-1].after != seen.before:
-                    if previous is not None and previous.result != result and call.cause is None:
+                    if previous is not None and previous.result != result:
                         _end_waits(open_streaks, by_itself=previous.actions + previous.is_action == seen.actions)
                     streak = streaks[same, result] = Streak([])
                     self.streaks.append(streak)
                 if seen.is_action:
                     open_streaks.clear()
+                # Whether a pause was wasted is told by the calls around it.
+                if streak.calls and streak.calls[-1] is not followed[-2] and _is_pause(call):
+                    streak.is_pause = True
                 streak.calls += (one for one in retries.pop(same, []) if one.after == seen.before)
                 streak.calls.append(seen)
                 open_streaks.append(streak)
@@ -138,18 +160,21 @@ class Repeats:
         variants = Counter(same for same, _ in set(shown))
         last = dict(reversed(shown))
         was_cut: set[_Same] = set()
+        spanned = {_same(call): text for call, text in zip(calls, texts, strict=True) if text and call.step.span_id}
         compared: list[tuple[str | None, bool]] = []
         for call, text in zip(calls, texts, strict=True):
             same, is_cut = _same(call), call.step.is_cut is True
             result = earlier = last.get(same)
             if text is not None:
+                if not call.step.span_id and _may_wrap(text, spanned.get(same, text)):
+                    text, is_cut = spanned[same], True
                 if is_cut:
                     was_cut.add(same)
                 result = text
                 if earlier is not None and same in was_cut and self._may_be_equal(earlier, text):
                     result = earlier
                 last[same] = result
-            if result is not None and variants[same] > 1:
+            if result is not None and variants[same] > 1 and words_of(call.tool)[-1:] not in (["time"], ["now"]):
                 result = self.results.gist(result)
             compared.append((result, text is not None and not is_cut))
         return compared
@@ -159,6 +184,14 @@ class Repeats:
         length = min(len(one), len(other))
         length -= min(_RAGGED_END, length // 10)
         return one[:length] == other[:length]
+
+
+def _may_wrap(replayed: str, recorded: str) -> bool:
+    """A message may hold a result in an envelope that the tool's span does not have."""
+    if len(replayed) <= len(recorded) or not replayed.startswith(("{", "[")):
+        return False
+    inner, outer = _PUNCTUATION.sub("", recorded), _PUNCTUATION.sub("", replayed)
+    return inner != outer and inner in outer
 
 
 def _same(call: Call) -> _Same:
@@ -172,7 +205,7 @@ def _note(progress: Progress, seen: Seen, *, is_new: bool, is_news: bool, was_ma
     progress.changes += is_new and was_made
     if is_new and not reads and not was_made:
         progress.actions += 1
-        if kind_of(call.tool) == "wait":
+        if _is_pause(call):
             progress.pauses += 1
         else:
             seen.is_action = True
@@ -198,7 +231,7 @@ def wasted(repeats: Repeats) -> list[tuple[Seen, Seen]]:
 
     This is for warnings, so names count for more: only what looks like a write excuses a read.
     """
-    waits = {seen.place for streak in repeats.streaks if streak.was_wait for seen in streak.calls}
+    waits = {seen.place for streak in repeats.streaks if streak.was_wait or streak.is_pause for seen in streak.calls}
     found: list[tuple[Seen, Seen]] = []
     latest: dict[_Same, tuple[Seen, int]] = {}
     writes = 0

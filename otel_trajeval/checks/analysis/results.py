@@ -23,9 +23,17 @@ _RANDOM: Final = (
     r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|(?:0x)?(?=\d{0,63}[a-f])(?=[a-f]{0,63}\d)[0-9a-f]{8,64}\b"
     r"|(?=(?:[a-z]{0,20}\d{1,20}[a-z]){2})[a-z0-9]{16,64}\b"
 )
-_BRACKET: Final = r"""\[(?=\s{0,40}[{"'])|\]"""
+# A time that says how far the work has come is progress.
+_COUNTDOWN: Final = (
+    r"(?!rate)(?:[a-z]{1,12}_?)?(?:remaining|(?<![a-z])(?:eta|left))(?:_?(?:ms|secs?|seconds|time))?"
+    rf"""[\\"':= ]{{1,6}}(?:{_TIME}|\d)|(?:{_TIME}) (?:left|remaining|to go|of)\b"""
+)
+# A list of text blocks is an envelope, and lists nothing.
+_BRACKET: Final = r"""\[(?=\s{0,40}[{"'])(?!\s{0,40}\{\s{0,40}["']type["']: ?["']text)|\]"""
 _NOISE: Final = re.compile(
-    rf"(?P<bracket>{_BRACKET})|(?<![a-z0-9])(?=[a-z0-9])(?:{_LABELLED}|{_TIME}|(?P<id>{_RANDOM}))", re.IGNORECASE
+    rf"(?P<bracket>{_BRACKET})|(?<![a-z0-9])(?=[a-z0-9])"
+    rf"(?:(?P<countdown>{_COUNTDOWN})|{_LABELLED}|{_TIME}|(?P<id>{_RANDOM}))",
+    re.IGNORECASE,
 )
 _SPELLING: Final = re.compile(r"""["']|(?<=[,:{\[])\s+|\s+(?=[}\]])|\b(?:True|False|None)\b""")
 _CONSTANTS: Final = {"True": "true", "False": "false", "None": "null"}
@@ -64,7 +72,7 @@ class Results:
             if found["bracket"]:
                 is_listed = found["bracket"] != "]"
             # The id of an item in a list is something learned, and so is one that the run went on to use.
-            elif not (found["id"] and (is_listed or self._is_used(found["id"]))):
+            elif not found["countdown"] and not (found["id"] and (is_listed or self._is_used(found["id"]))):
                 pieces.append(text[position : found.start()])
                 position = found.end()
         return [*pieces, text[position:]]

@@ -9,7 +9,7 @@ Kind = Literal["search", "read", "wait", "write", "other"]
 _WORD: Final = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _VERBS: Final[dict[Kind, str]] = {
     "search": "search find lookup look grep",
-    "read": "get list read fetch view show describe extract retrieve calculate count",
+    "read": "get list read fetch view show describe extract retrieve calculate count think",
     "wait": "wait sleep pause",
     "write": "add append apply approve assign book cancel charge close create delete deploy edit exchange grant insert"
     " invite issue make merge modify move pay place post publish put refund remove reschedule reserve reset return"

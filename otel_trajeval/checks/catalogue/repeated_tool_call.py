@@ -1,3 +1,5 @@
+import re
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise, product
@@ -5,12 +7,13 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from otel_trajeval.checks.analysis.repeats import ACKNOWLEDGEMENT, MANY, Seen, Streak, only_reads
+from otel_trajeval.checks.analysis.repeats import ACKNOWLEDGEMENT, MANY, Seen, Streak, new_tasks, only_reads
 from otel_trajeval.checks.check import Settings, check
 from otel_trajeval.checks.hit import Hit, at
 from otel_trajeval.checks.run import Run
 
 _UNNAMED = "the spans do not show who made each call, or that each ran"
+_FAILS = re.compile(r"Traceback|\bFAIL|\b[1-9]\d* (?:failed|failing|errors?)\b|(?:Error|Exception|\berror):")
 
 
 class LoopSettings(Settings, frozen=True):
@@ -24,14 +27,15 @@ def repeated_tool_call(run: Run, settings: LoopSettings) -> Iterator[Hit]:
 
     A `repeatable` tool never fails. It gets a warning when it is stuck: `stuck_after` equal results that never change.
     Any other tool gets that warning for a wait of that length. So does a test that gives one long result that many
-    times, whatever was edited between; at twice as many it fails.
+    times, whatever was edited between; at twice as many it fails, if that result is an error or a failed test.
 
     It is `unknown` when results are hidden or cut, or are errors that may be transient. A run that may lack steps still
     fails for a loop of reads. A lost step could excuse a repeated write, error or test, so fewer than ten of those
     are `unknown` there.
 
-    Cannot see: a loop whose arguments change each time, or that a duration in a result
-    was what the agent wanted to measure.
+    Cannot see: a loop whose arguments change each time, or whose results hold a counter with no known label. Nor can it
+    see that a duration in a result was what the agent wanted to measure, or that three equal key presses moved a cursor
+    on a page that had not been read before: mark such tools `repeatable`.
     """
     if len(run.calls) < min(settings.threshold, settings.stuck_after) or not run.repeats.calls:
         return
@@ -41,11 +45,13 @@ def repeated_tool_call(run: Run, settings: LoopSettings) -> Iterator[Hit]:
     reported = set()
     for streak in run.repeats.streaks:
         call = streak.calls[0].call
-        if call.key is None or call.step.name is None or (several_agents and not call.step.actor):
+        if streak.is_pause or call.key is None or call.step.name is None or (several_agents and not call.step.actor):
             continue
         is_allowed = call.rule.repeatable or streak.was_wait
         limit = settings.stuck_after if is_allowed else settings.threshold
         if len(streak.calls) < limit or len(streak.tries) < limit or (call.rule.repeatable and streak.was_wait):
+            continue
+        if len(streak.tries) <= (limit - 1) * _tasks_in(run, streak):
             continue
         reported.add(call.tool)
         steps = [seen.call.index for seen in streak.calls]
@@ -66,6 +72,18 @@ def repeated_tool_call(run: Run, settings: LoopSettings) -> Iterator[Hit]:
             yield _undecided(calls, "the arguments are hidden" if has_hidden_arguments else _UNNAMED)
 
 
+def _tasks_in(run: Run, streak: Streak) -> int:
+    """How many separate runs of one agent made these calls. None of them sees what another has read."""
+    actor, starts = streak.calls[0].call.step.actor, sorted(seen.call.step.start or 0 for seen in streak.calls)
+    tasks, count, is_asked_again = new_tasks(run.trajectory), 0, False
+    for index, step in enumerate(run.trajectory.steps):
+        if step.kind == "handoff" and step.name == actor:
+            is_asked_again = index not in tasks
+        elif step.kind == "agent_invoke" and step.actor == actor and step.start and step.end and not is_asked_again:
+            count += bisect_left(starts, step.start) < bisect_right(starts, step.end)
+    return max(count, 1)
+
+
 def _unmoved(calls: list[Seen], reported: set[str], limit: int) -> Iterator[Hit]:
     """A test whose result no edit changes. A refactor looks the same for a while, so it takes many."""
     stretches: list[list[Seen]] = []
@@ -83,7 +101,9 @@ def _unmoved(calls: list[Seen], reported: set[str], limit: int) -> Iterator[Hit]
         call, steps = stretch[0].call, [seen.call.index for seen in stretch]
         if len(steps) >= limit and (call.cause == "permanent" or len(stretch[0].result or "") > ACKNOWLEDGEMENT):
             message = f"{call.actor} called {call.tool} {len(steps)} times with the same arguments, {at(steps)}"
-            is_failure = len(steps) >= 2 * limit and not call.rule.repeatable
+            # A suite that stays green, or a list that a browser goes back to, is as unchanging.
+            is_red = call.cause is not None or _FAILS.search(stretch[0].result or "") is not None
+            is_failure = is_red and len(steps) >= 2 * limit and not call.rule.repeatable
             rest, flag = ", and nothing that it did between changed the result", f"{call.tool}:{len(steps)}"
             yield Hit(message + rest, steps, call.step.actor, call.tool, flag, at_most=None if is_failure else "warn")
 
