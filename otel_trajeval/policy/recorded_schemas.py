@@ -86,6 +86,10 @@ class _Translation:
         return _or_null(result) if source.get("nullable") is True else result
 
     def _keyword(self, keyword: str, value: Any) -> _Object:
+        if keyword == "pattern" and isinstance(value, str) and "\\w" in value:
+            # In Python, where many schemas come from, this class holds the letters of every script.
+            value = rf"{value}|[^\x00-\x7f]"
+            self._losses += 1
         if keyword in _ASSERTIONS and self._is_usable({keyword: value}):
             return {keyword: value}
         if keyword in _ONE_SCHEMA:
@@ -128,6 +132,8 @@ def _modern(written: _Object) -> _Object:
         for key, value in written.items()
         if key == "const" or not (value in (None, []) or (value == "0" and key.endswith(("tems", "ength", "ties"))))
     }
+    if written.get("default", ...) is None and "nullable" not in written:
+        schema["nullable"] = True  # a span may show the defaults among the arguments
     if "type" in schema:
         types = schema.pop("type")
         names = [str(name).lower().removeprefix("type.") for name in (types if isinstance(types, list) else [types])]
