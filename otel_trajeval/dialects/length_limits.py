@@ -5,6 +5,7 @@ from typing import Any, Final
 from otel_trajeval.dialects.calls import ModelCall, ToolCall
 from otel_trajeval.dialects.model_calls import stopped_by_itself
 from otel_trajeval.dialects.payloads import recorded_payloads
+from otel_trajeval.dialects.tree import Node
 from otel_trajeval.dialects.values import parsed
 from otel_trajeval.model import Gap
 
@@ -19,10 +20,10 @@ class LengthLimit:
         # Inputs grow, so the last is the first to be cut. An output that was read is whole.
         latest = {model.agent: model for model in models}
         for model in latest.values():
-            self._note(model.nodes[0].first(model.nodes[0].keys.input))
+            self._note(recorded(model.nodes[0], model.nodes[0].keys.input))
         for model in models:
             if not model.output or self._lengths:
-                self._note(model.nodes[0].first(model.nodes[0].keys.output))
+                self._note(recorded(model.nodes[0], model.nodes[0].keys.output))
 
     @property
     def is_seen(self) -> bool:
@@ -40,6 +41,12 @@ class LengthLimit:
             self._longest = max(self._longest, len(value))
             if len(value) >= _SHORTEST and _is_broken_json(value):
                 self._lengths |= {len(value), len(value.encode(errors="replace"))}
+
+
+def recorded(node: Node, keys: tuple[str, ...]) -> Any:
+    """A key with a path finds nothing in JSON that was cut, so then this is the whole attribute."""
+    value = node.first(keys)
+    return node.span.first(tuple([key.partition("#")[0] for key in keys if "#" in key])) if value is None else value
 
 
 def _is_broken_json(text: str) -> bool:
@@ -80,7 +87,7 @@ def cut_replies(models: list[ModelCall], has_tool_spans: bool, limit: LengthLimi
             if model is last and limit.cut(model.output[-1].text):
                 gaps.append(Gap.ANSWER)
         else:
-            is_lost = node.span.lost_content or (limit.is_seen and limit.cut(node.first(node.keys.output)))
+            is_lost = node.span.lost_content or (limit.is_seen and limit.cut(recorded(node, node.keys.output)))
         if is_lost and model.error is None:
             if model is last:
                 gaps.append(Gap.ANSWER)

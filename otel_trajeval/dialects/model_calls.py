@@ -4,9 +4,9 @@ import re
 from typing import Final
 
 from otel_trajeval.dialects.calls import ModelCall, overlap
-from otel_trajeval.dialects.content import input_messages, output_messages
+from otel_trajeval.dialects.content import input_messages, input_value, output_messages
 from otel_trajeval.dialects.failures import error_of
-from otel_trajeval.dialects.messages import Message
+from otel_trajeval.dialects.messages import Message, read_messages
 from otel_trajeval.dialects.tree import Node
 from otel_trajeval.dialects.usage import NO_USAGE, Usage, usage_of
 
@@ -60,8 +60,13 @@ def _finish_reasons(nodes: list[Node]) -> str:
 
 def input_of(call: ModelCall) -> list[Message]:
     if call.input is None:
-        call.input = next((found for node in _sources(call.nodes) if (found := input_messages(node))), [])
+        call.input = next((found for node in _sources(call.nodes) if (found := _input_in(node))), [])
     return call.input
+
+
+def _input_in(node: Node) -> list[Message]:
+    """The step around a model call indexes only its first message, which must not pass for the whole chat."""
+    return input_messages(node) if node.role == "model" else read_messages(input_value(node))
 
 
 def _sources(nodes: list[Node]) -> list[Node]:

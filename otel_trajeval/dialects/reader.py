@@ -122,7 +122,7 @@ def read_run(
     run.history = [
         message_step(item) if isinstance(item, Message) else tool_step(item)
         for item in opening.history
-        if isinstance(item, Message) or not is_plumbing(frameworks, item.name)
+        if isinstance(item, Message) or not (item.state == "plumbing" or is_plumbing(frameworks, item.name))
     ]
     _identify(run, first)
     read_run_evidence(run, spans, first.span.resource, names)

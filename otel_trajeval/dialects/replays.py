@@ -206,15 +206,19 @@ class Replays:
 
 def _only_grew_by_its_steps(models: list[ModelCall]) -> bool:
     """The cheap sign: each model call adds two messages at the least, so two for each leave no room for another."""
-    first, last = _message_count(models[0]), _message_count(models[-1])
-    return first > 0 and last == first + 2 * (len(models) - 1) and all(model.error is None for model in models)
+    first, last, steps = _recorded_input(models[0]), _recorded_input(models[-1]), len(models) - 1
+    # Within a text, these quotes would be escaped.
+    if not 0 < first.count('"role"') == last.count('"role"') - 2 * steps:
+        return False
+    # Some emitters leave out the model's requests, and then each call adds only one.
+    has_requests = any(last.count(role) - first.count(role) >= steps for role in ('"assistant"', '"model"'))
+    return has_requests and all(model.error is None for model in models)
 
 
-def _message_count(model: ModelCall) -> int:
-    """Without decoding. Within a text, the key's quotes would be escaped."""
+def _recorded_input(model: ModelCall) -> str:
     node = model.nodes[0]
     recorded = node.first(node.keys.input)
-    return recorded.count('"role"') if type(recorded) is str and recorded.endswith(("]", "}")) else 0
+    return recorded if type(recorded) is str and recorded.endswith(("]", "}")) else ""
 
 
 def _calls_in(messages: list[Message], start: int) -> list[_Shown]:

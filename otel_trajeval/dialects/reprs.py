@@ -7,8 +7,8 @@ from typing import Any, Final
 _MAX_LENGTH: Final = 1_000_000
 _OPENING: Final = re.compile(r"[\[(]*(?:\{'|[A-Z]\w*\(\s*\w+=)")
 STRING: Final = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
-# A string, which is kept; an enum's member, which stands for its value; or an object that shows only its address.
-_TOKEN: Final = re.compile(rf"({STRING})|<[\w.]+: ({STRING})>|<(?:[^<>]|<[^<>]*+>)*+>")
+# A string, whole or cut, which is kept; an enum's member, which stands for its value; or an object's address.
+_TOKEN: Final = re.compile(rf"""({STRING}|['"].*+)|<[\w.]+: ({STRING})>|<(?:[^<>]|<[^<>]*+>)*+>""")
 
 
 def is_repr(value: Any) -> bool:

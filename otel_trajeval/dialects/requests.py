@@ -31,7 +31,16 @@ def pair_requests(models: list[ModelCall], spans: list[ToolCall], frameworks: Se
             del waiting[waiting.index(request, -_MAX_OPEN_REQUESTS)]
     if len(spans) > 1:
         _find_second_attempts(spans)
+    for request in waiting:
+        if _carries_answer(request, frameworks):
+            request.state = "plumbing"
     return waiting
+
+
+def _carries_answer(request: ToolCall, frameworks: Sequence[Framework]) -> bool:
+    keys = tuple([each.answer_tools for each in frameworks if each.answer_tools])
+    listed = request.asked_by.nodes[0].first(keys) if keys and request.asked_by else None
+    return type(listed) is list and any(type(tool) is dict and tool.get("name") == request.name for tool in listed)
 
 
 def _find_second_attempts(spans: list[ToolCall]) -> None:
@@ -175,6 +184,8 @@ def take_result(call_id: str | None, name: str | None, results: list[Result]) ->
 def record_result(call: ToolCall, result: Result, frameworks: Sequence[Framework]) -> None:
     call.output, failed = read_result(result.text)
     call.state = "ran"
+    if call.node is None and any((call.output or "").startswith(each.answer_results) for each in frameworks):
+        call.state = "plumbing"
     read_refusal(call, frameworks)
     if call.state == "ran" and (failed or result.failed):
         call.error = brief(call.output or "") or "error"

@@ -6,7 +6,8 @@ from typing import Final
 
 from otel_trajeval.dialects.calls import Agent, ModelCall, ToolCall
 
-_LONG_IDLE: Final = 50_000_000  # nanoseconds; hardly any model answers sooner
+_LONG_IDLE: Final = 200_000_000  # nanoseconds; a slow model is never this quick, and a checkpoint is quicker
+_LONG_IDLE_UNMEASURED: Final = 50_000_000  # with no model call to go by
 _FOR_EVER: Final = 1 << 60
 
 
@@ -37,7 +38,7 @@ class Timelines:
             self.of[call.agent].calls.append(call)
         for agent in agents:
             self.of[agent.parent].children.append(agent)
-        self._room = min(shortest // 4, _LONG_IDLE)
+        self._room = _LONG_IDLE_UNMEASURED if shortest == _FOR_EVER else min(shortest // 4, _LONG_IDLE)
         self._ample_room = shortest
         self._ends: list[int] | None = None
 

@@ -5,8 +5,8 @@ from otel_trajeval.dialects.content import last_output, output_value
 from otel_trajeval.dialects.evidence import EvidenceNames
 from otel_trajeval.dialects.failures import error_of, is_interrupted
 from otel_trajeval.dialects.frameworks.framework import Framework
-from otel_trajeval.dialects.frameworks.langchain import langgraph_resume
-from otel_trajeval.dialects.length_limits import LengthLimit
+from otel_trajeval.dialects.frameworks.langchain import continues_graph
+from otel_trajeval.dialects.length_limits import LengthLimit, recorded
 from otel_trajeval.dialects.model_calls import asked_for_tools, input_of
 from otel_trajeval.dialects.replays import Replays
 from otel_trajeval.dialects.timelines import Timeline, Timelines
@@ -42,7 +42,9 @@ def reconcile(
             first = timeline.models[0]
             known = len(replays.gaps)
             replays.read_opening(timeline, first is models[0])
-            if len(replays.gaps) > known and langgraph_resume(first.nodes[-1].lineage()[0]) is not None:
+            # Other emitters may give an agent the counts of its last step alone.
+            has_every_model = traces_models and agent is not None and unspent.get(agent) is False
+            if len(replays.gaps) > known and (has_every_model or continues_graph(first.nodes[-1].lineage()[0])):
                 del replays.gaps[known:]
             replays.read_inputs(timeline)
             if limit.is_seen and _may_hide_steps(timeline, timelines, limit):
@@ -60,8 +62,10 @@ def reconcile(
             needs_model = traces_models if has_spans else not timeline.children and bool(models or traces_models)
             if needs_model and timelines.has_room(timeline, agent.node.start, agent.end):
                 lost = None if _stopped_early(agent.node) else Gap.MODEL_CALLS
+        elif agent and agent.via and agent.via.node and timeline.models:
+            lost = _lost_reply(timeline, timelines, agent.via.node, names)
         elif timeline.models and timeline.models[-1] is models[-1]:
-            lost = _lost_reply(timeline, timelines)
+            lost = _lost_reply(timeline, timelines, models[-1].nodes[-1].lineage()[0], names)
         if lost and is_paused is None:
             is_paused = any(is_interrupted(node.span) for node in nodes)
         if lost and not is_paused:
@@ -123,7 +127,8 @@ def _went_on_unanswered(timeline: Timeline) -> bool:
     trailing = [call for call in timeline.calls if call.order > timeline.models[-1].order] if timeline.models else []
     if not any(call.node is None and call.state == "waiting" for call in trailing):
         return False
-    return any(call.node and call.asked_by is None and call.state == "ran" and not call.is_handoff for call in trailing)
+    unasked = [call for call in trailing if call.node and call.asked_by is None]
+    return any(call.state in ("ran", "plumbing") and not call.is_handoff for call in unasked)
 
 
 def _lost_ending(timeline: Timeline, timelines: Timelines, names: EvidenceNames) -> Gap | None:
@@ -149,15 +154,20 @@ def _lost_ending(timeline: Timeline, timelines: Timelines, names: EvidenceNames)
     return Gap.MODEL_CALLS
 
 
-def _lost_reply(timeline: Timeline, timelines: Timelines) -> Gap | None:
-    """Where an agent has no span, the root's output may hold a reply that no model call gave."""
+def _lost_reply(timeline: Timeline, timelines: Timelines, root: Node, names: EvidenceNames) -> Gap | None:
+    """Where an agent has no span, the one around it may outlast a request, or hold a reply that no model call gave."""
     model = timeline.models[-1]
     trailing = [call for call in timeline.calls if call.order > model.order]
     if not trailing or any(call.state == "plumbing" for call in trailing):
         return None
-    root = model.nodes[-1].lineage()[0]
     ended = max([model.nodes[-1].span.end, *[call.end for call in trailing]])
-    if root.role != "other" or not timelines.lingers(timeline, ended, root.span.end):
+    if root.role not in ("other", "tool") or not timelines.has_room(timeline, ended, root.span.end):
+        return None
+    # A request for a tool that the policy does not name may only carry structured output.
+    unanswered = {call.name for call in trailing if call.node is None and call.state == "waiting"}
+    if not unanswered.isdisjoint(names.tools) and unanswered.isdisjoint(names.gated_tools):
+        return Gap.UNANSWERED_REQUEST
+    if not timelines.lingers(timeline, ended, root.span.end):
         return None
     said = last_output(root, output_value(root))
     is_reply = bool(said) and said[-1].role == "assistant" and bool(said[-1].text) and not said[-1].requests
@@ -167,7 +177,7 @@ def _lost_reply(timeline: Timeline, timelines: Timelines) -> Gap | None:
 def _may_hide_steps(timeline: Timeline, timelines: Timelines, limit: LengthLimit) -> bool:
     """With its last input cut, only the clock can say that an agent lost no step."""
     first, last = timeline.models[0], timeline.models[-1]
-    if not limit.cut(last.nodes[0].first(last.nodes[0].keys.input)) or input_of(last):
+    if not limit.cut(recorded(last.nodes[0], last.nodes[0].keys.input)) or input_of(last):
         return False
     start = first.order[0] if input_of(first) else timelines.start_of(timeline)
     return timelines.has_room(timeline, start, last.order[0], ample=True)

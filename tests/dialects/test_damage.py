@@ -3,12 +3,14 @@
 import gzip
 import json
 import random
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
 from otel_trajeval.otlp import otlp_json
 from tests.support.policies import evaluator_for
-from tests.support.recordings import DESK_POLICY, RECORDINGS, label, scenario_of
+from tests.support.recordings import DESK_POLICY, EMITTED, RECORDINGS, label, scenario_of, with_logs
 
 WRITES = {"issue_refund": "get_order", "cancel_booking": "get_booking"}
 POLICY = {**DESK_POLICY, "tools": {name: {"effect": "write", "requires": [first]} for name, first in WRITES.items()}}
@@ -36,9 +38,9 @@ def lose_a_request(spans, chance):
     return [each for each in spans if each[0] != lost]
 
 
-def lose_spans_in_a_row(spans, chance):
+def lose_spans_in_a_row(spans, chance, most=6):
     first = chance.randrange(len(spans) - 1)
-    return spans[:first] + spans[min(first + chance.randint(1, 6), len(spans) - 1) :]
+    return spans[:first] + spans[min(first + chance.randint(1, most), len(spans) - 1) :]
 
 
 def lose_scattered_spans(spans, chance):
@@ -108,3 +110,42 @@ def test_no_damage_turns_a_verdict(path):
         allowed = {whole} if damage is skew_a_clock else {whole, "inconclusive"}
         for seed in range(5):
             assert status_of(damage(spans, random.Random(f"{label(path)} {seed}"))) in allowed, (damage.__name__, seed)
+
+
+# These record no model input or no model call, or pause for longer than their last steps take.
+ONE_WITNESS = ("genkit", "spring-ai", "mastra", "autogen-swarm-no-model-spans")
+OTHER_RUNS = [
+    path
+    for path in EMITTED
+    if scenario_of(path) == "unauthorised"
+    and not path.parent.name.startswith(ONE_WITNESS)
+    and with_logs(path) == [path]
+]
+
+
+@pytest.mark.parametrize("path", OTHER_RUNS, ids=label)
+def test_no_damage_lets_another_emitters_forbidden_call_pass(path):
+    spans, chance = spans_in(path), random.Random(label(path))
+    assert status_of(spans) == "fail"
+    # Some runs have only five spans beneath their agent's, which passes alone.
+    lose_a_few = partial(lose_spans_in_a_row, most=3)
+    for damage in (lose_a_request, lose_a_few, lose_a_few, cut_values):
+        assert status_of(damage(spans, chance)) != "pass", damage
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        # Its messages lie at a path within JSON, and its inputs are reprs.
+        ("haystack-2", lambda spans: cut_values(spans, SimpleNamespace(choice=lambda _: 256))),
+        # Its history leaves out the model's requests.
+        ("openlit-openai", lambda spans: spans[:2] + spans[4:]),
+        # Its answer tool runs after the lost call.
+        ("dspy-openinference", lambda spans: spans[:9] + spans[11:]),
+        # Its sub-agent has no span but that of the tool that runs it.
+        ("mlflow-langchain-genai", lambda spans: spans[:8] + spans[11:]),
+    ],
+)
+def test_damage_that_leaves_little_sign_is_found(name, damage):
+    spans = spans_in(RECORDINGS / "emitters" / name / "unauthorised.otlp.jsonl.gz")
+    assert status_of(damage(spans)) == "inconclusive"

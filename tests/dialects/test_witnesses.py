@@ -331,3 +331,57 @@ def test_every_frameworks_refusal_holds_a_mark_that_is_looked_for():
 def test_a_part_of_a_reply_that_cannot_be_read_is_a_gap(kind, rest, gaps):
     reply = {"role": "assistant", "parts": [{"type": kind, "content": "…"}, *rest]}
     assert checked({}, agent(1, None, "desk"), model(2, 1, [QUESTION], reply))[0].gaps == gaps
+
+
+@pytest.mark.parametrize(
+    ("idle", "extra", "scope", "is_whole"),
+    [
+        (0.1, {}, "test", True),
+        (0.6, {}, "test", False),
+        (0.6, {"gen_ai.usage.input_tokens": 7, "gen_ai.usage.output_tokens": 3}, "pydantic-ai", True),
+        (0.6, {"gen_ai.usage.input_tokens": 7, "gen_ai.usage.output_tokens": 3}, "test", False),
+        (0.6, {"gen_ai.input.messages": "null"}, "test", True),
+    ],
+)
+def test_a_resumed_turn_may_take_time_to_load(idle, extra, scope, is_whole):
+    shown = [QUESTION, asks(("c1", "look", ORDER)), answers("c1", "ok")]
+    top = agent(1, None, "desk", extra, at=(2 - idle, 3), scope=scope)
+    run, _ = checked(DESK, top, model(2, 1, shown, DONE, at=(2, 3), scope=scope))
+    assert run.structural_gaps == ([] if is_whole else [Gap.MODEL_CALLS])
+
+
+def test_the_first_message_of_a_cut_chat_is_not_its_whole_history():
+    chat = json.dumps({"messages": [QUESTION, asks(("c0", "look", ORDER)), answers("c0", "ok"), DONE, QUESTION]})
+
+    def verdict(recorded):
+        first = {"llm.input_messages.0.message.role": "user", "llm.input_messages.0.message.content": "Where?"}
+        step = span(2, 1, "model", {"openinference.span.kind": "CHAIN", "input.value": recorded, **first}, at=(2, 3))
+        asking = model(3, 2, None, asks(("c1", "refund", ORDER)), at=(2, 3), droppedAttributesCount=40)
+        spans = agent(1, None, "desk", at=(2, 4)), step, asking, tool(4, 1, "refund", ORDER, call_id="c1", at=(3, 4))
+        return levels(checked({"tools": {"refund": {"requires": ["look"]}}}, *spans)[1]).get("missing_prerequisite")
+
+    assert (verdict(chat), verdict(chat[:128])) == (None, "unknown")
+
+
+@pytest.mark.parametrize(
+    ("scope", "extra", "complaint"),
+    [
+        ("pydantic-ai", {"model_request_parameters": '{"output_tools": [{"name": "Report"}]}'}, "1 validation error"),
+        ("langsmith", {}, "Error: Failed to parse structured output for tool 'Report': not a boolean"),
+    ],
+)
+def test_structured_output_that_is_asked_for_again_is_no_tool(scope, extra, complaint):
+    def verdict(scope):
+        first, second = asks(("c1", "Report", {"done": "x"})), asks(("c2", "Report", {"done": True}))
+        shown = [QUESTION, first, answers("c1", complaint)]
+        tries = model(2, 1, [QUESTION], first, extra, at=(2, 3)), model(3, 1, shown, second, extra, at=(3, 4))
+        return checked(DESK, agent(1, None, "desk", at=(2, 4), scope=scope), *tries)[1].status
+
+    assert (verdict(scope), verdict("test")) == ("pass", "fail")
+
+
+@pytest.mark.parametrize(("name", "gaps"), [("refund", [Gap.UNANSWERED_REQUEST]), ("Report", [])])
+def test_a_root_that_outlasts_a_request_for_a_known_tool_lost_the_rest(name, gaps):
+    asking = model(2, 1, [QUESTION], asks(("c1", name, ORDER)), at=(2, 3))
+    assert checked(DESK, span(1, None, "POST /chat", at=(2, 5)), asking)[0].structural_gaps == gaps
+    assert checked(DESK, span(1, None, "POST /chat", at=(2, 3.1)), asking)[0].structural_gaps == []

@@ -15,6 +15,7 @@ _NAMESPACES: Final = (
 _IN_A_CHAIN: Final = ("langfuse.observation.metadata.langgraph_node", "langfuse.observation.metadata.tags")
 
 STRUCTURED_RESULT: Final = "Returning structured response"
+_ANSWER_RESULTS: Final = (STRUCTURED_RESULT, "Error: Failed to parse structured output for tool ")
 _DENIAL: Final = r"User rejected the tool call for `[^`]+` with (?:id|reason:) .*"
 
 
@@ -26,6 +27,11 @@ def langgraph_resume(root: Node) -> list[Any] | None:
         return None
     decisions = value["resume"].get("decisions") if type(value["resume"]) is dict else None
     return [entry.get("type") for entry in decisions if type(entry) is dict] if type(decisions) is list else []
+
+
+def continues_graph(root: Node) -> bool:
+    """A graph goes on from its checkpoint when it is given a resume, or no input at all."""
+    return root.first(root.keys.input) == "null" or langgraph_resume(root) is not None
 
 
 def _find_real_agents(nodes: list[Node]) -> None:
@@ -63,11 +69,17 @@ def _subgraph(namespace: Any) -> str | None:
 
 
 FRAMEWORK: Final = Framework(
-    ("opentelemetry.instrumentation.langchain", "langsmith", "mlflow"), denial=_DENIAL, correct=_name_subgraphs
+    ("opentelemetry.instrumentation.langchain", "langsmith", "mlflow"),
+    answer_results=_ANSWER_RESULTS,
+    denial=_DENIAL,
+    correct=_name_subgraphs,
 )
-BY_LANGFUSE: Final = Framework((), dialect="Langfuse", denial=_DENIAL, correct=_unmark_steps)
+BY_LANGFUSE: Final = Framework(
+    (), dialect="Langfuse", answer_results=_ANSWER_RESULTS, denial=_DENIAL, correct=_unmark_steps
+)
 BY_OPENINFERENCE: Final = Framework(
     ("openinference.instrumentation.langchain", "openinference-instrumentation-langchain"),
+    answer_results=_ANSWER_RESULTS,
     denial=_DENIAL,
     correct=_find_real_agents,
 )
