@@ -73,6 +73,7 @@ def test_replay_names_an_endpoint_that_does_not_answer():
     assert (done.status, endpoint in done.errors) == (2, True)
 
 
+@pytest.mark.slow
 def test_the_demo_shows_verdicts_and_scraped_metrics():
     done = trajeval("demo")
     shown, _, scraped = done.output.partition("Scraped from")

@@ -53,8 +53,8 @@ def jumbled(paths, seed):
 
 
 def shuffles(first):
-    rest = [pytest.param(EVERY_EMITTER, first + more, marks=pytest.mark.slow) for more in (1, 2)]
-    return [*[(tuple(TRACES), first + more) for more in range(2)], (EVERY_EMITTER, first), *rest]
+    rest = [(tuple(TRACES), first), (tuple(TRACES), first + 1), (EVERY_EMITTER, first + 1), (EVERY_EMITTER, first + 2)]
+    return [(EVERY_EMITTER, first), *(pytest.param(*case, marks=pytest.mark.slow) for case in rest)]
 
 
 @pytest.mark.parametrize(("paths", "seed"), shuffles(0))

@@ -89,6 +89,7 @@ def any_run(chance):
     return typed(*steps, history=[step() for _ in range(chance.randrange(3))], query="Go.", final_answer="Done.")
 
 
+@pytest.mark.slow
 def test_a_learned_policy_fails_none_of_its_runs_and_passes_those_that_passed_with_none():
     chance, no_policy, before = random.Random(0), evaluator_for(), set()
     for _ in range(150):

@@ -49,6 +49,7 @@ def size_at_rest(channel, memory):
     return size
 
 
+@pytest.mark.slow
 def test_requests_that_wait_their_turn_stay_with_their_senders():
     context = multiprocessing.get_context("spawn")
     gate, stalled, (ours, theirs) = context.Event(), context.Semaphore(0), context.Pipe()

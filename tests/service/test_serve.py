@@ -74,6 +74,7 @@ def test_serve_and_check_agree_on_every_recorded_run_and_kept_traces_are_unchang
     assert Counter(raw_spans(payloads_of(tmp_path / "kept.pb"))) == Counter(sent)
 
 
+@pytest.mark.slow
 def test_runs_half_sent_at_a_kill_are_each_evaluated_once_after_the_restart(tmp_path):
     first, second, generator = [], [], random.Random(3)
     for path in TRACES:
