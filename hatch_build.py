@@ -53,11 +53,11 @@ def compile_in_place():
     paths = [f"{PACKAGE}/{name}.py" for name in HOT.split()]
     # The build has few of the dependencies, and `make lint` is where types are checked.
     flags = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent"]
-    opt_level = os.environ.get("TRAJEVAL_OPT_LEVEL", "2")  # 0 builds minutes sooner, which suits tests
-    modules = mypycify([*flags, *paths], opt_level=opt_level, debug_level="0", group_name=f"{PACKAGE}.compiled")
+    modules = mypycify([*flags, *paths], opt_level="2", debug_level="0", group_name=f"{PACKAGE}.compiled")
     for module in modules:
         # Without these no call is inlined, and each call into Python takes an extra jump.
         module.extra_compile_args = [*module.extra_compile_args, "-fvisibility=hidden", "-fno-plt"]
+        module.extra_compile_args.append("-Wno-misleading-indentation")  # on a file this long, GCC spends minutes on it
     setup(ext_modules=modules, packages=[], script_args=["--quiet", "build_ext", "--inplace"])
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any, Final, final
 
-from mypy_extensions import i64, mypyc_attr
+from mypy_extensions import i64
 
 from otel_trajeval.otlp import tags
 from otel_trajeval.otlp.values import Attributed, plain
@@ -17,7 +17,6 @@ REMOTE_PARENT: Final = 0x300
 NO_SPAN: Final = bytes(8)
 
 
-@mypyc_attr(acyclic=True)
 class Event(Attributed):
     """A span event, or a log record joined to its span."""
 
@@ -32,7 +31,6 @@ class Event(Attributed):
 
 
 @final
-@mypyc_attr(acyclic=True)
 class LogRecord(Event):
     def __init__(self, data: bytes) -> None:
         super().__init__(data)
@@ -58,7 +56,6 @@ class LogRecord(Event):
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Source:
     """A resource. Nearly every export repeats it, so it is read on demand."""
 
@@ -77,7 +74,6 @@ class Source:
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Span(Attributed):
     def __init__(self, fields: Fields, source: Source) -> None:
         super().__init__(fields.data)

@@ -3,7 +3,7 @@
 import struct
 from typing import Any, Final, final
 
-from mypy_extensions import i64, mypyc_attr
+from mypy_extensions import i64
 
 from otel_trajeval.otlp import tags
 from otel_trajeval.otlp.wire import Fields, Undecodable, pair_at, text_at
@@ -13,7 +13,6 @@ _SIEVE: Final = 0x3FFF
 
 
 @final
-@mypyc_attr(acyclic=True)
 class _Pair:
     def __init__(self, data: bytes, start: i64, end: i64) -> None:
         key_start, key_end, start, end = pair_at(data, start, end)
@@ -38,7 +37,6 @@ class KeyFlags:
         self.sieve = bytes([mark in marks for mark in range(_SIEVE + 1)])  # settles most misses
 
 
-@mypyc_attr(acyclic=True)
 class Attributed:
     """A dict would cost a string and a hash for each key. Here only keys of the right size and last byte are read."""
 

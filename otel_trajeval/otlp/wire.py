@@ -23,7 +23,7 @@ class Undecodable(Exception):
 
 
 @final
-@mypyc_attr(acyclic=True, free_list_len=1)
+@mypyc_attr(free_list_len=1)  # never `acyclic`: freeing such an object under a deep tree corrupts memory
 class Fields:
     """A cursor. After `advance`, the field's content is `data[start:end]`."""
 
