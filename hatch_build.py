@@ -47,12 +47,14 @@ class CompileHook(BuildHookInterface):
 
 
 def compile_in_place():
+    import msgspec
     from mypyc.build import mypycify
     from setuptools import setup
 
     paths = [f"{PACKAGE}/{name}.py" for name in HOT.split()]
-    # The build has few of the dependencies, and `make lint` is where types are checked.
-    flags = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent"]
+    # Only msgspec's types matter here. mypyc would spend minutes on whatever else the installing environment holds.
+    shutil.copytree(Path(msgspec.__file__).parent, "msgspec")
+    flags = ["--config-file=", "--no-site-packages", "--ignore-missing-imports", "--follow-imports=silent"]
     modules = mypycify([*flags, *paths], opt_level="2", debug_level="0", group_name=f"{PACKAGE}.compiled")
     for module in modules:
         # Without these no call is inlined, and each call into Python takes an extra jump.
