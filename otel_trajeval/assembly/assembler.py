@@ -38,6 +38,7 @@ class OpenRun:
         self.parts: Sequence[bytes] = ()  # the ids of the traces that were joined to it
         self.ties: Ties | None = None  # once they were needed, and until more spans come
         self.is_own_run = False  # its link is known to lead to no caller
+        self.is_damaged = False  # the journal may have lost some of its spans
 
     @property
     def memory(self) -> int:
@@ -161,6 +162,7 @@ class Assembler:
             run.refs, run.ids, run.size = list(record.refs), record.ids, record.size
             run.stored = sum(length for _, length in record.refs)
             run.is_tied, run.is_own_run = record.is_tied, record.is_own_run
+            run.is_damaged = record.cut
             self._add_parts(run, record.parts)
             self._account(run, 1)
         return run
@@ -206,6 +208,7 @@ class Assembler:
         seen |= as_set(part.ids)
         run.ids, run.awaited = packed(seen), packed(awaited | as_set(part.awaited))
         run.refs += part.refs
+        run.is_damaged = run.is_damaged or part.is_damaged
         run.size, run.stored, run.spans = run.size + part.size, run.stored + part.stored, run.spans + part.spans
         run.active, run.quiet_since = max(run.active, part.active), max(run.quiet_since, part.quiet_since)
         run.ties.absorb(part.ties)

@@ -54,6 +54,10 @@ def _checksum(trace_id: bytes, data: bytes) -> int:
     return xxh3_64_intdigest(data) ^ xxh3_64_intdigest(trace_id)
 
 
+def decompress(block: bytes) -> bytes:
+    return bytes(lz4.decompress_block(block))
+
+
 class Journal:
     def __init__(self, folder: Path, settings: JournalSettings, after: int, now: float) -> None:
         """New positions come after `after`, which closed runs may refer to."""
@@ -122,9 +126,18 @@ class Journal:
             os.fsync(file.fileno())
 
     def read(self, ref: Ref) -> bytes | None:
-        """None once its segment is removed."""
-        data = self._bytes_at(*ref)
-        return None if data is None else bytes(lz4.decompress_block(data))
+        block = self.block(ref)
+        return None if block is None else decompress(block)
+
+    def block(self, ref: Ref) -> bytes | None:
+        """Still compressed. None if it is damaged, or once its segment is removed."""
+        position, length = ref
+        record = self._bytes_at(position - _HEADER.size, _HEADER.size + length)
+        if record is None or len(record) < _HEADER.size:
+            return None
+        _, checksum, trace_id = _HEADER.unpack_from(record)
+        block = record[_HEADER.size :]
+        return block if _checksum(trace_id, block) == checksum else None
 
     def trace_id_of(self, ref: Ref) -> bytes | None:
         header = self._bytes_at(ref[0] - _HEADER.size, _HEADER.size)

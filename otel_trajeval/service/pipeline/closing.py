@@ -106,7 +106,7 @@ class Closer:
         is_forced = reason in ("run_limit", "max_age") or (
             reason == "evicted" and not self._assembler.has_settled(run, now)
         )
-        cut = is_forced or None in stored or (run.earlier is not None and run.earlier.cut)
+        cut = is_forced or None in stored or run.is_damaged
         fragments, bases = [data or b"" for data in stored], run.earlier.bases if run.earlier else None
         return fragments, self._checker.read(
             Trace(run.trace_id, fragments, cut, run.lacks_caller, self._can_wait(run, reason), bases)
@@ -126,6 +126,7 @@ class Closer:
             record.refs, record.ids, record.size, record.cut = [], b"", 0, True
         else:
             record.refs, record.ids, record.size = run.refs, as_bytes(run.ids), run.size
+            record.cut = record.cut or run.is_damaged
         return trace
 
     def _count_spans(self, closed: list[tuple[OpenRun, ClosedTrace]]) -> None:
