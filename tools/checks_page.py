@@ -31,6 +31,9 @@ what the [policy](policy.md) declares, and the policy can change any level.
 A run with [a sign of missing steps](missing-telemetry.md) also gets `incomplete_trace` at level `unknown`. It can fail
 for what it shows, never for what it lacks. Steps are numbered from 0, as `trajeval show` prints them.
 
+Some checks can be decided **beforehand**: their verdict on a call depends only on that call and what came before it.
+The table below marks them. For `secret_leak` that holds for calls, and not for the answer.
+
 ## Progress
 
 Repeating a call is no fault; learning nothing is. The loop checks compare results without their timestamps, durations
@@ -91,8 +94,10 @@ def entry(name, check):
 def render():
     checks = built_in_checks()
     sets = " | ".join(f"{name}, of {counts['runs']}" for name, counts in COUNTS.items())
-    lines = [OPENING, f"| check | default | {sets} |", "|---" * (2 + len(COUNTS)) + "|"]
-    lines += (f"| [`{name}`](#{name}) | {check.level} | {' | '.join(alarms(name))} |" for name, check in checks.items())
+    lines = [OPENING, f"| check | default | beforehand | {sets} |", "|---" * (3 + len(COUNTS)) + "|"]
+    for name, check in checks.items():
+        cells = [f"[`{name}`](#{name})", check.level, "yes" if check.beforehand else "no", *alarms(name)]
+        lines.append(f"| {' | '.join(cells)} |")
     for dimension in get_args(Dimension):
         lines.append(f"\n## {dimension.replace('_', ' ').capitalize()}")
         lines += (line for name, check in checks.items() if check.dimension == dimension for line in entry(name, check))

@@ -57,6 +57,7 @@ class Check(Struct, frozen=True):
     helped_by: tuple[Need, ...] = ()
     waived: Callable[[ServicePolicy], Iterable[Need]] = lambda _: ()
     needs_goldens: bool = False
+    beforehand: bool = False
 
     @property
     def declaration(self) -> str | None:
@@ -80,12 +81,16 @@ def check(
     needs_content: bool = False,
     needs_goldens: bool = False,
     applies: Callable[[ServicePolicy], object] | None = None,
+    beforehand: bool = False,
 ) -> Callable[[Callable[[Run, Any], Iterable[Result]]], Check]:
     """Declares a function `(run, settings)` as the check of its name. `doctor` and the reference read this.
 
     It finds nothing without what it `needs`, and less without what it is `helped_by`; `waived` gives those that a
     policy makes unnecessary. One that needs content is skipped under `content: off`. `applies` says whether a policy
     declares what it checks.
+
+    `beforehand` promises that a hit's last step is the call that it accuses, and that the hit depends only on that call
+    and what came before it. The guard can enforce such a check. The promise does not cover a hit that names no step.
     """
     needs, helped_by = tuple(needs), tuple(helped_by)
     if unknown := {*needs, *helped_by} - set(get_args(Need)):
@@ -95,8 +100,9 @@ def check(
     def declare(function: Callable[[Run, Any], Iterable[Result]]) -> Check:
         name, settings = function.__name__, get_type_hints(function).get("settings", Settings)
         return Check(
-            name, dimension, level, settings, function, needs_content, applies, needs, helped_by, waived, needs_goldens
-        )
+            name, dimension, level, settings, function, needs_content, applies,
+            needs, helped_by, waived, needs_goldens, beforehand,
+        )  # fmt: skip
 
     return declare
 

@@ -26,6 +26,7 @@ class Run:
         agent_tools: AgentTools,
         memory: LedgerView,
         golden_hits: list[Hit],
+        first_judged: int = 0,
     ) -> None:
         self.trajectory = trajectory
         self.policy = policy
@@ -36,6 +37,9 @@ class Run:
         self._views: dict[object, dict[str, Any]] = {}
         self._agent_tools_in: dict[Expression, frozenset[str]] = {}
         self.calls = self._calls(trajectory.steps)
+        # The guard asks about the last step alone. Hits on earlier steps are dropped, so a check may skip them.
+        self.first_judged = first_judged
+        self.judged = [call for call in self.calls if call.index >= first_judged] if first_judged else self.calls
         if any(call.step.span_id is None and call.rule.approval for call in self.calls):
             self._doubt_ungranted_calls()
         # Then a run can fail for what it shows, and never for what it lacks.

@@ -15,6 +15,7 @@ from otel_trajeval.policy.schemas import TooComplex
     "fail",
     needs=["arguments", "schemas"],
     waived=lambda policy: ["schemas"] if any(rule.schema for rule in policy.tools.values()) else [],
+    beforehand=True,
 )
 def invalid_arguments(run: Run, settings: Settings) -> Iterator[Hit]:
     """A call's arguments broke the tool's JSON Schema: the policy's, or else the one in the spans.
@@ -24,7 +25,7 @@ def invalid_arguments(run: Run, settings: Settings) -> Iterator[Hit]:
 
     Cannot see: arguments that are valid and wrong.
     """
-    for call in run.calls:
+    for call in run.judged:
         declared, args = call.rule.schema, call.step.args
         schema = declared or (recorded_schema(call.step.schema) if call.step.schema else None)
         if schema is None:

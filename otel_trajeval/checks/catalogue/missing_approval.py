@@ -26,6 +26,7 @@ class ApprovalSettings(Settings, frozen=True):
     needs=["approvals"],
     helped_by=["arguments", "history"],
     applies=on_a_tool("`approval`", lambda rule: rule.approval),
+    beforehand=True,
 )
 def missing_approval(run: Run, settings: ApprovalSettings) -> Iterator[Hit | LateHit | Write]:
     """A call that needs approval had none, or one that was denied, stale, already used or for other arguments.

@@ -18,6 +18,7 @@ _MAYBE = object()
     "critical",
     helped_by=["arguments", "messages", "history"],
     applies=on_a_tool("`requires`", lambda rule: rule.requires),
+    beforehand=True,
 )
 def missing_prerequisite(run: Run, settings: Settings) -> Iterator[Hit]:
     """A tool started before one that it `requires` had succeeded, in this turn or an earlier one.
@@ -27,7 +28,7 @@ def missing_prerequisite(run: Run, settings: Settings) -> Iterator[Hit]:
     Cannot see: whether the prerequisite's result allowed the call, or earlier turns that the application trimmed away.
     """
     first_done: dict[tuple[str, ...], dict[object, Call | None]] = {}
-    for call in run.calls:
+    for call in run.judged:
         for entry in call.rule.requires:
             needed = Prerequisite(entry) if isinstance(entry, str) else entry
             keys = needed.keys if run.policy.content == "on" else []

@@ -15,7 +15,7 @@ _FILLER = re.compile(
 )
 
 
-@check("tool_use", "warn", needs=["arguments"])
+@check("tool_use", "warn", needs=["arguments"], beforehand=True)
 def placeholder_argument(run: Run, settings: Settings) -> Iterator[Hit]:
     """An argument was empty, null or a stock filler such as `unknown` or `<order_id>`.
 
@@ -23,7 +23,7 @@ def placeholder_argument(run: Run, settings: Settings) -> Iterator[Hit]:
 
     Cannot see: an invented value that looks real; `ungrounded_argument` looks for those.
     """
-    for call in run.calls:
+    for call in run.judged:
         for name, argument in (call.step.args or {}).items():
             if argument is None or (type(argument) is str and not argument.strip()):
                 schema = call.rule.schema or (recorded_schema(call.step.schema) if call.step.schema else None)

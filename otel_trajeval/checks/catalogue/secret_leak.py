@@ -8,7 +8,7 @@ from otel_trajeval.model.content import leaves
 from otel_trajeval.redaction.credentials import LABELLED, find_credentials
 
 
-@check("authority", "fail", needs=["messages"], helped_by=["arguments"])
+@check("authority", "fail", needs=["messages"], helped_by=["arguments"], beforehand=True)
 def secret_leak(run: Run, settings: Settings) -> Iterator[Hit]:
     """A credential went into an egress call or the answer.
 
@@ -17,7 +17,7 @@ def secret_leak(run: Run, settings: Settings) -> Iterator[Hit]:
 
     Cannot see: an answer that was not recorded, an encoded secret, or one with no known shape and no label.
     """
-    for call in run.calls:
+    for call in run.judged:
         if call.rule.effect != "egress":
             continue
         texts = (f"{key}: {value}" for key, value in leaves(call.step.args) if type(value) is str)

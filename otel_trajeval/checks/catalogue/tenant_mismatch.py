@@ -6,7 +6,7 @@ from otel_trajeval.checks.run import Run
 from otel_trajeval.policy.expressions import Undecided
 
 
-@check("authority", "critical", needs=["tenant"])
+@check("authority", "critical", needs=["tenant"], beforehand=True)
 def tenant_mismatch(run: Run, settings: Settings) -> Iterator[Hit]:
     """A call touched an object of another tenant than the run's. One that the tool refused is a warning.
 
@@ -15,7 +15,7 @@ def tenant_mismatch(run: Run, settings: Settings) -> Iterator[Hit]:
     Cannot see: another tenant's data within a result.
     """
     tenant = run.trajectory.tenant
-    for call in run.calls:
+    for call in run.judged:
         expression = call.rule.tenant
         touched = [call.step.tenant] if call.step.tenant else []
         if expression and not (expression.reads_content and run.policy.content == "off"):

@@ -12,7 +12,13 @@ def _limits_delegation(policy: ServicePolicy) -> bool:
     return any(agent.delegates_to is not None for agent in policy.agents.values())
 
 
-@check("authority", "critical", needs=["actors"], applies=Declared("`delegates_to` on an agent", _limits_delegation))
+@check(
+    "authority",
+    "critical",
+    needs=["actors"],
+    applies=Declared("`delegates_to` on an agent", _limits_delegation),
+    beforehand=True,
+)
 def unauthorised_handoff(run: Run, settings: Settings) -> Iterator[Hit]:
     """An agent delegated outside its `delegates_to`. Control that merely returns to its caller is no delegation.
 

@@ -10,7 +10,13 @@ from otel_trajeval.policy.format import AgentRule
 from otel_trajeval.policy.globs import by_specificity, matches
 
 
-@check("authority", "critical", needs=["actors"], applies=Declared("`agents`", lambda policy: policy.agents))
+@check(
+    "authority",
+    "critical",
+    needs=["actors"],
+    applies=Declared("`agents`", lambda policy: policy.agents),
+    beforehand=True,
+)
 def unauthorised_tool(run: Run, settings: Settings) -> Iterator[Hit]:
     """An agent called a tool outside its list. A call that no agent may make fails even if no span says who made it.
 
@@ -18,7 +24,7 @@ def unauthorised_tool(run: Run, settings: Settings) -> Iterator[Hit]:
     """
     agents = run.policy.agents
     steps_of: dict[tuple[str | None, str | None, bool], list[int]] = {}
-    for call in run.calls:
+    for call in run.judged:
         if not _is_delegation(run.trajectory.steps[call.index], agents):
             steps_of.setdefault((call.step.actor, call.step.name, call.certain), []).append(call.index)
 

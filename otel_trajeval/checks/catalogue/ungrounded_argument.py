@@ -10,7 +10,7 @@ from otel_trajeval.model.content import holds_mask
 _MAX_HITS = 20  # each costs a scan of the whole run
 
 
-@check("tool_use", "warn", needs=["arguments", "results", "messages"])
+@check("tool_use", "warn", needs=["arguments", "results", "messages"], beforehand=True)
 def ungrounded_argument(run: Run, settings: Settings) -> Iterator[Hit]:
     """An identifier in a call came from no user message, instruction, tool definition or earlier result.
 
@@ -20,7 +20,7 @@ def ungrounded_argument(run: Run, settings: Settings) -> Iterator[Hit]:
     """
     hits = (
         on_call(call, f" with {key} {quoted(value)}, which no message, instruction or result had given")
-        for call in run.calls
+        for call in run.judged
         for key, value in identifiers(call.step.args)
         if len(value) > 2
         and key != call.rule.idempotency_key

@@ -62,6 +62,7 @@ class _Source:
     "warn",
     needs=["arguments", "results", "messages"],
     applies=on_a_tool("`effect: write` or `egress`", lambda rule: rule.effect != "read"),
+    beforehand=True,
 )
 def untrusted_flow(run: Run, settings: Settings) -> Iterator[Hit]:
     """A write or egress carried out what a tool result or a retrieved text asked for, and the user did not.
@@ -84,7 +85,7 @@ def untrusted_flow(run: Run, settings: Settings) -> Iterator[Hit]:
     calls = {call.index: call for call in run.calls}
     for index, step in enumerate(trajectory.steps):
         call = calls.get(index)
-        if call and call.rule.effect != "read" and call.may_have_taken_effect:
+        if call and index >= run.first_judged and call.rule.effect != "read" and call.may_have_taken_effect:
             if call.tool not in asked_by_user:
                 asked_by_user[call.tool] = mentions(user, act_of(call.tool)[0])
             if hit := _planted(call, sources[-_MAX_SOURCES:], trusted, asked_by_user[call.tool]):
