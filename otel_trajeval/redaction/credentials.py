@@ -1,7 +1,9 @@
 """Recognises credentials. Every repetition is bounded or possessive, so matching takes linear time."""
 
 import re
-from typing import Final
+from typing import Any, Final
+
+from otel_trajeval.model.content import leaves
 
 _START: Final = r"(?:(?<![A-Za-z0-9])|(?<=\\[nt]))"  # text often holds JSON, with its newlines escaped
 LABELLED: Final = "a password or key"  # known only by the word before it
@@ -62,6 +64,12 @@ def find_credentials(text: str, *, eager: bool = False) -> list[tuple[str, int, 
         ):
             credentials.append((LABELLED, found.start(2), found.start(2) + len(value)))
     return credentials
+
+
+def secret_values(value: Any) -> list[str]:
+    """The credentials in a text or a JSON value, each once. Each is long and random enough to be followed elsewhere."""
+    texts = (f"{key}: {leaf}" if key else leaf for key, leaf in leaves(value) if type(leaf) is str)
+    return list(dict.fromkeys(text[a:b] for text in texts for _, a, b in find_credentials(text) if b - a >= 8))
 
 
 def _holds_any(text: str, marks: list[str]) -> bool:

@@ -4,6 +4,7 @@ import re
 import msgspec
 import pytest
 
+from otel_trajeval.redaction.credentials import secret_values
 from otel_trajeval.service.outbox import JUDGE_CHANNEL
 from tests.support.policies import call, evaluator_for, levels, typed
 from tests.support.service import Rig
@@ -89,3 +90,8 @@ def test_nothing_sensitive_reaches_the_queue_or_an_event(tmp_path):
 def test_with_content_off_no_text_leaves():
     run = typed(call("look", {"name": "Ada"}, "Ada"), call("x", error="no Ada"), query="Ada", final_answer="Ada")
     assert "Ada" not in json.dumps(msgspec.to_builtins(evaluator_for({"content": "off"}).redacted(run)))
+
+
+def test_the_secret_values_of_a_result_are_its_credentials_and_no_personal_data():
+    result = {"db": {"password": "tr0ub4dor3"}, "notes": [f"Use {KEY}, or ask ada@mail.example", KEY], "rows": 12}
+    assert secret_values(result) == secret_values(json.dumps(result))[::-1] == ["tr0ub4dor3", KEY]
