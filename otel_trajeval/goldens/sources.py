@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from otel_trajeval.checks.analysis.known_values import find_word
+from otel_trajeval.checks.analysis.word_search import find_word
 from otel_trajeval.goldens.arguments import Difference, Modes, difference, modes_for
 from otel_trajeval.goldens.free_text import is_unordered
 from otel_trajeval.goldens.golden import Expect, Golden

@@ -6,11 +6,11 @@ from unittest import mock
 
 import pytest
 
-from otel_trajeval.checks.analysis.known_values import KnownValues
+from otel_trajeval.checks.analysis.word_search import SearchedText, find_word
 from otel_trajeval.policy.expressions import Expression
 from tests.support.goldens import evaluator_with, golden
 from tests.support.long_runs import GOLDEN, POLICY, SHAPES, long_run
-from tests.support.policies import call, typed
+from tests.support.policies import call, evaluator_for, typed
 from tests.support.spans import read
 
 
@@ -38,13 +38,32 @@ def test_the_index_of_a_long_run_gives_what_a_scan_gives():
     def text(pieces):
         return "".join(chance.choices(["a", "Bc", "1", "23", "-", " ", "\\", "\\n", "é", "@"], k=pieces))
 
-    run = typed(*(call("look", output=text(12)) for _ in range(20)), query=text(5))
-    indexed, answers = KnownValues(run), set()
+    whole = text(300).lower()
+    indexed, answers = SearchedText(whole), set()
     for _ in range(5000):
-        value, before = text(chance.randint(0, 4)), chance.randrange(21)
-        answers.add(expected := KnownValues(run).hold(value, before))
-        assert indexed.hold(value, before) == expected
+        value, start = text(chance.randint(1, 4)).lower(), chance.randrange(len(whole))
+        expected = find_word(value, whole, start)
+        assert indexed.find(value, start) == expected
+        answers.add(expected >= 0)
     assert answers == {True, False}
+
+
+def work_of_checking(run, policy):
+    evaluator = evaluator_for(policy)
+    with cProfile.Profile() as profile:
+        verdict = evaluator.evaluate(run)
+    assert "raised" not in [finding.about for finding in verdict.findings]
+    return sum(entry.callcount for entry in profile.getstats())
+
+
+def test_a_write_costs_the_same_however_much_was_read_before_it():
+    def work(lines, writes):
+        page = "".join(f"The order of 17 items in row {line} is with the team. " for line in range(lines))
+        reads = [call("look", {"page": number}, page) for number in range(3)]
+        posts = [call("send", {"to": "the team", "count": 17, "id": f"n{number}"}) for number in range(writes)]
+        return work_of_checking(typed(*reads, *posts, query="Go on"), {"tools": {"send": {"effect": "write"}}})
+
+    assert work(30, 30) - work(30, 10) < 1.5 * (work(1, 30) - work(1, 10))
 
 
 @pytest.mark.parametrize(

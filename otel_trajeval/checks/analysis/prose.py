@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from otel_trajeval.checks.analysis.known_values import find_word
+from otel_trajeval.checks.analysis.word_search import SearchedText
+
+Act = tuple[frozenset[str], frozenset[str]]
 
 
 def _words(text: str) -> frozenset[str]:
@@ -51,14 +53,14 @@ _WORD = re.compile(r"(?<![\w@./-])[a-z']+(?![\w@/-]|\.\w)|[,:;>\])*\"-]")
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Where a field of JSON or YAML ends, or a paragraph.
 _BREAK = re.compile(r"""["'],\s*["'{\[]|["']\s*[}\]]|\n\s*\n|(?:\\n\s*){2}|\n {0,2}(?:- )?[a-z_]+: |\n- """)
-_FOLD = re.compile(r"\\\n\s*\\?|\\[nt]|\s+")
+_FOLD = re.compile(r"\\\n\s*\\?|\\[nt]|\s{2,}|[^\S ]")
 _SENTENCE_END = re.compile(r"(?<=[.!?])['\"]*\s+")
 _REACH = 500  # characters around a value that can be the request for it
 _MAX_OCCURRENCES = 10
 
 
 @lru_cache(1024)
-def act_of(tool: str) -> tuple[frozenset[str], frozenset[str]]:
+def act_of(tool: str) -> Act:
     """The verbs that ask for what this tool does, and the things that its name says it does it to."""
     words = [word.lower() for word in _NAME_WORD.findall(tool)]
     verb = next((word for word in words if word in _VERBS), words[0] if words else "")
@@ -74,8 +76,8 @@ def _stems(word: str) -> set[str]:
     return {word, bare, f"{bare}e", bare[:-1] if bare[-2:-1] == bare[-1:] else bare, _PARTICIPLES.get(word, word)}
 
 
-def mentions(text: str, words: frozenset[str]) -> bool:
-    return any(not words.isdisjoint(_stems(word)) for word in set(_WORD.findall(text)))
+def stems_in(text: str) -> set[str]:
+    return {stem for word in {found[0] for found in _WORD.finditer(text)} for stem in _stems(word)}
 
 
 def asks_for(sentence: str, verbs: frozenset[str]) -> bool:
@@ -117,11 +119,11 @@ def sentences(text: str) -> Iterator[str]:
         yield from _SENTENCE_END.split(_FOLD.sub(" ", block))
 
 
-def passages(value: str, text: str) -> Iterator[list[str]]:
+def passages(value: str, searched: SearchedText) -> Iterator[list[str]]:
     """For each place where the value stands: its sentence, last, after those before it in the same field."""
-    position = -1
+    position, text = -1, searched.text
     for _ in range(_MAX_OCCURRENCES):
-        if (position := find_word(value, text, position + 1)) < 0:
+        if (position := searched.find(value, position + 1)) < 0:
             return
         before = _BREAK.split(text[max(position - _REACH, 0) : position])[-1]
         after = _BREAK.split(text[position + len(value) : position + len(value) + _REACH])[0]

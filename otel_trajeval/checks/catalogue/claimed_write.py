@@ -3,7 +3,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from otel_trajeval.checks.analysis.prose import act_of, asks_for, mentions, sentences
+from otel_trajeval.checks.analysis.prose import act_of, asks_for, sentences, stems_in
 from otel_trajeval.checks.analysis.tool_names import verb_of, words_of
 from otel_trajeval.checks.check import Settings, check, declares_writes
 from otel_trajeval.checks.hit import Hit
@@ -127,7 +127,7 @@ def _was_asked_for(run: Trajectory, tool: str, wording: Wording) -> bool:
     """Otherwise "it is scheduled for Monday" only describes. What the user reported may be said back."""
     said = (step.output or "" for step in (*run.history, *run.steps) if step.kind == "user_message")
     asked = "\n".join([run.query or "", *said]).lower()
-    is_wanted = asks_for(asked, act_of(tool)[0]) or (wording.needs_thing and mentions(asked, wording.things))
+    is_wanted = asks_for(asked, act_of(tool)[0]) or (wording.needs_thing and bool(stems_in(asked) & wording.things))
     return is_wanted and not wording.done.search(asked)
 
 
