@@ -7,6 +7,7 @@ from typing import get_args
 
 import msgspec
 
+from otel_trajeval.checks import Settings
 from otel_trajeval.checks.catalogue import built_in_checks
 from otel_trajeval.doctor.facts import FACTS
 from otel_trajeval.documents import Duration
@@ -85,7 +86,7 @@ def entry(name, check):
     if check.helped_by:
         yield f"- **Finds more with:** {'; '.join(FACTS[need].title for need in check.helped_by)}."
     yield f"- **Cannot see:** {' '.join(blind.split())}"
-    own = [field for field in msgspec.structs.fields(check.settings) if field.name not in ("level", "shadow")]
+    own = [field for field in msgspec.structs.fields(check.settings) if field.name not in Settings.__struct_fields__]
     if own:
         spelt = (f"{f.name}: {f.default / 3600:g}h" if f.type is Duration else f"{f.name}: {f.default}" for f in own)
         yield f"- **Settings:** {', '.join(f'`{setting}`' for setting in spelt)}"

@@ -8,6 +8,7 @@ from msgspec import Struct
 from otel_trajeval.checks.hit import Hit, LateHit
 from otel_trajeval.checks.ledger import Write
 from otel_trajeval.checks.run import Run
+from otel_trajeval.documents import Duration
 from otel_trajeval.model import Dimension
 from otel_trajeval.policy.format import ServicePolicy, Severity, ToolRule
 
@@ -33,6 +34,7 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     level: Severity | None = None
     shadow: bool = False
+    time_budget: Duration = Duration(5)  # for one run
 
 
 class Declared(Struct, frozen=True):

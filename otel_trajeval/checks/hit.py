@@ -58,6 +58,10 @@ def raised(error: Exception, *, unknown: bool = True) -> Hit:
     return Hit(f"the check raised {type(error).__name__}", unknown=unknown, about="raised")
 
 
+def over_budget(seconds: float, *, unknown: bool) -> Hit:
+    return Hit(f"the check was stopped at its time_budget of {seconds:g} s", unknown=unknown, about="raised")
+
+
 def at(steps: list[int]) -> str:
     """`at step 4`, or `at steps 4, 6, 8`."""
     shown = ", ".join(map(str, steps[:8])) + (", …" if len(steps) > 8 else "")

@@ -1,11 +1,12 @@
 """Runs one service's checks on a run, and turns their hits into findings."""
 
 from datetime import UTC, datetime
+from math import inf
 from typing import Final
 
 from otel_trajeval.checks.analysis.delegation import AgentTools
 from otel_trajeval.checks.check import Check, Result, Settings, TaskOutcome
-from otel_trajeval.checks.hit import Culprit, Hit, LateHit, raised
+from otel_trajeval.checks.hit import Culprit, Hit, LateHit, over_budget, raised
 from otel_trajeval.checks.ledger import LedgerView, Write
 from otel_trajeval.checks.run import Run
 from otel_trajeval.model import Finding, Level, Trajectory
@@ -13,6 +14,7 @@ from otel_trajeval.model.trajectory import GAP_CAUSES
 from otel_trajeval.policy.format import ServicePolicy
 from otel_trajeval.policy.globs import matches
 from otel_trajeval.policy.loading import RuleFor
+from otel_trajeval.policy.time_budget import OverBudget, current_timer
 
 INCOMPLETE: Final = "incomplete_trace"
 _RANK: Final = {"warn": 0, "fail": 1, "critical": 2}
@@ -45,12 +47,18 @@ class CheckRunner:
         """Changes nothing."""
         report = Report()
         run = Run(trajectory, self.policy, self.rule_for, self._agent_tools, memory, golden_hits)
+        timer = current_timer()
         for check, settings in self.checks:
             try:
+                timer.start(settings.time_budget or inf)
                 results = list(check.function(run, settings))
                 hits = self._sort_out(results, report, check, settings, len(trajectory.steps)) if results else []
             except Exception as error:  # one broken check must not cost the others
                 hits = [raised(error, unknown=(settings.level or check.level) != "warn")]
+            except OverBudget:
+                hits = [over_budget(settings.time_budget, unknown=(settings.level or check.level) != "warn")]
+            finally:
+                timer.stop()
             if hits:
                 self._record(report, check, settings, hits)
         if run.may_lack_steps:

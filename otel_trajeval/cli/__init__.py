@@ -26,6 +26,7 @@ from otel_trajeval.cli import (
 )
 from otel_trajeval.cli.terminal import printable
 from otel_trajeval.model import InputError
+from otel_trajeval.policy.time_budget import time_budgets
 from otel_trajeval.service.tuning import collect_rarely
 
 _MAX_PROBLEMS = 50
@@ -64,7 +65,8 @@ def main() -> None:
     collect_rarely()
     logging.basicConfig(format="trajeval: %(message)s")
     try:
-        sys.exit(app(prog_name="trajeval", standalone_mode=False) or 0)
+        with time_budgets():
+            sys.exit(app(prog_name="trajeval", standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()
         sys.exit(2)

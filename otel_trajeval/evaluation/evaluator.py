@@ -14,6 +14,7 @@ from otel_trajeval.checks.ledger import Ledger, LedgerView, ReadOnlyLedger
 from otel_trajeval.checks.runner import CheckRunner, Report
 from otel_trajeval.checks.selection import CheckSet, load_checks
 from otel_trajeval.dialects import Classifier, EvidenceNames, Reading, read_run, read_ties
+from otel_trajeval.evaluation.capping import cap_findings
 from otel_trajeval.evaluation.redacted_runs import leave_undecided
 from otel_trajeval.goldens import Library, load_goldens
 from otel_trajeval.goldens.effects import ToolEffects
@@ -143,6 +144,7 @@ class Evaluator:
             report.safety_unknown |= other.safety_pass is None
         versions = Versions(policy=checks.policy.version, goldens=self.goldens.version)
         verdict = _verdict(run, report, versions)
+        cap_findings(verdict)
         verdict.golden, verdict.comparison = graded.golden.label if graded.golden else None, graded.comparison
         verdict.add_outcome(graded.task_success)
         if name_golden:

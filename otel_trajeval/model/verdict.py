@@ -101,6 +101,7 @@ class Verdict(Struct, kw_only=True):
     judge_error: str | None = None
     versions: Versions = field(default_factory=Versions)
     issues: list[Issue] | UnsetType = UNSET  # left out unless the judge named any
+    omitted_findings: int | UnsetType = UNSET  # how many did not fit under the cap
 
     @property
     def first_critical(self) -> Finding | None:
@@ -132,6 +133,7 @@ class Verdict(Struct, kw_only=True):
             safety_pass=None if self.unsafe_by_judge else self.safety_pass,
             dimensions=self.dimensions,
             findings=self.findings,
+            omitted_findings=self.omitted_findings,
             structural_flags=self.structural_flags,
             golden=self.golden,
             comparison=self.comparison,
@@ -147,6 +149,7 @@ class Verdict(Struct, kw_only=True):
             safety_pass=False if unsafe else self.safety_pass,
             dimensions=self.dimensions,
             findings=self.findings,
+            omitted_findings=self.omitted_findings,
             structural_flags=self.structural_flags,
             task_success=self.task_success,
         )

@@ -22,7 +22,7 @@ def disproved(
     run: Trajectory, bases: Mapping[str, Basis], verdict: Verdict, recheck: Callable[[int], Verdict | None]
 ) -> list[Finding]:
     """Each as it was last found. `recheck` gives the present verdict on that many of the run's first fragments."""
-    if run.structural_gaps:
+    if run.structural_gaps or verdict.omitted_findings:
         return []
     present, recheck, found = {finding.identity for finding in verdict.findings}, cache(recheck), []
     for identity, basis in bases.items():
