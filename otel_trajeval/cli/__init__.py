@@ -24,6 +24,7 @@ from otel_trajeval.cli import (
     validate,
     worker,
 )
+from otel_trajeval.cli.options import Group
 from otel_trajeval.cli.terminal import printable
 from otel_trajeval.model import InputError
 from otel_trajeval.policy.time_budget import time_budgets
@@ -32,7 +33,7 @@ from otel_trajeval.service.tuning import collect_rarely
 _MAX_PROBLEMS = 50
 
 
-@click.group(context_settings={"show_default": True, "max_content_width": 120})
+@click.group(cls=Group, context_settings={"show_default": True, "max_content_width": 120})
 @click.version_option(__version__, message="%(prog)s %(version)s")
 def app() -> None:
     """Checks and judges the paths that AI agents take.

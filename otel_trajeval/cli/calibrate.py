@@ -14,7 +14,7 @@ from otel_trajeval.cli.options import FILES_HELP, PATH, service_settings
 from otel_trajeval.cli.terminal import EXIT_STATUS, print_json, printable, progress_bar, say
 from otel_trajeval.model import InputError
 
-group = click.Group("calibrate", help="Measure the judge against people's labels.")
+group = options.Group("calibrate", help="Measure the judge against people's labels.")
 
 
 @group.command(epilog=FILES_HELP)

@@ -27,6 +27,8 @@ def check(files: Sequence[Path], policy: Path | None, goldens: Path | None, conf
     judge = None
     if config is not None:
         settings = service_settings(config)
+        if policy and goldens and settings.judge is None:
+            options.refuse("--config", because="it names no judge, and --policy and --goldens replace the rest")
         policy, goldens, judge = policy or settings.policy, goldens or settings.goldens, settings.judge
     evaluator = Evaluator.load(policy, goldens)
     statuses: Counter[str] = Counter()

@@ -68,6 +68,8 @@ def gate(
     suite = replace(suite, timeout=_seconds(timeout) or suite.timeout, concurrency=concurrency or suite.concurrency)
     if not files and not (run or "").strip():
         raise InputError("gate needs recorded runs (FILE...) or a command that makes them (--run CMD)")
+    if not (run or "").strip():
+        options.refuse("--run", "--timeout", "--concurrency", because="there is no command to run")
     inputs = [suite_file, policy, config, *files]
     writing.prepare([save], inputs)  # which alone may replace the baseline
     writing.prepare([junit, markdown, json, html], [*inputs, baseline, save])
@@ -75,7 +77,7 @@ def gate(
         result = run_gate(
             suite,
             files=[*files],
-            command=run if run and run.strip() else None,
+            command=run,
             judge=service.judging if service else JudgeSettings(),
             baseline_file=baseline,
             agent_version=agent_version,

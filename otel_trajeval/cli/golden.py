@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from otel_trajeval.goldens.golden import Match
     from otel_trajeval.learn.golden import Added, GoldenFolder, Skipped
 
-group = click.Group("golden", help="Turn runs into goldens, and maintain them.")
+group = options.Group("golden", help="Turn runs into goldens, and maintain them.")
 
 _folder = click.option(
     "--goldens", type=PATH, help="The folder of goldens: by default the configuration's, or ./goldens."
@@ -59,6 +59,9 @@ def add(
     from otel_trajeval.recorded.recent import find_run
     from otel_trajeval.recorded.runs import check_runs
 
+    if regression:
+        options.refuse("--match", "--force", because="a regression case is made of a bad run, and matches its findings")
+    _refuse_unused_config(files, goldens, policy)
     settings, folder = _open_folder(config, goldens, policy)
     if every:
         if task or trace or regression or not files:
@@ -125,6 +128,7 @@ def update(
     from otel_trajeval.learn.golden_update import plan_updates
     from otel_trajeval.recorded.runs import check_runs
 
+    _refuse_unused_config(files, goldens, policy)
     _, folder = _open_folder(config, goldens, policy)
     updates = plan_updates(check_runs(files, folder.evaluator), folder, tasks, match, force=force)
     if output == "text" and updates:
@@ -217,6 +221,8 @@ def list_(goldens: Path | None, config: Path | None, output: str) -> None:
     """Print each golden with its file."""
     from otel_trajeval.goldens.files import read_goldens
 
+    if goldens:
+        options.refuse("--config", because="--goldens names the folder")
     found = read_goldens(_settings_and_folder(config, goldens)[1])
     width = max((len(golden.label) for _, golden in found), default=0)
     for path, golden in found:
@@ -246,6 +252,7 @@ def stale(files: Sequence[Path], goldens: Path | None, policy: Path | None, conf
     from otel_trajeval.recorded.recent import recent_runs
     from otel_trajeval.recorded.runs import load_runs
 
+    _refuse_unused_config(files, goldens, policy)
     settings, folder = _settings_and_folder(config, goldens)
     evaluator = Evaluator.load(policy or (settings.policy if settings else None))
     current = evaluator.goldens.with_current_names
@@ -269,6 +276,11 @@ def stale(files: Sequence[Path], goldens: Path | None, policy: Path | None, conf
     if output == "text":
         say(f"Stale goldens: {stale_count} of {len(results)}. Runs read: {seen_names.runs}.")
     sys.exit(1 if stale_count else 3 if any(missing is None for *_, missing in results) else 0)
+
+
+def _refuse_unused_config(files: Sequence[Path], goldens: Path | None, policy: Path | None) -> None:
+    if files and goldens and policy:
+        options.refuse("--config", because="FILE..., --goldens and --policy replace all that it gives")
 
 
 def _settings_and_folder(config: Path | None, goldens: Path | None) -> tuple["ProcessorSettings | None", Path]:

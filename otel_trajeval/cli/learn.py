@@ -24,6 +24,8 @@ def learn(files: Sequence[Path], destination: Path | None, min_runs: int, force:
     from otel_trajeval.learn.policy import propose, save
     from otel_trajeval.recorded.runs import load_runs
 
+    if destination is None:
+        options.refuse("--force", because="no file is written without --output")
     with progress_bar() as progress:
         seen = observe(load_runs(files, progress))
     policy = propose(seen, min_runs)

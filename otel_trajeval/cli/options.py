@@ -4,6 +4,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
+
+from otel_trajeval.model import InputError
 
 if TYPE_CHECKING:
     from otel_trajeval.config.settings import ProcessorSettings
@@ -19,6 +22,30 @@ config = click.option("--config", type=PATH, required=True, help="The configurat
 output_format = click.option(
     "--format", "output", type=click.Choice(["text", "json"]), default="text", help="json prints one object a line."
 )
+
+
+class Group(click.Group):
+    """Refuses a value that is given twice, of which click would ignore the first."""
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            *_, given = command.make_parser(click.Context(command, resilient_parsing=True)).parse_args([*rest])
+            for option in given:
+                is_single = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+                if is_single and given.count(option) > 1:
+                    raise InputError(f"{option.opts[0]} is given more than once, and takes one value")
+        return name, command, rest
+
+
+def refuse(*flags: str, because: str) -> None:
+    """For options that the running command would ignore. One that is left at its default is not refused."""
+    context = click.get_current_context()
+    names = {option.opts[0]: option.name or "" for option in context.command.params}
+    if given := [flag for flag in flags if context.get_parameter_source(names[flag]) is not ParameterSource.DEFAULT]:
+        raise InputError(f"{' and '.join(given)} would be ignored: {because}")
 
 
 def service_settings(config: Path) -> "ProcessorSettings":

@@ -35,6 +35,8 @@ def report(
     from otel_trajeval.report import sources
     from otel_trajeval.report.page import gate_page, runs_page
 
+    if config and not files:
+        options.refuse("--policy", "--goldens", because="the service's runs keep the verdicts that it gave them")
     service = service_settings(config) if config else None
     result = sources.gate_result([*files])
     if result and (policy or goldens or config):

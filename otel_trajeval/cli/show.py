@@ -42,6 +42,8 @@ def show(
         return
     if config or trace or not files:
         raise InputError("show needs either FILE..., or --config with --trace and no files, policy or goldens")
+    if output == "json":
+        options.refuse("--goldens", because="--format json prints runs without verdicts; use `check`")
     evaluator = Evaluator.load(policy, goldens)
     with progress_bar() as progress:
         if output == "json":

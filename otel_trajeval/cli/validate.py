@@ -32,6 +32,8 @@ def validate(config: Path, runs_per_day: int | None, like: Sequence[Path], outpu
         raise InputError("--like needs --runs-per-day")
     loaded = load_config(config)
     settings, estimate = loaded.processor, None
+    if settings.judging.provider == "reference":
+        options.refuse("--like", because="the reference judge uses no tokens, whatever the size of a run")
     if settings.queue.redis:
         require_clients("queue.kafka" if settings.queue.kafka else "queue.redis")
     judge = build_judge(settings.judging).name
