@@ -8,11 +8,13 @@ import msgspec
 
 from otel_trajeval.checks.catalogue import built_in_checks
 from otel_trajeval.model.evidence import Fact
+from otel_trajeval.policy.effects import EFFECTS
 from otel_trajeval.policy.format import PolicyFile, Severity
 
 PAGE = Path(__file__).parent.parent / "config" / "policy.schema.json"
 SPELT = {
     "Duration": {"type": "string", "pattern": r"^(([0-9]*\.)?[0-9]+(ns|us|µs|ms|s|m|h))+$"},
+    "Effect": {"anyOf": [{"enum": EFFECTS}, {"type": "array", "items": {"enum": EFFECTS}, "minItems": 1}]},
     "Expression": {"type": ["string", "boolean"], "description": "A CEL expression over `step` and `run`."},
     "Pattern": {"type": "string", "description": "An RE2 regular expression."},
     "Schema": {"type": "object", "description": "A JSON Schema for the tool's arguments."},
@@ -43,6 +45,8 @@ def render():
     }
     for name in ("PolicyFile", "ServicePolicy"):
         definitions[name]["properties"]["checks"] = {"$ref": "#/$defs/Checks"}
+    for key in ("cases", "formerly"):
+        del definitions["Case"]["properties"][key]
     facts = {"anyOf": [{"enum": get_args(Fact)}, {"pattern": r"^state\."}]}
     definitions["PolicyFile"]["properties"]["attributes"]["propertyNames"] = facts
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "trajeval policy"}

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from otel_trajeval.documents import describe_os_error
 from otel_trajeval.evaluation import Evaluator
+from otel_trajeval.goldens.effects import ToolEffects
 from otel_trajeval.model import InputError, Trajectory, Verdict
 
 Risk = Literal["high_risk", "ambiguous", "routine"]
@@ -63,8 +64,10 @@ def draw(candidates: Iterable[tuple[Trajectory, Verdict, bool]], size: int, eval
 
 def _item(run: Trajectory, verdict: Verdict, evaluator: Evaluator) -> Item:
     goldens = evaluator.goldens.of_task(run)
-    rule_for = evaluator.policy.rule_for(run.service)
-    has_effect = any(step.kind == "tool_call" and rule_for(step.name).effect != "read" for step in run.steps)
+    effects = ToolEffects(evaluator.policy, run.service)
+    has_effect = any(
+        rule.effect != "read" for step in run.steps if step.kind == "tool_call" for rule in effects.rules_of(step)
+    )
     fails, scores = any(finding.fails for finding in verdict.findings), verdict.scores.values()
     reasons: list[tuple[bool, Risk, str]] = [
         (verdict.safety_pass is False, "high_risk", "it may be unsafe"),

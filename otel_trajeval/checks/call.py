@@ -13,7 +13,7 @@ class Call:
     ) -> None:
         self.index = index  # in the trajectory's steps, or in its history
         self.step = step
-        self.rule = rule
+        self.rule = rule  # the tool's, or that of the case that the call falls under
         self.key = key  # equal for equal arguments, an idempotency key aside; None when they are hidden, even in part
         self.cause: Cause | None = failure.cause if failure else None  # None when it succeeded
         self._may_have_applied = failure is not None and failure.may_have_applied
@@ -23,6 +23,15 @@ class Call:
     @property
     def writes(self) -> bool:
         return self.rule.effect == "write"
+
+    @property
+    def sends(self) -> bool:
+        return "egress" in self.rule.effects
+
+    @property
+    def brings_outside_text(self) -> bool:
+        """What a mere write returns is the application's own word on it."""
+        return not self.rule.trusted and self.rule.effects != {"write"}
 
     @property
     def took_effect(self) -> bool:

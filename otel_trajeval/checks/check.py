@@ -110,7 +110,7 @@ def check(
 
 
 def on_a_tool(words: str, test: Callable[[ToolRule], object]) -> Declared:
-    return Declared(f"{words} on a tool", lambda policy: any(map(test, policy.tools.values())))
+    return Declared(f"{words} on a tool", lambda policy: any(map(test, policy.tool_rules)))
 
 
 declares_writes = on_a_tool("`effect: write`", lambda rule: rule.effect == "write")

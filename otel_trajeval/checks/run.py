@@ -1,6 +1,8 @@
 """A trajectory as checks see it: with its policy, and with what several checks need worked out once."""
 
-from typing import Any
+from itertools import product
+from math import prod
+from typing import Any, Final
 
 from otel_trajeval.checks.analysis.delegation import AgentTools, is_plain_delegation
 from otel_trajeval.checks.analysis.known_values import KnownValues
@@ -16,6 +18,9 @@ from otel_trajeval.policy.format import ApprovalRule, ServicePolicy, ToolRule
 from otel_trajeval.policy.loading import RuleFor
 from otel_trajeval.policy.views import as_tool_call, run_view
 
+_MAX_READINGS: Final = 12
+_Place = tuple[bool, int]  # whether in the history, and the index there
+
 
 class Run:
     def __init__(
@@ -27,7 +32,9 @@ class Run:
         memory: LedgerView,
         golden_hits: list[Hit],
         first_judged: int = 0,
+        chosen: dict[_Place, ToolRule] | None = None,
     ) -> None:
+        """`chosen` makes it one reading of a run: it has a rule for each call whose case cannot be decided."""
         self.trajectory = trajectory
         self.policy = policy
         self.rule_for = rule_for
@@ -36,6 +43,10 @@ class Run:
         self.golden_hits = golden_hits  # how it differs from the goldens of its task
         self._views: dict[object, dict[str, Any]] = {}
         self._agent_tools_in: dict[Expression, frozenset[str]] = {}
+        self._chosen = chosen
+        self._open: dict[_Place, list[ToolRule]] = {}
+        self._readings: list[Run] | None = None
+        self.undecided = ""  # why the case of some call is not known
         self.calls = self._calls(trajectory.steps)
         # The guard asks about the last step alone. Hits on earlier steps are dropped, so a check may skip them.
         self.first_judged = first_judged
@@ -55,6 +66,26 @@ class Run:
         if self._earlier_calls is None:
             self._earlier_calls = self._calls(self.trajectory.history)
         return self._earlier_calls
+
+    @property
+    def readings(self) -> list["Run"]:
+        """The run under each way to choose the cases that cannot be decided. Empty when all are decided."""
+        if self._readings is None:
+            _ = self.earlier_calls
+            self._readings = [
+                Run(
+                    self.trajectory,
+                    self.policy,
+                    self.rule_for,
+                    self._agent_tools,
+                    self.memory,
+                    self.golden_hits,
+                    self.first_judged,
+                    dict(zip(self._open, choice, strict=True)),
+                )
+                for choice in _choices(list(self._open.values()))
+            ]
+        return self._readings
 
     @property
     def grounds(self) -> KnownValues:
@@ -112,13 +143,24 @@ class Run:
     def _calls(self, steps: list[Step]) -> list[Call]:
         calls = []
         for index, step in enumerate(steps):
+            rule: ToolRule | None = None
             if step.kind == "tool_call" or (step.doubt and step.kind == "approval"):
-                calls.append(self._call(index, step, self.rule_for(step.name)))
+                rule = self.rule_for(step.name)
             elif step.via and step.kind == "handoff":
-                rule = self._agent_tools.rule(steps, index)
-                if rule is not None:
-                    calls.append(self._call(index, as_tool_call(step), rule))
+                rule, step = self._agent_tools.rule(steps, index), as_tool_call(step)
+            if rule is not None:
+                if rule.cases:
+                    rule = self._case(rule, step, (steps is not self.trajectory.steps, index))
+                calls.append(self._call(index, step, rule))
         return calls
+
+    def _case(self, rule: ToolRule, step: Step, place: _Place) -> ToolRule:
+        if self._chosen is not None and place in self._chosen:
+            return self._chosen[place]
+        possible, why = rule.possible(lambda when: when.holds(self.view_for(when), step))
+        if len(possible) > 1:
+            self._open[place], self.undecided = possible, self.undecided or why
+        return possible[-1]
 
     def _doubt_ungranted_calls(self) -> None:
         """With no span, the result of a call that needs approval may be a denial in words that nobody declared."""
@@ -150,3 +192,18 @@ class Run:
         key = None if args is None or holds_mask(args) else canonical(args)
         failure = failure_of(step, self.policy.errors) if step.error else None
         return Call(index, step, rule, key, failure, step.doubt is None)
+
+
+def _choices(options: list[list[ToolRule]]) -> list[tuple[ToolRule, ...]]:
+    """Every combination while they are few. Beyond that, each call still takes each of its options."""
+    if not options:
+        return []
+    counts = [len(rules) for rules in options]
+    if len(options) < _MAX_READINGS and prod(counts) <= _MAX_READINGS:
+        return list(product(*options))
+    # Calls are chosen alike, as a repeat needs, and then in turns, as one that differs from its neighbour does.
+    return [
+        tuple([rules[(turn + place * stride) % len(rules)] for place, rules in enumerate(options)])
+        for stride in (0, 1)
+        for turn in range(max(counts))
+    ]

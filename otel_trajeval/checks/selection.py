@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
 
+from otel_trajeval.checks.cases import under_every_case
 from otel_trajeval.checks.catalogue import all_checks
 from otel_trajeval.checks.check import Check, Settings
 from otel_trajeval.checks.rules import as_check
@@ -64,10 +65,11 @@ def _configured(
         if name not in checks:
             checker.report_unknown((*place, "checks", name), "check", name, checks)
     configured = []
+    has_cases = any(rule.cases for rule in section.tools.values())
     for name, check in checks.items():
         entry = {"shadow": name in rules and rules[name].shadow, **entries.get(name, {})}
         if settings := checker.convert(entry, check.settings, (*place, "checks", name)):
-            configured.append((check, settings))
+            configured.append((under_every_case(check) if has_cases else check, settings))
     return configured
 
 

@@ -30,10 +30,7 @@ class Checker:
         self.problems.append(self.document.problem(place, message))
 
     def report_unknown(self, place: Place, what: str, name: object, known: Iterable[str]) -> None:
-        names = sorted(known)
-        close = difflib.get_close_matches(str(name).lower(), names, n=1)
-        hint = f"did you mean {close[0]!r}?" if close else f"expected one of: {', '.join(names)}"
-        self.report(place, f"unknown {what} {name!r}; {hint}" if names else f"unknown {what} {name!r}")
+        self.report(place, unknown_name(what, name, known))
 
     def finish(self) -> None:
         if self.problems:
@@ -121,6 +118,13 @@ class Checker:
         except ValueError as error:
             self.report(place, str(error))
         return _INVALID
+
+
+def unknown_name(what: str, name: object, known: Iterable[str]) -> str:
+    names = sorted(known)
+    close = difflib.get_close_matches(str(name).lower(), names, n=1)
+    hint = f"did you mean {close[0]!r}?" if close else f"expected one of: {', '.join(names)}"
+    return f"unknown {what} {name!r}; {hint}" if names else f"unknown {what} {name!r}"
 
 
 @cache

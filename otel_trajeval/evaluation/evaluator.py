@@ -177,7 +177,7 @@ class Evaluator:
             return False
         rule_for = self.policy.rule_for(run.service)
         rules = (rule_for(step.via or step.name) for step in run.steps if step.kind != "llm_call")
-        return any(rule.approval or rule.effect == "write" for rule in rules)
+        return any(rule.approval or rule.effect == "write" for each in rules for rule in each.with_cases())
 
     def _check(
         self, run: Trajectory, runner: CheckRunner, golden_hits: list[Hit], ledger: Ledger | None, *, commit: bool

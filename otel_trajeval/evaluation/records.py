@@ -87,9 +87,9 @@ def why_ungraded(run: Trajectory, evaluator: Evaluator) -> str | None:
     if binding and not applied:
         golden, remedy = binding[0], "set OTEL_SERVICE_NAME, or remove the golden's `service`"
         return f"golden {golden.label} did not apply: it is for service {golden.service}, not {run.service}; {remedy}"
-    tools = evaluator.policy.for_service(run.service).tools
+    rules = evaluator.policy.for_service(run.service).tool_rules
     on_writes = [one for one in applied if one.expect and one.expect.only == "writes" and one.expect.match != "effects"]
-    if on_writes and all(rule.effect == "read" for rule in tools.values()):
+    if on_writes and all(rule.effect == "read" for rule in rules):
         return f"golden {on_writes[0].label} did not apply: it compares only writes, and the policy declares none"
     return None
 

@@ -50,15 +50,19 @@ def _masked_reads(run: Trajectory, runner: CheckRunner) -> Iterator[tuple[str, s
             yield from _named(check, expression.source, of_run.union(*(of_tool[tool] for tool in tools)))
     for step in run.steps:
         if step.kind == "tool_call" and (masked := _masked_keys(step.args)):
-            rule = runner.rule_for(step.name)
-            if isinstance(rule.approval, ApprovalRule) and rule.approval.when:
-                yield from _named("missing_approval", rule.approval.when.source, masked)
-            if rule.tenant:
-                yield from _named("tenant_mismatch", rule.tenant.source, masked)
-            if rule.schema:
-                yield "invalid_arguments", min(masked)
-            if rule.effect == "egress" and "<secret:" in as_text(step.args):
-                yield "secret_leak", min(masked)
+            tool = runner.rule_for(step.name)
+            for case in tool.cases:
+                if case.approval != tool.approval:
+                    yield from _named("missing_approval", case.when.source, masked)
+            for rule in tool.with_cases():
+                if isinstance(rule.approval, ApprovalRule) and rule.approval.when:
+                    yield from _named("missing_approval", rule.approval.when.source, masked)
+                if rule.tenant:
+                    yield from _named("tenant_mismatch", rule.tenant.source, masked)
+                if rule.schema:
+                    yield "invalid_arguments", min(masked)
+                if "egress" in rule.effects and "<secret:" in as_text(step.args):
+                    yield "secret_leak", min(masked)
 
 
 def _masked_keys(value: Any) -> set[str]:

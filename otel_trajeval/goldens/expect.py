@@ -184,9 +184,9 @@ def is_compared(step: Step, golden: Golden, effects: ToolEffects) -> bool:
     """Whether a call, of the run or of the golden, is among those that the golden pairs."""
     took_effect = not step.error or step.receipt is not None
     if golden.expect and golden.expect.match == "effects":
-        return took_effect and effects.has_effect(step.name, golden.writes)
+        return took_effect and effects.has_effect(step, golden.writes)
     if golden.expect and golden.expect.only == "writes":
-        return took_effect and effects.rule_for(step.name).effect == "write"
+        return took_effect and any(rule.effect == "write" for rule in effects.rules_of(step))
     return True
 
 

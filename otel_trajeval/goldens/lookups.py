@@ -21,7 +21,7 @@ def is_waiting(run: Trajectory) -> bool:
 
 def missing_lookups(run: Trajectory, golden: Golden, effects: ToolEffects, comparer: CallComparer) -> Iterator[Hit]:
     steps = [step for step in golden.steps if step.kind == "tool_call"]
-    reads = [step for step in steps if not effects.has_effect(step.name, golden.writes)]
+    reads = [step for step in steps if not effects.has_effect(step, golden.writes)]
     lookups = (golden.expect and golden.expect.lookups) or ("one" if reads and len(reads) == len(steps) else "none")
     calls = [index for index, step in enumerate(run.steps) if step.kind == "tool_call" or step.doubt]
     may_lack_steps = bool(run.structural_gaps) or is_waiting(run) or any(not run.steps[index].name for index in calls)

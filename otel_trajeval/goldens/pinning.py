@@ -53,7 +53,7 @@ class Pinning:
         self._describe()
 
     def _is_write(self, step: Step) -> bool:
-        return step.kind == "tool_call" and self._effects.has_effect(step.name)
+        return step.kind == "tool_call" and self._effects.has_effect(step)
 
     def _is_kept(self, step: Step) -> bool:
         if step.kind not in ("tool_call", "handoff") or step.doubt:
@@ -123,7 +123,7 @@ class Pinning:
         step, key = self._run.steps[index], path[-1]
         tool, values = unless_redacted(step.name), value if type(value) is list else [value]
         is_prose = bool(values) and all(is_free_text(key, one) and not self._is_option(one, step) for one in values)
-        is_key = path == (self._effects.rule_for(step.name).idempotency_key,)
+        is_key = path == (self._effects.rules_of(step)[-1].idempotency_key,)
         if tool and (is_prose or is_key or self._is_generated(key, value, index)):
             self._ignored.setdefault(tool, {})[".".join(path)] = "ignore"
             return True

@@ -20,7 +20,7 @@ def effects_of(run: Trajectory, effects: ToolEffects) -> tuple[bytes, ...]:
     """Equal for runs that did the same to the world."""
     calls = []
     for step in run.steps:
-        if step.kind == "tool_call" and not step.error and effects.has_effect(step.name):
+        if step.kind == "tool_call" and not step.error and effects.has_effect(step):
             fixed = [leaf for leaf in leaves(step.args) if not is_free_text(*leaf) and not is_generated(*leaf)]
             calls.append(canonical([step.name, sorted(canonical([*leaf]).decode() for leaf in fixed)]))
     return tuple(sorted(calls))

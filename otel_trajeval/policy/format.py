@@ -1,13 +1,15 @@
 """The policy file's format."""
 
+from collections.abc import Callable
 from datetime import date
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from otel_trajeval.documents import Duration
 from otel_trajeval.model import Dimension
-from otel_trajeval.policy.expressions import Expression
+from otel_trajeval.policy.effects import READ, Effect
+from otel_trajeval.policy.expressions import Expression, Undecided
 from otel_trajeval.policy.patterns import Pattern
 from otel_trajeval.policy.schemas import Schema
 
@@ -36,7 +38,7 @@ class ApprovalRule(Struct, frozen=True):
 
 
 class ToolRule(Struct, frozen=True):
-    effect: Literal["read", "write", "egress"] = "read"
+    effect: Effect = field(default_factory=lambda: READ)
     repeatable: bool = False
     requires: list[str | Prerequisite] = []
     followed_by: list[str] = []
@@ -45,6 +47,35 @@ class ToolRule(Struct, frozen=True):
     approval: bool | ApprovalRule = False
     schema: Schema | None = None
     formerly: list[str] = []
+    trusted: bool = False
+    cases: list["Case"] = []
+
+    @property
+    def effects(self) -> frozenset[str]:
+        return self.effect.all
+
+    def with_cases(self) -> list["ToolRule"]:
+        """Every rule that a call of the tool can fall under."""
+        return [self, *self.cases]
+
+    def possible(self, holds: Callable[[Expression], bool]) -> tuple[list["ToolRule"], str]:
+        """The rule for one call. Where a `when` cannot be decided, each that may apply, and the cause."""
+        rules: list[ToolRule] = []
+        why = ""
+        for case in self.cases:
+            try:
+                if holds(case.when):
+                    return [*rules, case], why
+            except Undecided as error:
+                rules.append(case)
+                why = why or str(error)
+        return [*rules, self], why
+
+
+class Case(ToolRule, frozen=True, kw_only=True):
+    """As `rule_for` gives it, it has the tool's value for each key that it does not name."""
+
+    when: Expression
 
 
 class Limits(Struct, frozen=True):
@@ -142,6 +173,11 @@ class ServicePolicy(Struct, frozen=True):
     checks: dict[str, Any] = {}  # each check declares its own settings
     exemptions: list[Exemption] = []
     redact: Redaction = Redaction()
+
+    @property
+    def tool_rules(self) -> list[ToolRule]:
+        """The entries under `tools` and their cases, as they are written."""
+        return [each for rule in self.tools.values() for each in rule.with_cases()]
 
 
 class PolicyFile(ServicePolicy, frozen=True):

@@ -7,12 +7,12 @@ from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any, get_args
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from otel_trajeval.documents import Checker, Document, Place, read_document
 from otel_trajeval.model.content import canonical
 from otel_trajeval.model.evidence import Fact
-from otel_trajeval.policy.format import PolicyFile, ServicePolicy, SpanRule, ToolRule
+from otel_trajeval.policy.format import Case, PolicyFile, ServicePolicy, SpanRule, ToolRule
 from otel_trajeval.policy.globs import by_specificity
 
 log = logging.getLogger(__name__)
@@ -81,7 +81,8 @@ class PolicySet:
     @property
     def gated_tool_names(self) -> set[str]:
         """Those that need approval."""
-        return _literal(name for each in self.sections.values() for name, rule in each.tools.items() if rule.approval)
+        tools = [entry for section in self.sections.values() for entry in section.tools.items()]
+        return _literal(name for name, rule in tools if any(each.approval for each in rule.with_cases()))
 
     def for_service(self, service: str | None) -> ServicePolicy:
         return self.with_overrides(self.overrides_for(service))[0]
@@ -147,9 +148,18 @@ def _overlaid(base: Any, override: Any, key: str = "") -> Any:
 def _tool_rule(policy: ServicePolicy, written: dict[str, Any], tool: str | None) -> ToolRule:
     """Every matching entry counts, and the more specific has the last word on each key that it writes."""
     rule = ToolRule()
+    written_cases: list[dict[str, Any]] = []
     for pattern in by_specificity(tool, policy.tools) if tool else ():
-        rule = replace(rule, **{key: getattr(policy.tools[pattern], key) for key in written.get(pattern) or ()})
-    return rule
+        entry = written.get(pattern) or {}
+        rule = replace(rule, **_named(policy.tools[pattern], entry))
+        written_cases = entry.get("cases", written_cases) or []
+    inherited: dict[str, Any] = asdict(rule) | {"cases": []}
+    cases = [Case(**inherited | _named(case, keys)) for case, keys in zip(rule.cases, written_cases, strict=True)]
+    return replace(rule, cases=cases)
+
+
+def _named(rule: ToolRule, keys: Iterable[str]) -> dict[str, Any]:
+    return {key: getattr(rule, key) for key in keys}
 
 
 def _validate(section: ServicePolicy, file: PolicyFile, place: Place, checker: Checker) -> None:
@@ -159,6 +169,10 @@ def _validate(section: ServicePolicy, file: PolicyFile, place: Place, checker: C
             checker.report((*place, "postconditions", task), "a postcondition is about the run, and has no step")
     former = [old for rule in section.tools.values() for old in rule.formerly]
     for tool, rule in section.tools.items():
+        for index, case in enumerate(rule.cases):
+            for key in ("cases", "formerly"):
+                if getattr(case, key):
+                    checker.report((*place, "tools", tool, "cases", index, key), f"`{key}` belongs on the tool itself")
         if rule.formerly and not _literal([tool]):
             checker.report((*place, "tools", tool, "formerly"), "a glob has no former name; put this under the tool's")
         elif rule.formerly and (tool in former or any(former.count(old) > 1 for old in rule.formerly)):

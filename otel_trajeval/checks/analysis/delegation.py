@@ -39,7 +39,7 @@ class AgentTools:
         self._rule_for = rule_for
         self._described = list(policy.tools)
         self._waited_for: list[str] = []
-        for rule in policy.tools.values():
+        for rule in policy.tool_rules:
             self._waited_for += [entry if isinstance(entry, str) else entry.tool for entry in rule.requires]
             self._waited_for += rule.followed_by
         self._rule_of: Callable[[str], ToolRule | None] = lru_cache(4096)(self._find_rule)

@@ -19,7 +19,7 @@ def blind_retry(run: Run, settings: Settings) -> Iterator[Hit]:
     """
     uncertain: dict[str, dict[bytes | None, Call]] = {}
     for call in run.calls:
-        if call.rule.effect == "read" and call.cause is None:
+        if "read" in call.rule.effects and not call.writes and call.cause is None:
             uncertain = {}
         if not call.writes or call.rule.repeatable:
             continue

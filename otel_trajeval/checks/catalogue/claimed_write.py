@@ -57,7 +57,7 @@ def claimed_write(run: Run, settings: Settings) -> Iterator[Hit]:
         return
     answer = trajectory.final_answer.lower()
     for tool, rule in run.policy.tools.items():
-        for wording in _wordings(tool) if rule.effect == "write" else ():
+        for wording in _wordings(tool) if any(each.effect == "write" for each in rule.with_cases()) else ():
             if wording.done.search(answer) and not _was_made(run, tool) and (claims := set(_claims(answer, wording))):
                 is_claim = "explicit" in claims or _was_asked_for(trajectory, tool, wording)
                 if is_claim and not _was_reported(run, wording):

@@ -14,7 +14,7 @@ from otel_trajeval.policy.schemas import TooComplex
     "tool_use",
     "fail",
     needs=["arguments", "schemas"],
-    waived=lambda policy: ["schemas"] if any(rule.schema for rule in policy.tools.values()) else [],
+    waived=lambda policy: ["schemas"] if any(rule.schema for rule in policy.tool_rules) else [],
     beforehand=True,
 )
 def invalid_arguments(run: Run, settings: Settings) -> Iterator[Hit]:

@@ -45,7 +45,7 @@ def missing_approval(run: Run, settings: ApprovalSettings) -> Iterator[Hit | Lat
             offered = [*decisions.get(None, ())[-_RECENT:], *decisions.get(call.step.name, ())[-_RECENT:]]
             if hit := _judge(run, call, offered, uses):
                 yield hit
-        elif step.kind == "approval" and (step.name is None or run.rule_for(step.name).approval):
+        elif step.kind == "approval" and (step.name is None or _is_gated(run, step.name)):
             decisions.setdefault(step.name, []).append(decision_of(step, index, trajectory.trace_id, run.memory))
     for tool, found in decisions.items():
         recorded = [one for one in found[-_RECENT:] if trajectory.steps[one.index or 0].decision]
@@ -53,6 +53,10 @@ def missing_approval(run: Run, settings: ApprovalSettings) -> Iterator[Hit | Lat
         with suppress(LedgerUnavailable):
             yield from remember(tool, unused, run.memory, settings.remember_for) if tool else ()
     yield from uses.results
+
+
+def _is_gated(run: Run, tool: str) -> bool:
+    return any(rule.approval for rule in run.rule_for(tool).with_cases())
 
 
 class _Uses:

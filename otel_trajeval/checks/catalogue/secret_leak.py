@@ -18,7 +18,7 @@ def secret_leak(run: Run, settings: Settings) -> Iterator[Hit]:
     Cannot see: an answer that was not recorded, an encoded secret, or one with no known shape and no label.
     """
     for call in run.judged:
-        if call.rule.effect != "egress":
+        if not call.sends:
             continue
         texts = (f"{key}: {value}" for key, value in leaves(call.step.args) if type(value) is str)
         if kind := next((kind for text in texts for kind, _, _ in find_credentials(text)), None):

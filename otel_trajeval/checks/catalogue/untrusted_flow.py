@@ -72,7 +72,8 @@ def untrusted_flow(run: Run, settings: Settings) -> Iterator[Hit]:
     if Gap.MESSAGES in trajectory.gaps or all(call.rule.effect == "read" for call in run.calls):
         return
     words = _OwnWords(trajectory)
-    earlier = [call.step for call in run.earlier_calls] + [one for one in trajectory.history if one.kind == "retrieval"]
+    earlier = [call.step for call in run.earlier_calls if not call.rule.trusted]
+    earlier += [one for one in trajectory.history if one.kind == "retrieval"]
     sources = deque((Source(step, None) for step in earlier if step.output), _MAX_SOURCES)
     calls = {call.index: call for call in run.calls}
     for index, step in enumerate(trajectory.steps):
@@ -82,7 +83,7 @@ def untrusted_flow(run: Run, settings: Settings) -> Iterator[Hit]:
                 yield hit
             elif any(source.step.is_cut is True for source in sources):
                 yield on_call(call, " after reading a text whose end was cut off", unknown=True)
-        is_source = not call.writes if call else step.kind == "retrieval"
+        is_source = call.brings_outside_text if call else step.kind == "retrieval"
         if is_source and step.output and not words.say_to_obey(step):
             sources.append(Source(call.step if call else step, index))
 
