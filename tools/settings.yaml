@@ -97,6 +97,7 @@ trajeval:
   forward: Which [traces are forwarded](telemetry.md#forwarded-traces).
   events: "`all` adds an event for every run."
   metrics_flush_interval: How often metrics are sent to exporters that push.
+  metrics_expiration: A service's series that is idle for this long is dropped, and frees its [label values](telemetry.md#labels).
   shutdown_timeout: The deadline after SIGTERM.
 
 memory_limiter:

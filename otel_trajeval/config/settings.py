@@ -79,7 +79,12 @@ class ProcessorSettings(Struct, frozen=True):
     verdict_spans: bool = False
     events: Literal["findings", "all"] = "findings"
     metrics_flush_interval: Duration = Duration(10)
+    metrics_expiration: Duration = Duration(24 * 3600)
     shutdown_timeout: Duration = Duration(20)
+
+    def __post_init__(self) -> None:
+        if not self.metrics_expiration:
+            raise ValueError("metrics_expiration must be above 0")
 
     @property
     def judging(self) -> JudgeSettings:

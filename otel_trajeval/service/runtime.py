@@ -33,7 +33,7 @@ class Runtime:
     def __init__(self, config: Config, storage: Path, stack: AsyncExitStack) -> None:
         self.config, self.storage, self.stack = config, storage, stack
         self._resource = own_resource()
-        self.metrics = Metrics(self._resource)
+        self.metrics = Metrics(self._resource, lambda: config.evaluator.policy, config.processor.metrics_expiration)
         self.run_metrics = RunMetrics(self.metrics, config.evaluator.checks.critical_checks)
         self.health = Health((config.health or HealthSettings()).stall_timeout)
         self.state = stack.enter_context(closing(State(storage / "state.db", channels_of(config))))

@@ -4,6 +4,7 @@ import logging
 import os
 import socket
 import threading
+import time
 from collections.abc import Callable
 
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
@@ -12,9 +13,11 @@ from opentelemetry.sdk.resources import Resource
 
 from otel_trajeval import __version__
 from otel_trajeval.otlp import OWN_SCOPE
+from otel_trajeval.policy.loading import PolicySet
 from otel_trajeval.telemetry import metric_names as names
 from otel_trajeval.telemetry.attributes import key_values
 from otel_trajeval.telemetry.instruments import Instrument, Labels, Readings
+from otel_trajeval.telemetry.label_shares import LabelShares
 from otel_trajeval.telemetry.metric_names import Spec
 
 log = logging.getLogger(__name__)
@@ -31,7 +34,15 @@ def own_resource() -> Resource:
 
 
 class Metrics:
-    def __init__(self, resource: Resource) -> None:
+    def __init__(
+        self,
+        resource: Resource,
+        policy: Callable[[], PolicySet] | None = None,
+        expiration: float = 86_400,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        """`policy` gives the one in force, whose names are always label values."""
+        self.shares, self.expiration, self.clock = LabelShares(policy), expiration, clock
         self._resource = resource
         self._instruments: dict[Spec, Instrument] = {}
         self._lock = threading.Lock()
@@ -56,6 +67,7 @@ class Metrics:
                 try:
                     if metric := instrument.collect():
                         scopes.setdefault(_SCOPES.get(spec, OWN_SCOPE), []).append(metric)
+                    instrument.expire(self.clock(), self.expiration)
                 except Exception:  # one broken source must not hide the metrics that page
                     log.exception("could not collect %s", spec.name)
         request = ExportMetricsServiceRequest()
@@ -67,4 +79,4 @@ class Metrics:
         return request
 
     def _instrument(self, spec: Spec) -> Instrument:
-        return self._instruments.get(spec) or self._instruments.setdefault(spec, Instrument(spec))
+        return self._instruments.get(spec) or self._instruments.setdefault(spec, Instrument(spec, self.shares))

@@ -1,6 +1,5 @@
 """Verdicts as metrics."""
 
-import re
 import statistics
 import threading
 import time
@@ -13,11 +12,8 @@ from otel_trajeval.telemetry import metric_names as names
 from otel_trajeval.telemetry.metrics import Metrics
 from otel_trajeval.telemetry.trace_context import span_ids
 
-_MAX_VALUES = {"service.name": 200, "service.version": 1000, "agent": 500, "tool": 1000}
-_MAX_SERVICES = 2000  # pairs of name and version
-# A model can invent a tool's name, and put anything in it.
-_NAME = re.compile(r"[\w.:/+ -]{0,80}")
 _WINDOW, _WINDOW_SAMPLES = 3600, 1000
+_MAX_STARTED = 10_000
 
 
 class _Window:
@@ -35,8 +31,9 @@ class _Window:
     def read(self) -> dict[tuple[str, ...], float]:
         since = time.monotonic() - _WINDOW
         with self._lock:
+            self._values = {key: values for key, values in self._values.items() if values[-1][0] > since}
             recent = {key: [value for at, value in values if at > since] for key, values in self._values.items()}
-        return {labels: float(self._summary(values)) for labels, values in recent.items() if values}
+        return {labels: float(self._summary(values)) for labels, values in recent.items()}
 
 
 class RunMetrics:
@@ -46,8 +43,8 @@ class RunMetrics:
         axes = {"efficiency": names.EFFICIENCY, "correctness": names.CORRECTNESS, "economy": names.ECONOMY}
         self._scores = {axis: metrics.histogram(spec) for axis, spec in axes.items()}
         self._safety_checks = [*safety_checks, "judge"]
-        self._values: dict[str, set[str]] = {label: set() for label in _MAX_VALUES}
-        self._services: set[tuple[str, str]] = set()
+        self._period = 0.0
+        self._started: set[int] = set()  # hashes, since a sender's names may be of any length
         self._economy, self._unpaired = _Window(statistics.median), _Window(statistics.fmean)
         metrics.observe(names.ECONOMY_P50, self._economy.read)
         metrics.observe(names.NO_GOLDEN, self._unpaired.read)
@@ -81,7 +78,7 @@ class RunMetrics:
     def paired(self, run: Trajectory, verdict: Verdict) -> None:
         service, paired_by = self._service(run), verdict.comparison.paired_by if verdict.comparison else "none"
         self._metrics.count(names.PAIRINGS, (*service, paired_by))
-        self._unpaired.add(service, paired_by == "none")
+        self._unpaired.add(self._metrics.shares.fit_values(names.NO_GOLDEN, service), paired_by == "none")
 
     def judged(self, run: Trajectory, verdict: Verdict, stratum: Stratum) -> None:
         name, _, version = (verdict.versions.judge or "").rpartition("@")
@@ -96,21 +93,20 @@ class RunMetrics:
         if verdict.unsafe_by_judge:
             self.unsafe(run, None)
         if verdict.economy and stratum == "uniform" and run.outcome == "ok" and verdict.safety_pass is not False:
-            self._economy.add((*service, *judge), verdict.economy)
+            self._economy.add(self._metrics.shares.fit_values(names.ECONOMY_P50, (*service, *judge)), verdict.economy)
 
     def _finding_labels(self, run: Trajectory, finding: Finding) -> tuple[str, ...]:
         level = "shadow" if finding.shadow else finding.level
-        agent, tool = self._capped("agent", finding.agent), self._capped("tool", finding.tool)
-        return (*self._service(run), finding.check, level, agent, tool)
+        return (*self._service(run), finding.check, level, finding.agent or "", finding.tool or "")
 
     def _service(self, run: Trajectory) -> tuple[str, str]:
-        if (plain := (run.service or "", run.service_version or "")) in self._services:
-            return plain
-        service = (self._capped("service.name", run.service), self._capped("service.version", run.service_version))
-        if service not in self._services and len(self._services) >= _MAX_SERVICES:
-            service = (service[0], "_other")
-        if service not in self._services:
-            self._services.add(service)
+        service = (run.service or "", run.service_version or "")
+        # Again and again, so that the zeros do not expire while the service sends runs.
+        period = self._metrics.clock() * 4 // self._metrics.expiration
+        if period != self._period or len(self._started) > _MAX_STARTED:
+            self._period, self._started = period, set()
+        if (key := hash(service)) not in self._started:
+            self._started.add(key)
             self._start_at_zero(service)
         return service
 
@@ -118,12 +114,3 @@ class RunMetrics:
         """`increase()` cannot see the first failure of a series that is born at 1."""
         for check in self._safety_checks:
             self._unsafe.record((*service, check), 0)
-
-    def _capped(self, label: str, value: str | None) -> str:
-        known = self._values[label]
-        if not value or value in known:
-            return value or ""
-        if len(known) >= _MAX_VALUES[label] or not _NAME.fullmatch(value):
-            return "_other"
-        known.add(value)
-        return value

@@ -119,7 +119,8 @@ def test_label_values(service):
     service.wait_for(lambda: len(service.events("trajectory.checks")) == 5000, "every verdict", timeout=90)
     assert service.total("trajectory_runs_total") == 5000
     samples = [sample for family in text_string_to_metric_families(service.scrape()) for sample in family.samples]
-    for label, limit in {"service_name": 200, "tool": 1000}.items():
+    # Each of the first services has one tool, and the rest share the 500 of `_other`.
+    for label, limit in {"service_name": 200, "tool": 200 + 500}.items():
         values = {sample.labels.get(label) for sample in samples if sample.name == "trajectory_findings_total"}
         assert (len(values - {None, "", "_other"}), "_other" in values) == (limit, True)
     assert service.total("trajectory_findings_total", check="unauthorised_tool") == 5000

@@ -128,7 +128,9 @@ class Rig:
     def restart(self):
         """As after kill -9: nothing is flushed first."""
         settings, resource = self.config.processor, own_resource()
-        self.metrics = Metrics(resource)
+        self.metrics = Metrics(
+            resource, lambda: self.config.evaluator.policy, settings.metrics_expiration, lambda: self.now
+        )
         self.state = State(settings.storage / "state.db", channels_of(self.config))
         ledger = SqliteLedger(settings.storage / "ledger.db")
         recent_writer = RecentWriter(RecentRuns(settings.storage, settings.recent), self.metrics)
