@@ -37,6 +37,16 @@ trajeval:
   journal.enabled: "False holds spans in memory: none reaches the disk, and a crash loses open runs."
   journal.fsync: False survives `kill -9`, but not a loss of power.
   journal.max_size: The default is 4GiB, or 1GiB in memory. Open runs may take half of it. Closed runs are removed first.
+  history.enabled: Keep a row for every run, in [history](history.md). False keeps no content either.
+  history.location: A folder, or `s3://bucket/prefix`. Replicas and workers may share it. The default is `history` within `storage`.
+  history.s3.endpoint: The URL of an S3-compatible store. Leave it out for AWS.
+  history.s3.region: The bucket's region.
+  history.s3.access_key_id: Without it, credentials come from the `AWS_*` variables, or from the role of the pod or the instance.
+  history.s3.secret_access_key: It is treated as a secret.
+  history.flush_interval: Each process writes its rows at most this often.
+  history.max_age: How long a row is kept.
+  history.max_size: Of all the rows in the location. The oldest are removed first.
+  history.outbox_size: Of the compressed rows that wait while the location is unreachable. Beyond it, new rows are dropped and counted.
   recent.enabled: Keep [the runs behind alerts](telemetry.md#from-an-alert-to-its-run), redacted.
   recent.max_size: The compressed size per process. The oldest runs are removed first, and one run may take a quarter.
   recent.max_age: How long a run is kept.

@@ -116,6 +116,7 @@ def load_config(path: Path, *, needs_pipelines: bool = True) -> Config:
     processor = next(iter(ours), None) or ProcessorSettings()
     if processor.storage is ProcessorSettings().storage:
         processor = replace(processor, storage=path.parent / processor.storage)
+    processor = replace(processor, history=processor.history.located(path.parent, processor.storage))
     try:
         evaluator = Evaluator.load(processor.policy, processor.goldens)
     except InputError as error:

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct, field
 
 from otel_trajeval.assembly import AssemblySettings, SamplingSettings
 from otel_trajeval.documents import Duration, Endpoint, Secret
+from otel_trajeval.history.settings import HistorySettings
 from otel_trajeval.judges.settings import JudgeSettings
 from otel_trajeval.queues.settings import KafkaClientSettings, QueueSettings
 from otel_trajeval.storage.journal import JournalSettings
@@ -68,6 +69,7 @@ class ProcessorSettings(Struct, frozen=True):
     goldens: Path | None = None
     storage: Path = Path(".trajeval")
     journal: JournalSettings = JournalSettings()
+    history: HistorySettings = HistorySettings()
     recent: RecentSettings = RecentSettings()
     assembly: AssemblySettings = AssemblySettings()
     sampling: SamplingSettings = SamplingSettings()

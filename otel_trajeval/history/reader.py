@@ -1,0 +1,157 @@
+"""Queries over history. Any number of threads and processes may read while others write and merge."""
+
+import logging
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import msgspec
+
+from otel_trajeval.history import files, parquet
+from otel_trajeval.history.current import define_runs
+from otel_trajeval.history.files import Catalogue, File
+from otel_trajeval.history.filters import Filter
+from otel_trajeval.history.objects import Folder, Objects, Unreachable
+from otel_trajeval.history.rows import MAX_AHEAD
+from otel_trajeval.history.schema import Record, Row, Table
+from otel_trajeval.history.settings import HistorySettings
+from otel_trajeval.model import InputError
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_decode_row = msgspec.json.Decoder(Row).decode
+
+
+class Selection:
+    """The current rows under a filter, as the view `runs`.
+
+    It has the columns of `Row`, and the names of the `checks` that found something and of those left `undecided`.
+    """
+
+    def __init__(self, connection: "DuckDBPyConnection") -> None:
+        self.connection = connection
+
+    @property
+    def relation(self) -> "DuckDBPyRelation":
+        return self.connection.view("runs")
+
+    def sql(self, query: str, parameters: Sequence[object] | Mapping[str, object] = ()) -> list[tuple[Any, ...]]:
+        return self.connection.execute(query, parameters).fetchall()
+
+    def rows(self, rest: str = "", parameters: Sequence[object] | Mapping[str, object] = ()) -> Iterator[Row]:
+        """`rest` follows `FROM runs`. They are streamed, so make no other query before the last one."""
+        chosen = f"SELECT {parquet.as_json('runs')} FROM (FROM runs {rest})"
+        result = self.connection.execute(chosen, parameters)
+        while batch := result.fetchmany(256):
+            yield from (_decode_row(text) for (text,) in batch)
+
+
+class History:
+    """Every method blocks, and may raise `Unreachable`. Nothing is held open between calls."""
+
+    def __init__(self, settings: HistorySettings, *, memory_mib: int = 640, threads: int = 4) -> None:
+        self.settings, self.objects = settings, _open(settings)
+        self.catalogue = Catalogue(self.objects)
+        self.damaged: dict[str, str] = {}  # what is wrong with each file that was skipped
+        self._memory_mib, self._threads = memory_mib, min(threads, os.cpu_count() or 1)
+
+    def read(self, where: Filter, use: Callable[[Selection], T]) -> T:
+        """Returns what `use` does, which must fetch what it needs. It is called again if a file proves damaged."""
+        oldest = time.time() - self.settings.max_age
+        # No run's time is later than this after its file's; the rest allows for the replicas' own clocks.
+        since = max(oldest, (where.since or 0) - 2 * MAX_AHEAD)
+
+        def attempt(connection: "DuckDBPyConnection", found: dict[Table, list[File]]) -> T:
+            rows = f"(FROM {self.scan('runs', found['runs'])} WHERE recorded > make_timestamp({int(oldest * 1e6)}))"
+            define_runs(connection, rows, self.scan("updates", found["updates"]), where)
+            return use(Selection(connection))
+
+        return self.using(lambda: {table: self.files(table, since) for table in ("runs", "updates")}, attempt)
+
+    def sql(
+        self, where: Filter, query: str, parameters: Sequence[object] | Mapping[str, object] = ()
+    ) -> list[tuple[Any, ...]]:
+        """One query over the view `runs`."""
+        return self.read(where, lambda runs: runs.sql(query, parameters))
+
+    def rows(self, where: Filter, limit: int) -> list[Row]:
+        """Newest first."""
+
+        def newest(runs: Selection) -> list[Row]:
+            # Sorting whole rows would decode every path.
+            runs.sql("CREATE TEMP TABLE newest AS SELECT key, time FROM runs ORDER BY time DESC, key LIMIT ?", [limit])
+            rest = "WHERE time >= (SELECT min(time) FROM newest) AND key IN (SELECT key FROM newest)"
+            return sorted(runs.rows(rest), key=lambda row: (-row.time, row.key))
+
+        return self.read(where, newest)
+
+    def write(self, table: Table, records: Iterable[Record]) -> None:
+        """As one file, at once. The service writes through its outbox instead."""
+        files.store(self.objects, table, parquet.from_records(table, records), time.time())
+
+    def files(self, table: Table, since: float = 0) -> list[File]:
+        """Those that count and are not known to be damaged, oldest first."""
+        listing = self.catalogue.list(table)
+        for entry, problem in listing.damaged:
+            self.skip(entry.name, problem)
+        return [file for file in listing.files if file.written >= since and file.name not in self.damaged]
+
+    def scan(self, table: Table, found: Iterable[File]) -> str:
+        return parquet.scan(table, (self.objects.url(file.name) for file in found))
+
+    def skip(self, name: str, problem: str) -> None:
+        if name not in self.damaged:
+            self.damaged[name] = problem
+            log.warning("skipping %s: %s", self.objects.url(name), problem)
+
+    def using(
+        self,
+        choose: Callable[[], dict[Table, list[File]]],
+        attempt: Callable[["DuckDBPyConnection", dict[Table, list[File]]], T],
+    ) -> T:
+        """Runs `attempt` on the chosen files, and again without any that turn out to be damaged or gone."""
+        import duckdb
+
+        while True:
+            found = choose()
+            try:
+                with parquet.connect(self._memory_mib, self._threads) as (connection, _):
+                    self.objects.attach(connection)
+                    return attempt(connection, found)
+            except (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException):
+                raise
+            except (duckdb.Error, UnicodeDecodeError, msgspec.DecodeError) as error:
+                if isinstance(error, duckdb.OutOfMemoryException) or not self._lost_any(found):
+                    cause = str(error).partition("\n")[0][:300]
+                    raise Unreachable(f"cannot read the history in {self.objects.location}: {cause}") from error
+
+    def _lost_any(self, found: dict[Table, list[File]]) -> bool:
+        """Checksums cost a whole read of each file, so they wait until a query has failed."""
+        if any(not set(chosen) <= set(self.files(table)) for table, chosen in found.items()):
+            return True
+        return sum(self.whole(file) is None for chosen in found.values() for file in chosen) > 0
+
+    def whole(self, file: File) -> bytes | None:
+        """Its bytes, unless it is gone or damaged."""
+        data = self.objects.get(file.name)
+        if data is not None and not file.is_whole(data):
+            self.skip(file.name, "its content does not match its checksum")
+            return None
+        return data
+
+
+def _open(settings: HistorySettings) -> Objects:
+    if not settings.enabled or not settings.location:
+        raise InputError("history is switched off in this configuration; remove `history: {enabled: false}`")
+    if not settings.location.is_bucket:
+        return Folder(Path(settings.location))
+    from otel_trajeval.history.bucket import Bucket
+
+    return Bucket(settings.location, settings.s3)
