@@ -128,7 +128,7 @@ def test_an_invalid_id_costs_only_its_span(service, bad_id):
         (b'["\\ud83d",' + b"[" * 100_000, JSON, {}, 400),
         (b"not gzip", JSON, {"Content_Encoding": "gzip"}, 400),
         (gzip.compress(b"{}", mtime=0)[:-6], JSON, {"Content_Encoding": "gzip"}, 400),
-        (b"{}", JSON, {"Content_Encoding": "snappy"}, 415),
+        (b"{}", JSON, {"Content_Encoding": "br"}, 415),
         (b"{}", "text/plain", {}, 415),
     ],
     ids=lambda value: repr(value)[:24],

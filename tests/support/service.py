@@ -69,6 +69,11 @@ def write_config(
     return path
 
 
+def export(address, payload, method=EXPORT_TRACES, compression=None, timeout=30):
+    with grpc.insecure_channel(address) as channel:
+        return channel.unary_unary(method)(payload, timeout=timeout, compression=compression)
+
+
 def short_name(key):
     return key.removeprefix("gen_ai.evaluation.").removeprefix("score.")
 
@@ -80,8 +85,7 @@ class Service(ServiceProcess):
         super().__init__(write_config(folder, **options))
 
     def grpc(self, payload, method=EXPORT_TRACES, compression=None, timeout=30):
-        with grpc.insecure_channel(self.addresses["OTLP gRPC"]) as channel:
-            return channel.unary_unary(method)(payload, timeout=timeout, compression=compression)
+        return export(self.addresses["OTLP gRPC"], payload, method, compression, timeout)
 
     def post(self, body, content_type="application/x-protobuf", path="/v1/traces", **headers):
         connection = http.client.HTTPConnection(self.addresses["OTLP HTTP"], timeout=30)
