@@ -1,6 +1,7 @@
 """Writes decoded JSON messages as protobuf, by OTLP's field numbers. Building protobuf's objects costs far more."""
 
 import base64
+import re
 import struct
 from typing import Final
 
@@ -12,6 +13,8 @@ _KINDS: Final = [
     f"SPAN_KIND_{kind}" for kind in ("UNSPECIFIED", "INTERNAL", "SERVER", "CLIENT", "PRODUCER", "CONSUMER")
 ]
 _CODES: Final = [f"STATUS_CODE_{code}" for code in ("UNSET", "OK", "ERROR")]
+_ENUM_NUMBER: Final = re.compile(r"-?[0-9]{1,10}")
+_BASE64_ID_LENGTHS: Final = (11, 12, 22, 24)  # of 8 and 16 bytes, with and without padding
 
 
 def encode_request(request: messages.Traces | messages.Logs) -> bytes:
@@ -30,6 +33,11 @@ def encode_request(request: messages.Traces | messages.Logs) -> bytes:
 
 def sized(field: int, content: bytes) -> bytes:
     return _head(field, len(content)) + content
+
+
+def from_base64(text: str) -> bytes:
+    """In either alphabet, with or without padding. Raises `ValueError`."""
+    return base64.b64decode(text + "=" * (-len(text) % 4), b"-_", validate=True)
 
 
 def _head(field: int, size: int) -> bytes:
@@ -60,9 +68,9 @@ def _flags(field: int, flags: int | None) -> bytes:
 
 def _choice(field: int, choice: int | str | None, names: list[str]) -> bytes:
     if not isinstance(choice, str):
-        return _number(field, choice)
-    if choice.isdecimal():
-        return _number(field, int(choice))
+        return _number(field, (choice or 0) % (1 << 64))
+    if _ENUM_NUMBER.fullmatch(choice):
+        return _choice(field, int(choice), names)
     if choice not in names:
         raise ValueError(f"{choice[:40]!r} is none of {', '.join(names)}")
     return _number(field, names.index(choice))
@@ -72,8 +80,8 @@ def _id(field: int, text: str | None) -> bytes:
     if not text:
         return b""
     try:
-        # protobuf's generic JSON printer writes base64, which at these sizes always ends in padding.
-        return sized(field, base64.b64decode(text, validate=True) if text.endswith("=") else bytes.fromhex(text))
+        # protobuf's generic JSON printer writes base64.
+        return sized(field, from_base64(text) if len(text) in _BASE64_ID_LENGTHS else bytes.fromhex(text))
     except ValueError:
         return sized(field, b"?" * 17)  # of the wrong length, so only this record is rejected
 

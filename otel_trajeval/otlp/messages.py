@@ -1,13 +1,17 @@
-"""OTLP's messages as JSON spells them, for msgspec to decode in one pass. Any field may be null."""
+"""OTLP's messages as JSON spells them, for msgspec to decode in one pass. Any field may be null.
 
-from typing import Annotated
+An unknown field is an error here, since it may be a known one in another spelling. `otlp_json` then sorts them out.
+"""
+
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
 Count = Annotated[int, Meta(ge=0, lt=2**32)] | None
+Choice = Annotated[int, Meta(ge=-(2**31), lt=2**31)] | str | None
 
 
-class _Message(Struct, rename="camel", gc=False):
+class _Message(Struct, rename="camel", forbid_unknown_fields=True, gc=False):
     pass
 
 
@@ -61,13 +65,13 @@ class Link(_Linked):
 
 class Status(_Message):
     message: str | None = None
-    code: Count | str = None
+    code: Choice = None
 
 
 class Span(Link):
     parent_span_id: str | None = None
     name: str | None = None
-    kind: Count | str = None
+    kind: Choice = None
     start_time_unix_nano: int | None = None
     end_time_unix_nano: int | None = None
     events: list[Event] | None = None
@@ -82,6 +86,9 @@ class Log(_Linked):
     observed_time_unix_nano: int | None = None
     event_name: str | None = None
     body: Value | None = None
+    # Unread, but in nearly every record.
+    severity_number: Any = None
+    severity_text: Any = None
 
 
 class Scoped(_Message):
