@@ -20,7 +20,7 @@ anywhere:
 
 otlp:
   protocols.grpc.max_recv_msg_size_mib: The largest request, before or after decompression.
-  protocols.http.max_request_body_size: The largest request, before or after decompression. Bodies are protobuf or JSON, plain or gzip.
+  protocols.http.max_request_body_size: The largest request, before or after decompression. Bodies are protobuf or JSON, plain or [compressed](configuration.md#receivers).
   protocols.http.traces_url_path: Where spans are posted.
   protocols.http.logs_url_path: Where log records are posted.
 
@@ -167,6 +167,7 @@ Retries:
   initial_interval: The delay before the first retry.
   max_interval: The longest delay between retries.
   multiplier: The factor by which the delay grows.
+  randomization_factor: Each delay varies at random by up to this share of it.
   max_elapsed_time: After this long, the data is dropped and counted. 0 means no limit.
 
 Sending queue:

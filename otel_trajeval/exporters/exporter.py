@@ -1,3 +1,4 @@
+import random
 from typing import Annotated, Any, Literal, Protocol
 
 from google.protobuf.message import DecodeError
@@ -9,6 +10,9 @@ from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
 from otel_trajeval.documents import Duration
 
 Signal = Literal["traces", "metrics", "logs"]
+Fault = Literal["size", "content"]
+
+_LONGEST_WAIT = 300  # seconds that a backend can ask for
 
 _REQUESTS: dict[Signal, Any] = {
     "traces": trace_service_pb2.ExportTraceServiceRequest,
@@ -28,6 +32,13 @@ class RetrySettings(Struct, frozen=True):
     max_interval: Duration = Duration(30)
     multiplier: Annotated[float, Meta(ge=1)] = 1.5
     max_elapsed_time: Duration = Duration(3600)  # 0 is for ever
+    randomization_factor: Annotated[float, Meta(ge=0, le=1)] = 0.5
+
+    def wait(self, interval: float, asked: float) -> float:
+        """Never less than a backend `asked` for. Random, so that replicas do not all come back at once."""
+        spread = self.randomization_factor
+        asked = min(asked, _LONGEST_WAIT)
+        return max(interval * random.uniform(1 - spread, 1 + spread), asked * random.uniform(1, 1 + spread / 2))
 
 
 class SendingQueue(Struct, frozen=True):
@@ -45,9 +56,11 @@ class PushSettings(Struct, frozen=True, kw_only=True):
 
 
 class ExportFailed(Exception):
-    def __init__(self, message: str, *, retryable: bool, retry_after: float = 0) -> None:
+    """`fault` says what was wrong with the request, when a part of it might be taken."""
+
+    def __init__(self, message: str, *, retryable: bool, retry_after: float = 0, fault: Fault | None = None) -> None:
         super().__init__(message)
-        self.retryable, self.retry_after = retryable, retry_after
+        self.retryable, self.retry_after, self.fault = retryable, retry_after, fault
 
 
 class Exporter(Protocol):
@@ -69,4 +82,5 @@ def parse_request(signal: Signal, request: bytes) -> Any:
     try:
         return _REQUESTS[signal].FromString(request)
     except DecodeError:
-        raise ExportFailed("a span holds invalid UTF-8, or values nested too deeply", retryable=False) from None
+        message = "a span holds invalid UTF-8, or values nested too deeply"
+        raise ExportFailed(message, retryable=False, fault="content") from None

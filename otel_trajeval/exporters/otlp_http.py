@@ -1,15 +1,21 @@
 import asyncio
 import gzip
-from typing import Literal
+import time
+from collections.abc import Mapping
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from typing import Literal, get_args
 from urllib.parse import SplitResult, urlsplit
 
 import aiohttp
 
 from otel_trajeval.documents import Duration
-from otel_trajeval.exporters.exporter import ExportFailed, Signal, rejected_in
+from otel_trajeval.exporters.exporter import ExportFailed, Fault, Signal, rejected_in
 from otel_trajeval.exporters.otlp import OtlpClientSettings
+from otel_trajeval.network.proxies import proxy_for
 
-_RETRYABLE = frozenset({429, 502, 503, 504})
+_RETRYABLE = frozenset({407, 429, 502, 503, 504})  # 407 is from a proxy, so the backend has refused nothing
+_FAULTS: dict[int, Fault] = {400: "content", 413: "size", 422: "content"}
 _MAX_RESPONSE = 4 << 20
 
 
@@ -52,12 +58,15 @@ class OtlpHttpSettings(OtlpClientSettings, frozen=True):
 class OtlpHttpExporter:
     def __init__(self, settings: OtlpHttpSettings) -> None:
         self._settings = settings
-        headers = {**settings.headers, "Content-Type": "application/x-protobuf"}
+        # Not the session's headers, which aiohttp also shows to a proxy.
+        self._headers = {name.lower(): str(value) for name, value in settings.headers.items()}
+        self._headers["content-type"] = "application/x-protobuf"
         if settings.compression == "gzip":
-            headers["Content-Encoding"] = "gzip"
+            self._headers["content-encoding"] = "gzip"
         self._bearer = settings.auth.build() if settings.auth else None
         self._keys = settings.tls.build()
-        self._session = aiohttp.ClientSession(headers=headers, timeout=aiohttp.ClientTimeout(settings.timeout))
+        self._proxies = {url: _proxy(url) for url in map(settings.url_for, get_args(Signal)) if url}
+        self._session = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(settings.timeout))
 
     async def send(self, signal: Signal, request: bytes) -> int:
         if self._settings.compression == "gzip":
@@ -67,22 +76,52 @@ class OtlpHttpExporter:
             async with self._session.post(
                 url,
                 data=request,
-                headers=self._bearer.credentials if self._bearer else None,
+                headers=self._headers | (self._bearer.credentials if self._bearer else {}),
+                proxy=self._proxies.get(url),
                 ssl=self._keys.current().context,
                 server_hostname=self._settings.tls.server_name_override if url.startswith("https:") else None,
                 allow_redirects=False,
             ) as response:
-                if response.status < 300:
-                    return rejected_in(signal, await response.content.read(_MAX_RESPONSE))
+                body = await response.content.read(_MAX_RESPONSE) if response.status <= 400 else b""
+        except aiohttp.ClientHttpProxyError as error:
+            raise ExportFailed(f"the proxy answered HTTP {error.status}", retryable=True) from None
         except (aiohttp.ClientError, TimeoutError) as error:
             # The error's own text can hold the URL, and a URL a password.
             cause = error.strerror if isinstance(error, OSError) and error.strerror else type(error).__name__
             raise ExportFailed(cause, retryable=True) from None
-        wait = response.headers.get("Retry-After", "")
-        retryable = response.status in _RETRYABLE
-        raise ExportFailed(
-            f"HTTP {response.status}", retryable=retryable, retry_after=int(wait) if wait.isdecimal() else 0
-        )
+        if response.status < 300:
+            return rejected_in(signal, body)
+        message = f"HTTP {response.status}"
+        if response.status in _RETRYABLE:
+            raise ExportFailed(message, retryable=True, retry_after=_retry_after(response.headers))
+        # The Collector answers 400 to a body that is over its limit.
+        if response.status == 400 and (b"too large" in body or b"exceeds max request body size" in body):
+            raise ExportFailed(f"{message}: the request is too large", retryable=False, fault="size")
+        raise ExportFailed(message, retryable=False, fault=_FAULTS.get(response.status))
 
     async def close(self) -> None:
         await self._session.close()
+
+
+def _proxy(url: str) -> str | None:
+    parts = urlsplit(url)
+    address = parts.netloc.rpartition("@")[2]
+    if not address.rpartition(":")[2].isdecimal():
+        address += ":443" if parts.scheme == "https" else ":80"
+    return proxy_for(address, parts.scheme)
+
+
+def _retry_after(headers: Mapping[str, str]) -> float:
+    """Seconds. A date is measured from the response's own, as the two clocks may differ."""
+    wait = headers.get("Retry-After", "")
+    if wait.isdecimal():
+        return float(wait)
+    return max(0, _timestamp(wait) - (_timestamp(headers.get("Date", "")) or time.time()))
+
+
+def _timestamp(text: str) -> float:
+    try:
+        date = parsedate_to_datetime(text)
+        return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        return 0

@@ -1,4 +1,4 @@
-"""What receivers and exporters share: addresses, TLS and tokens."""
+"""What receivers and exporters share: addresses, TLS, tokens and proxies."""
 
 from otel_trajeval.network.listening import ensure_free, is_loopback, serve_http
 from otel_trajeval.network.settings import ServerSettings

@@ -4,10 +4,13 @@ import asyncio
 import sqlite3
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 
 from otel_trajeval.config.loading import Config
 from otel_trajeval.documents import Duration
+from otel_trajeval.exporters.delivery import REQUEST_SIZE, Delivery
 from otel_trajeval.exporters.exporter import Exporter, ExportFailed, RetrySettings, Signal
+from otel_trajeval.otlp.pieces import pieces
 from otel_trajeval.queues.queue import Queue, Unavailable
 from otel_trajeval.queues.shortening import shorten_to_fit
 from otel_trajeval.storage.state import Channel, OutboxItem, State
@@ -23,7 +26,6 @@ _QUEUED_SIGNALS: tuple[Signal, ...] = (
     "logs",
 )  # metrics are cumulative, so the next export makes up for a lost one
 _CHANNEL_SIZE = 256 << 20
-_REQUEST_SIZE = 3 << 20  # under the 4 MiB that gRPC servers take by default
 _POLL = 0.2
 
 Send = Callable[[Sequence[OutboxItem]], Awaitable[int]]
@@ -31,7 +33,9 @@ Publish = Callable[[Sequence[tuple[str, bytes]]], Awaitable[int | None]]  # each
 
 
 def items_for(config: Config, signal: Signal, request: bytes) -> list[OutboxItem]:
-    return [OutboxItem(f"{signal}:{exporter}", request) for exporter in config.routes.get(signal, ())]
+    exporters = config.routes.get(signal, ())
+    payloads = pieces(signal, request, REQUEST_SIZE) if exporters else []
+    return [OutboxItem(f"{signal}:{exporter}", payload) for exporter in exporters for payload in payloads]
 
 
 def channels_of(config: Config) -> dict[str, Channel]:
@@ -71,7 +75,7 @@ class Sender:
                 await asyncio.sleep(_POLL)
                 continue
             try:
-                await self._deliver(await asyncio.to_thread(self._state.oldest, self._channel, _REQUEST_SIZE))
+                await self._deliver(await asyncio.to_thread(self._state.oldest, self._channel, REQUEST_SIZE))
                 self.problem, delay = None, retry.initial_interval
             except (ExportFailed, sqlite3.Error) as error:
                 self.problem = str(error)
@@ -80,7 +84,7 @@ class Sender:
                 else:
                     throttled_log.warning("%s: %s; will retry", self._channel, error, about=self._channel)
                 asked = error.retry_after if isinstance(error, ExportFailed) else 0
-                await asyncio.sleep(max(delay, min(asked, 300), 0.01))
+                await asyncio.sleep(max(retry.wait(delay, asked), 0.01))
                 delay = min(delay * retry.multiplier, retry.max_interval)
 
     async def _deliver(self, items: list[OutboxItem]) -> None:
@@ -100,7 +104,7 @@ class Sender:
                 await self._deliver(items[: len(items) // 2])
                 await self._deliver(items[len(items) // 2 :])
             else:
-                await self._drop(items, "rejected", error)
+                await self._drop(items, _reason(error), error)
             return
         await asyncio.to_thread(self._state.remove, items)
         self._metrics.count(names.OUTBOX_SENT, self._channel, len(items))
@@ -108,17 +112,34 @@ class Sender:
     async def _drop(self, items: list[OutboxItem], reason: str, error: ExportFailed) -> None:
         if items:
             await asyncio.to_thread(self._state.remove, items)
-            self._metrics.count(names.OUTBOX_DROPPED, (self._channel, reason), len(items))
-            throttled_log.warning("%s: %s; dropping data", self._channel, error, about=self._channel)
+            _count_dropped(self._metrics, self._channel, error, reason, len(items))
+
+
+def _reason(error: ExportFailed) -> str:
+    return "too_large" if error.fault == "size" else "rejected"
+
+
+def _count_dropped(metrics: Metrics, channel: str, error: ExportFailed, reason: str = "", count: int = 1) -> None:
+    metrics.count(names.OUTBOX_DROPPED, (channel, reason or _reason(error)), count)
+    throttled_log.warning("%s: %s; dropping data", channel, error, about=channel)
 
 
 def export_senders(config: Config, exporters: dict[str, Exporter], state: State, metrics: Metrics) -> list[Sender]:
     def sender(signal: Signal, name: str) -> Sender:
-        async def send(items: Sequence[OutboxItem]) -> int:
-            # Export requests concatenate into one.
-            return await exporters[name].send(signal, b"".join(item.payload for item in items))
+        channel = f"{signal}:{name}"
 
-        return Sender(f"{signal}:{name}", send, config.exporters[name].retry_on_failure, state, metrics)
+        async def send(items: Sequence[OutboxItem]) -> int:
+            if len(items) > 1:  # export requests concatenate into one
+                return await exporters[name].send(signal, b"".join(item.payload for item in items))
+            delivery = Delivery(signal, items[0].payload, partial(_count_dropped, metrics, channel))
+            try:
+                return await delivery.send(exporters[name])
+            except (ExportFailed, asyncio.CancelledError):
+                if delivery.has_progressed:  # so that the next attempt repeats nothing
+                    await asyncio.to_thread(state.replace_payload, items[0], delivery.remainder)
+                raise
+
+        return Sender(channel, send, config.exporters[name].retry_on_failure, state, metrics)
 
     return [sender(signal, name) for signal in _QUEUED_SIGNALS for name in config.routes.get(signal, ())]
 
@@ -149,10 +170,13 @@ def job_sender(queue: Queue, state: State, metrics: Metrics) -> Sender:
     return retrying_sender(JUDGE_CHANNEL, publish, state, metrics)
 
 
-async def push_metrics(name: str, exporter: Exporter, metrics: Metrics) -> None:
-    request = await asyncio.to_thread(metrics.snapshot)
+async def push_metrics(name: str, exporter: Exporter, retry: RetrySettings, metrics: Metrics) -> float:
+    """Returns the seconds that the backend wants before the next push."""
+    channel, request = f"metrics:{name}", await asyncio.to_thread(metrics.snapshot)
     try:
-        await exporter.send("metrics", request.SerializeToString())
+        await Delivery("metrics", request.SerializeToString(), partial(_count_dropped, metrics, channel)).send(exporter)
     except ExportFailed as error:
-        metrics.count(names.EXPORT_FAILURES, f"metrics:{name}")
-        throttled_log.warning("metrics:%s: %s", name, error, about=name)
+        metrics.count(names.EXPORT_FAILURES, channel)
+        throttled_log.warning("%s: %s", channel, error, about=name)
+        return retry.wait(0, error.retry_after)
+    return 0

@@ -101,13 +101,15 @@ class Runtime:
             async with asyncio.timeout(deadline - time.monotonic()):
                 await asyncio.gather(wait_while(is_exporting, deadline), *pushes)
 
-    async def _push_metrics(self, name: str) -> None:
-        await push_metrics(name, self._exporters[name], self.metrics)
+    async def _push_metrics(self, name: str) -> float:
+        retry = self.config.exporters[name].retry_on_failure
+        return await push_metrics(name, self._exporters[name], retry, self.metrics)
 
     async def _push_metrics_regularly(self, name: str) -> None:
+        asked = 0.0
         while True:
-            await asyncio.sleep(max(self.config.processor.metrics_flush_interval, 0.1))
-            await self._push_metrics(name)
+            await asyncio.sleep(max(self.config.processor.metrics_flush_interval, asked, 0.1))
+            asked = await self._push_metrics(name)
 
 
 def _exit_now() -> None:

@@ -132,6 +132,14 @@ class State:
                 self.channels[item.channel].size -= len(item.payload)
                 self.channels[item.channel].count -= 1
 
+    def replace_payload(self, item: OutboxItem, payload: bytes) -> None:
+        """It keeps its place in its channel."""
+        with self._database.transaction() as sql:
+            sql.execute("UPDATE outbox SET payload = ? WHERE seq = ?", (payload, item.seq))
+            sql.commit()
+            self.channels[item.channel].size += len(payload) - len(item.payload)
+            item.payload = payload
+
     def sync(self) -> None:
         self._database.sync()
 

@@ -96,7 +96,10 @@ JOURNAL_SIZE = Spec("trajeval.journal.size", "gauge", (), "The journal's size.",
 OUTBOX_SIZE = Spec("trajeval.outbox.size", "gauge", ("channel",), "What waits for an exporter or the queue.", "By")
 OUTBOX_SENT = Spec("trajeval.outbox.sent", "counter", ("channel",), "Traces, event batches and jobs delivered.")
 OUTBOX_DROPPED = Spec(
-    "trajeval.outbox.dropped", "counter", ("channel", "reason"), "Traces, event batches and jobs given up."
+    "trajeval.outbox.dropped",
+    "counter",
+    ("channel", "reason"),
+    "Traces, event batches and jobs given up, whole or in part.",
 )
 EXPORT_FAILURES = Spec("trajeval.export.failures", "counter", ("channel",), "Failed attempts to deliver.")
 QUEUE_LAG = Spec(
