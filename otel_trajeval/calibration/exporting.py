@@ -13,7 +13,7 @@ from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.judges.rubric import SCALE, with_guidance
 from otel_trajeval.judges.settings import JudgeSettings
 from otel_trajeval.model import InputError, Trajectory, Verdict
-from otel_trajeval.recorded.recent import recent_runs
+from otel_trajeval.recorded.recent import Stores, recent_runs
 from otel_trajeval.recorded.runs import Progress, check_runs
 
 _INSTRUCTIONS = """\
@@ -28,10 +28,10 @@ def sample_of_files(files: list[Path], size: int, evaluator: Evaluator, progress
     return [replace(item, run=evaluator.redacted(item.run)) for item in items]
 
 
-def sample_of_service(storage: Path, size: int, evaluator: Evaluator) -> list[Item]:
+def sample_of_service(stores: Stores, size: int, evaluator: Evaluator) -> list[Item]:
     def kept() -> Iterator[tuple[Trajectory, Verdict, bool]]:
         for only_sampled in (True, False):
-            yield from ((*pair, only_sampled) for pair in recent_runs(storage, only_sampled=only_sampled))
+            yield from ((*pair, only_sampled) for pair in recent_runs(stores, only_sampled=only_sampled))
 
     return draw(kept(), size, evaluator)
 

@@ -52,7 +52,7 @@ def export(
         with progress_bar() as progress:
             items = exporting.sample_of_files([*files], size, evaluator, progress)
     elif settings:
-        items = exporting.sample_of_service(settings.storage, size, evaluator)
+        items = exporting.sample_of_service(settings, size, evaluator)
     else:
         raise InputError("calibrate export needs runs: FILE..., or --config")
     exporting.write(items, paths, delimiter, settings.judging if settings else JudgeSettings())

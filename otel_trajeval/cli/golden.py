@@ -71,7 +71,7 @@ def add(
     if files:
         run, verdict = select_run(check_runs(files, folder.evaluator), trace)
     elif settings and trace:
-        run, verdict = find_run(settings.storage, trace)
+        run, verdict = find_run(settings, trace)
     else:
         raise InputError("golden add needs FILE..., or --config with --trace")
     if not (task := task or run.task_id):
@@ -174,7 +174,7 @@ def mine(
         judge = settings.judging if settings else JudgeSettings()
         judged = judge_all(check_runs(files, folder.evaluator), judge, folder.evaluator)
     elif settings:
-        judged = recent_runs(settings.storage)
+        judged = recent_runs(settings)
     else:
         raise InputError("golden mine needs runs: FILE..., or --config")
     runs = list(mining.well_scored(judged, min_score))
@@ -261,7 +261,7 @@ def stale(files: Sequence[Path], goldens: Path | None, policy: Path | None, conf
         with progress_bar() as progress:
             seen_names = SeenNames(map(current, load_runs(files, progress, evaluator)))
     elif settings:
-        seen_names = SeenNames(current(run) for run, _ in recent_runs(settings.storage))
+        seen_names = SeenNames(current(run) for run, _ in recent_runs(settings))
     else:
         raise InputError("golden stale needs recent runs: FILE..., or --config")
     results = [(path, golden, seen_names.missing(golden)) for path, golden in found if golden.steps]

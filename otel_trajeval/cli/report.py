@@ -54,7 +54,7 @@ def report(
                     [*files], evaluator, service.judging if service else JudgeSettings(), progress
                 )
         elif service:
-            source = sources.from_service(service.storage, evaluator)
+            source = sources.from_service(service, evaluator)
         else:
             raise InputError("report needs recorded runs or a gate result (FILE...), or a service (--config F)")
         page, count = runs_page(source), len(source.records)

@@ -37,7 +37,7 @@ def show(
     if config and trace and not (files or policy or goldens):
         from otel_trajeval.recorded.recent import find_run
 
-        run, verdict = find_run(service_settings(config).storage, trace)
+        run, verdict = find_run(service_settings(config), trace)
         print_json(run) if output == "json" else say("\n".join(tree_lines(run, verdict)))
         return
     if config or trace or not files:

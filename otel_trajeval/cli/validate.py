@@ -40,11 +40,11 @@ def validate(config: Path, runs_per_day: int | None, like: Sequence[Path], outpu
     policy, goldens = loaded.evaluator.policy.version, len(loaded.evaluator.goldens.goldens)
     if runs_per_day is not None:
         from otel_trajeval.judges.estimate import estimate_cost
-        from otel_trajeval.recorded.recent import recent_runs
+        from otel_trajeval.recorded.recent import has_run, recent_runs
         from otel_trajeval.recorded.runs import check_runs
 
         sampled = runs_per_day * settings.sampling.percentage / 100
-        kept = recent_runs(settings.storage, only_sampled=True) if settings.storage.is_dir() else iter(())
+        kept = recent_runs(settings, only_sampled=True) if has_run(settings) else iter(())
         examples = check_runs(like, loaded.evaluator) if like else kept
         estimate = estimate_cost(settings.judging, loaded.evaluator, sampled, examples)
     if output == "json":

@@ -150,7 +150,7 @@ class Evaluator:
         if name_golden:
             golden, verdict.comparison = self.goldens.compare(run, verdict)
             verdict.golden = golden.label if golden else None
-        if verdict.findings or run.conversation_id:
+        if verdict.findings or run.conversation_id or run.tenant:
             self.redactor(run).verdict(verdict, run)
         blamed = [self._blame(run, culprit, found, versions) for culprit, found in report.late if found.findings]
         return Assessment(verdict, blamed)
@@ -212,6 +212,7 @@ def _verdict(run: Trajectory, report: Report, versions: Versions) -> Verdict:
         trace_id=run.trace_id,
         task_id=run.task_id,
         conversation_id=run.conversation_id,
+        tenant=run.tenant,
         status=worst(dimensions.values()),
         safety_pass=False if unsafe else None if report.safety_unknown else True,
         dimensions=dimensions,

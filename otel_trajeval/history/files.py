@@ -33,14 +33,19 @@ class File(NamedTuple):
 
 class Note(NamedTuple):
     entry: Entry
-    replaced: list[str]
+    replaced: Sequence[str]
 
 
 class Listing(NamedTuple):
     files: list[File]  # oldest first
-    damaged: list[tuple[Entry, str]]  # each with what is wrong
+    cut: list[Entry]  # they do not have the size that their names give
+    foreign: list[Entry]
     partial: list[Entry]  # being written, or left by a crash
     notes: list[Note]
+
+    @property
+    def replaced_size(self) -> int:
+        return sum(int(found[3]) for note in self.notes for name in note.replaced if (found := _NAME.search(name)))
 
 
 def store(objects: Objects, table: Table, data: bytes, written: float, level: int = 0) -> File:
@@ -60,18 +65,18 @@ class Catalogue:
 
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
-        self._notes: dict[Table, dict[Entry, list[str]]] = {}
+        self._notes: dict[Table, dict[Entry, Sequence[str]]] = {}
 
     def list(self, table: Table) -> Listing:
         # Notes first: a note is written after its merged file, so the listing that follows has that file.
         known = self._notes.get(table, {})
         notes = self._notes[table] = {
-            entry: known.get(entry) or (self._objects.get(entry.name) or b"").decode(errors="replace").split()
+            entry: known.get(entry) or self._read_note(table, entry)
             for entry in self._objects.list(f"{ROOT}/replaced/{table}")
             if not entry.name.endswith(PARTIAL)
         }
         replaced = {name for names in notes.values() for name in names}
-        listing = Listing([], [], [], [Note(*note) for note in notes.items()])
+        listing = Listing([], [], [], [], [Note(*note) for note in notes.items()])
         for entry in self._objects.list(f"{ROOT}/{table}"):
             found = _NAME.search(entry.name)
             if entry.name in replaced:
@@ -79,10 +84,15 @@ class Catalogue:
             if entry.name.endswith(PARTIAL):
                 listing.partial.append(entry)
             elif not found:
-                listing.damaged.append((entry, "trajeval did not write it"))
+                listing.foreign.append(entry)
             elif entry.size != int(found[3]):
-                listing.damaged.append((entry, f"it has {entry.size:,} bytes, and was written with {int(found[3]):,}"))
+                listing.cut.append(entry)
             else:
                 listing.files.append(File(int(found[1]) / 1000, entry.name, int(found[2]), entry.size, found[4]))
         listing.files.sort()
         return listing
+
+    def _read_note(self, table: Table, entry: Entry) -> Sequence[str]:
+        """What it names will be deleted, so a damaged one must name nothing but this table's files."""
+        names = (self._objects.get(entry.name) or b"").decode(errors="replace").split()
+        return [name for name in names if re.fullmatch(rf"{ROOT}/{table}/day=[\d-]+{_NAME.pattern}", name)]

@@ -7,69 +7,86 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from otel_trajeval.evaluation import Checked
+from otel_trajeval.history import parquet
 from otel_trajeval.history.files import File
 from otel_trajeval.history.reader import History
-from otel_trajeval.history.schema import Content, Table, key_of
+from otel_trajeval.history.schema import Content, Source, Table, key_of
 from otel_trajeval.model import Trajectory, Verdict
 from otel_trajeval.model.verdict import worst
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_Later = Sequence[tuple[str, str]]  # the source and the verdict of what came after the checks, oldest first
+decode_content = msgspec.json.Decoder(Content).decode
 
 
-def content_of(run: Trajectory, verdict: Verdict, *, sampled: bool, spans: int = 0, now: float = 0) -> Content:
-    """`run` must be redacted."""
+def content_of(
+    run: Trajectory, verdict: Verdict, *, sampled: bool, spans: int = 0, source: Source = "checks"
+) -> Content:
+    """`run` must be redacted. An update is only its verdict."""
     return Content(
         key=key_of(run.trace_id),
         trace_id=run.trace_id,
-        recorded=now or time.time(),
-        source="checks",
+        recorded=time.time(),
+        source=source,
         spans=spans,
         sampled=sampled,
-        run=msgspec.json.encode(run).decode(),
+        run=None if source == "update" else msgspec.json.encode(run).decode(),
         verdict=msgspec.json.encode(verdict).decode(),
     )
 
 
 class KeptRuns:
-    def __init__(self, history: History, max_age: float) -> None:
-        self._history, self._max_age = history, max_age
+    def __init__(self, history: History, max_age: float, waiting: Sequence[Content] = ()) -> None:
+        """`waiting` is what has not left the outbox yet."""
+        self._history, self._max_age, self._waiting = history, max_age, waiting
 
     def find(self, trace_id: str) -> Checked | None:
-        query = "SELECT source, run, verdict FROM {} WHERE key = ? ORDER BY spans, recorded"
-        found = self._query(None, query, key_of(trace_id))
-        checked = [(run, verdict) for source, run, verdict in found if source == "checks"]
-        later = [(source, verdict) for source, _, verdict in found if source != "checks"]
-        return _latest(*checked[-1], later) if checked else None
+        stored = self._contents(None, "WHERE key = ?", key_of(trace_id))
+        return latest([*stored, *(one for one in self._waiting if one.trace_id == trace_id)])
 
     def newest_first(self, *, only_sampled: bool = False) -> Iterator[Checked]:
-        """One file is in memory at a time."""
-        later: dict[int, list[tuple[str, str]]] = {}
-        query = "SELECT key, source, verdict FROM {} WHERE source != 'checks' ORDER BY recorded"
-        for key, source, verdict in self._query(None, query):
-            later.setdefault(key, []).append((source, verdict))
-        chosen = "source = 'checks' AND (sampled OR NOT ?)"
-        query = f"SELECT key, max((spans, recorded)) FROM {{}} WHERE {chosen} GROUP BY key"
-        wanted = dict(self._query(None, query, only_sampled))
-        query = f"SELECT key, spans, recorded, run, verdict FROM {{}} WHERE {chosen} ORDER BY recorded DESC"
-        for file in reversed(self._files()):
-            for key, spans, recorded, run, verdict in self._query(file, query, only_sampled):
-                if key in wanted and (spans, recorded) >= wanted[key]:
-                    del wanted[key]
-                    yield _latest(run, verdict, later.get(key, ()))
+        """Only a few runs are in memory at a time."""
+        # Of every record but the one whose run counts, only the verdict is needed.
+        later: dict[int, list[Content]] = {}
+        stored = self._contents(None, "WHERE source != 'checks'", with_runs=False)
+        for one in (*stored, *(msgspec.structs.replace(one, run=None) for one in self._waiting)):
+            later.setdefault(one.key, []).append(one)
+        chosen = "source != 'update' AND (sampled OR NOT ?)"
+        ranks = f"SELECT key, max((source = 'checks', spans, epoch(recorded))) FROM {{}} WHERE {chosen} GROUP BY key"
+        best: dict[int, tuple[bool, int, float]] = dict(self._query(None, ranks, only_sampled))
+        waiting = [one for one in reversed(self._waiting) if one.run and (one.sampled or not only_sampled)]
+        for one in waiting:
+            best[one.key] = max(_rank(one), best.get(one.key, _rank(one)))
+
+        def candidates() -> Iterator[Content]:
+            yield from waiting
+            for file in reversed(self._files()):
+                yield from self._contents(file, f"WHERE {chosen} ORDER BY recorded DESC", only_sampled)
+
+        for one in candidates():
+            if one.key in best and _rank(one) >= best[one.key] and (run := latest([one, *later.get(one.key, ())])):
+                del best[one.key]
+                yield run
 
     def _files(self) -> list[File]:
         return self._history.files("content", time.time() - self._max_age)
 
-    def _query(self, only: File | None, query: str, *parameters: object) -> list[Any]:
-        def attempt(connection: "DuckDBPyConnection", found: dict[Table, list[File]]) -> list[Any]:
-            oldest = int((time.time() - self._max_age) * 1e6)
-            rows = f"(FROM {self._history.scan('content', found['content'])} WHERE recorded > make_timestamp({oldest}))"
-            return connection.execute(query.format(rows), parameters).fetchall()
+    def _contents(self, only: File | None, rest: str, *parameters: object, with_runs: bool = True) -> Iterator[Content]:
+        source = "{}" if with_runs else "(SELECT * REPLACE (NULL AS run) FROM {})"
+        query = f"SELECT {parquet.as_json('content')} FROM (FROM {source} {rest})"
+        return (decode_content(text) for (text,) in self._query(only, query, *parameters))
 
-        # One that has been merged since it was listed is still there for a while, and is tried once.
+    def _query(self, only: File | None, query: str, *parameters: object) -> list[Any]:
+        """`{}` marks the place of the table, or of `only` one of its files."""
+
+        def attempt(connection: "DuckDBPyConnection", found: dict[Table, list[File]]) -> list[Any]:
+            if not found["content"]:
+                return []
+            rows = parquet.recorded_after(self._history.scan("content", found["content"]), time.time() - self._max_age)
+            return connection.execute(query.replace("{}", rows), parameters).fetchall()
+
+        # One that has been merged since it was listed is still there for a while, so it is tried once.
         first = [[only]] if only else []
 
         def choose() -> dict[Table, list[File]]:
@@ -78,21 +95,34 @@ class KeptRuns:
         return self._history.using(choose, attempt)
 
 
-def _latest(run: str, checked: str, later: _Later) -> Checked:
-    verdict = msgspec.json.decode(checked, type=Verdict)
-    others = [(source, msgspec.json.decode(text, type=Verdict)) for source, text in later]
-    for source, other in others:
-        if source == "update":
-            _add_findings(verdict, other)
-    if judged := [other for source, other in reversed(others) if source == "judge"]:
+def _rank(content: Content) -> tuple[bool, int, float]:
+    """Late spans can add to a run after the judge has answered, so the checks' copy comes before the judge's."""
+    return content.source == "checks", content.spans, round(content.recorded, 6)
+
+
+def latest(contents: Sequence[Content]) -> Checked | None:
+    """What one run's records add up to."""
+    best = max((one for one in contents if one.run), key=_rank, default=None)
+    if best is None or best.run is None:
+        return None
+    run, verdict = msgspec.json.decode(best.run, type=Trajectory), msgspec.json.decode(best.verdict, type=Verdict)
+    judged = []
+    for one in sorted(contents, key=lambda one: -one.recorded):
+        if one.source == "judge":
+            judged.append(msgspec.json.decode(one.verdict, type=Verdict))
+        # A later and fuller reading may have withdrawn what an earlier one added. Another turn's finding has no spans.
+        elif one.source == "update" and not (0 < one.spans < best.spans and one.recorded < best.recorded):
+            _add_findings(verdict, msgspec.json.decode(one.verdict, type=Verdict), run)
+    if judged:
         verdict = verdict.with_judgement_of(min(judged, key=lambda one: one.judge_error is not None))
-    return msgspec.json.decode(run, type=Trajectory), verdict
+    return run, verdict
 
 
-def _add_findings(verdict: Verdict, other: Verdict) -> None:
+def _add_findings(verdict: Verdict, other: Verdict, run: Trajectory) -> None:
     known = {finding.identity for finding in verdict.findings}
     for finding in other.findings:
         if finding.identity not in known:
+            finding.steps = [index for index in finding.steps if index < len(run.steps)]
             verdict.findings.append(finding)
             verdict.status = worst([verdict.status, "fail" if finding.fails else "pass"])
             verdict.safety_pass = False if finding.level == "critical" else verdict.safety_pass

@@ -1,5 +1,6 @@
 """DuckDB connections, the tables' SQL types, and records as Parquet."""
 
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 _SCALARS = {inspect.IntType: "BIGINT", inspect.FloatType: "DOUBLE", inspect.BoolType: "BOOLEAN"}
 # A writer holds a whole row group in memory, and a reader of one run's content decodes a whole one.
 _ROW_GROUPS: dict[Table, int] = {"runs": 16384, "updates": 65536, "content": 2048}
+_WRITER_MIB = 384  # a limit for the largest run, far above what a flush or a merge takes
 
 encode_lines = msgspec.json.Encoder().encode_lines
 
@@ -40,6 +42,25 @@ def connect(memory_mib: int, threads: int, scratch: Path | None = None) -> Itera
         with closing(duckdb.connect(config=config)) as connection:
             connection.execute("SET enable_progress_bar = false")
             yield connection, Path(folder)
+
+
+class ConversionError(Exception):
+    """DuckDB refused the data, and would again."""
+
+
+@contextmanager
+def writing(scratch: Path | None) -> Iterator[tuple["DuckDBPyConnection", Path]]:
+    """A small `connect`, for use inside the service. Raises `ConversionError`, or `OSError` for a full disk."""
+    import duckdb
+
+    try:
+        with connect(_WRITER_MIB, 1, scratch) as opened:
+            yield opened
+    except duckdb.IOException as error:
+        raise OSError(str(error).partition("\n")[0]) from None
+    except duckdb.Error as error:
+        # Not with its text, which may quote the data.
+        raise ConversionError(type(error).__name__) from error
 
 
 @cache
@@ -71,15 +92,31 @@ def scan(table: Table, urls: Iterable[str]) -> str:
     """SQL for those files, with exactly this release's columns, and each row's file and place in it."""
     nothing = ", ".join(f'NULL::{kind} AS "{name}"' for name, kind in columns(table).items())
     empty = f"SELECT {nothing}, 0::BIGINT AS _file, 0::BIGINT AS _row WHERE false"
-    # DuckDB reads every name as a glob.
-    names = ", ".join(literal("".join(f"[{c}]" if c in "*?[" else c for c in url)) for url in urls)
-    if not names:
+    if not (names := _names(urls)):
         return f"({empty})"
     schema = ", ".join(
         f"'{name}': {{name: '{name}', type: '{kind}', default_value: NULL}}" for name, kind in columns(table).items()
     )
-    source = f"read_parquet([{names}], schema = MAP {{{schema}}}, hive_partitioning = false)"
+    return _numbered(names, f"schema = MAP {{{schema}}}")
+
+
+def scan_as_written(urls: Iterable[str]) -> str:
+    """As `scan`, but with the files' own columns, so that merging keeps those that a later release added."""
+    return _numbered(_names(urls), "union_by_name = true")
+
+
+def _names(urls: Iterable[str]) -> str:
+    # DuckDB reads every name as a glob.
+    return ", ".join(literal(re.sub(r"[*?\[]", r"[\g<0>]", url)) for url in urls)
+
+
+def _numbered(names: str, option: str) -> str:
+    source = f"read_parquet([{names}], {option}, hive_partitioning = false)"
     return f"(SELECT *, file_index::BIGINT AS _file, file_row_number AS _row FROM {source})"
+
+
+def recorded_after(rows: str, oldest: float) -> str:
+    return f"(FROM {rows} WHERE recorded > make_timestamp({int(max(oldest, 0) * 1e6)}))"
 
 
 def as_json(table: Table) -> str:

@@ -11,7 +11,7 @@ import msgspec
 
 from otel_trajeval.history import files, parquet
 from otel_trajeval.history.current import define_runs
-from otel_trajeval.history.files import Catalogue, File
+from otel_trajeval.history.files import Catalogue, File, Listing
 from otel_trajeval.history.filters import Filter
 from otel_trajeval.history.objects import Folder, Objects, Unreachable
 from otel_trajeval.history.rows import MAX_AHEAD
@@ -58,7 +58,7 @@ class History:
 
     def __init__(self, settings: HistorySettings, *, memory_mib: int = 640, threads: int = 4) -> None:
         self.settings, self.objects = settings, _open(settings)
-        self.catalogue = Catalogue(self.objects)
+        self._catalogue = Catalogue(self.objects)
         self.damaged: dict[str, str] = {}  # what is wrong with each file that was skipped
         self._memory_mib, self._threads = memory_mib, min(threads, os.cpu_count() or 1)
 
@@ -69,7 +69,7 @@ class History:
         since = max(oldest, (where.since or 0) - 2 * MAX_AHEAD)
 
         def attempt(connection: "DuckDBPyConnection", found: dict[Table, list[File]]) -> T:
-            rows = f"(FROM {self.scan('runs', found['runs'])} WHERE recorded > make_timestamp({int(oldest * 1e6)}))"
+            rows = parquet.recorded_after(self.scan("runs", found["runs"]), oldest)
             define_runs(connection, rows, self.scan("updates", found["updates"]), where)
             return use(Selection(connection))
 
@@ -98,15 +98,24 @@ class History:
 
     def files(self, table: Table, since: float = 0) -> list[File]:
         """Those that count and are not known to be damaged, oldest first."""
-        listing = self.catalogue.list(table)
-        for entry, problem in listing.damaged:
-            self.skip(entry.name, problem)
-        return [file for file in listing.files if file.written >= since and file.name not in self.damaged]
+        return [file for file in self.listing(table).files if file.written >= since and file.name not in self.damaged]
+
+    def listing(self, table: Table) -> Listing:
+        listing = self._catalogue.list(table)
+        present = {file.name for file in listing.files} | {entry.name for entry in listing.cut + listing.foreign}
+        for name in [*self.damaged]:
+            if name.startswith(f"{files.ROOT}/{table}/") and name not in present:
+                self.damaged.pop(name, None)
+        for entry in listing.cut:
+            self._skip(entry.name, "it does not have the size that it was written with")
+        for entry in listing.foreign:
+            self._skip(entry.name, "trajeval did not write it")
+        return listing
 
     def scan(self, table: Table, found: Iterable[File]) -> str:
         return parquet.scan(table, (self.objects.url(file.name) for file in found))
 
-    def skip(self, name: str, problem: str) -> None:
+    def _skip(self, name: str, problem: str) -> None:
         if name not in self.damaged:
             self.damaged[name] = problem
             log.warning("skipping %s: %s", self.objects.url(name), problem)
@@ -142,7 +151,7 @@ class History:
         """Its bytes, unless it is gone or damaged."""
         data = self.objects.get(file.name)
         if data is not None and not file.is_whole(data):
-            self.skip(file.name, "its content does not match its checksum")
+            self._skip(file.name, "its content does not match its checksum")
             return None
         return data
 

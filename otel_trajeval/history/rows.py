@@ -2,9 +2,11 @@
 
 import time
 
+from xxhash import xxh3_64_hexdigest
+
 from otel_trajeval.checks.errors import failure_of
 from otel_trajeval.evaluation import Evaluator
-from otel_trajeval.history.schema import PathStep, Row, RowFinding, key_of
+from otel_trajeval.history.schema import PathStep, Row, RowFinding, Update, key_of
 from otel_trajeval.model import Finding, Step, Trajectory, Verdict
 from otel_trajeval.policy.format import ServicePolicy
 from otel_trajeval.policy.prices import run_cost
@@ -77,7 +79,7 @@ class RowBuilder:
             task_success=verdict.task_success,
             outcome=run.outcome,
             resumed=run.resumed,
-            findings=[self.finding(run, finding) for finding in verdict.findings],
+            findings=[self._finding(run, finding) for finding in verdict.findings],
             gaps=run.gaps,
             input_tokens=_count(run.input_tokens),
             output_tokens=_count(run.output_tokens),
@@ -97,7 +99,16 @@ class RowBuilder:
             economy=verdict.economy,
         )
 
-    def finding(self, run: Trajectory, finding: Finding) -> RowFinding:
+    def update(self, run: Trajectory, finding: Finding, *, withdrawn: bool = False) -> Update:
+        return Update(
+            key=key_of(run.trace_id),
+            trace_id=run.trace_id,
+            recorded=time.time(),
+            subject=xxh3_64_hexdigest(finding.identity.encode(errors="replace")),
+            finding=None if withdrawn else self._finding(run, finding),
+        )
+
+    def _finding(self, run: Trajectory, finding: Finding) -> RowFinding:
         names = self._for_service(run)[1]
         agent, tool = names[finding.agent], names[finding.tool]
         return RowFinding(finding.check, finding.level, agent, tool, finding.steps, finding.shadow)
@@ -109,6 +120,20 @@ class RowBuilder:
         if id(policy) not in self._names:
             self._names[id(policy)] = policy, _Names(self._evaluator, run)
         return self._names[id(policy)]
+
+
+def judgement(verdict: Verdict) -> Update:
+    return Update(
+        key=key_of(verdict.trace_id),
+        trace_id=verdict.trace_id,
+        recorded=time.time(),
+        subject="judge",
+        unsafe=verdict.unsafe_by_judge,
+        task_success=opinion.holds if (opinion := verdict.answers.get("success_criteria")) else None,
+        efficiency=verdict.efficiency,
+        correctness=verdict.correctness,
+        economy=verdict.economy,
+    )
 
 
 def _path_step(step: Step, origin: int | None, names: _Names, policy: ServicePolicy) -> PathStep:

@@ -117,16 +117,19 @@ class Update(Struct, kw_only=True, omit_defaults=True, gc=False):
     economy: int | None = None
 
 
+Source = Literal["checks", "judge", "update"]
+
+
 class Content(Struct, kw_only=True, omit_defaults=True, gc=False):
     """Redacted, as JSON."""
 
     key: int
     trace_id: str
     recorded: Time
-    source: Literal["checks", "judge", "update"]
+    source: Source
     spans: int
     sampled: bool
-    run: str | None = None  # from the checks alone
+    run: str | None = None  # None for an update
     verdict: str
 
 

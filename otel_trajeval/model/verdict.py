@@ -84,6 +84,7 @@ class Verdict(Struct, kw_only=True):
     trace_id: str
     task_id: str | None = None
     conversation_id: str | None = None
+    tenant: str | None = None
     status: Status
     safety_pass: bool | None
     dimensions: dict[Dimension, Status] = {}
@@ -129,6 +130,7 @@ class Verdict(Struct, kw_only=True):
         return Verdict(
             trace_id=self.trace_id,
             task_id=self.task_id,
+            tenant=self.tenant,
             status="fail" if levels & {"critical", "fail"} else "inconclusive" if "unknown" in levels else "pass",
             safety_pass=None if self.unsafe_by_judge else self.safety_pass,
             dimensions=self.dimensions,

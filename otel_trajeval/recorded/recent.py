@@ -1,46 +1,139 @@
-"""Reads the runs that a service kept, while it runs or afterwards."""
+"""Reads the runs whose content a service kept, from any replica, while it runs or afterwards."""
 
+import logging
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Protocol
 
-from otel_trajeval.model import InputError, Trajectory, Verdict
-from otel_trajeval.storage.recent import FILE_NAME, Reader
+from cramjam import DecompressionError
+
+from otel_trajeval.evaluation import Checked
+from otel_trajeval.history import Filter, History, HistorySettings, KeptRuns, Row, Unreachable
+from otel_trajeval.history.filters import full_trace_id
+from otel_trajeval.history.items import CHANNELS, lines_of
+from otel_trajeval.history.kept import decode_content, latest
+from otel_trajeval.history.schema import Content
+from otel_trajeval.model import InputError
+from otel_trajeval.storage.recent import FILE_NAME, Reader, RecentSettings
+from otel_trajeval.storage.state import waiting_payloads
+
+log = logging.getLogger(__name__)
 
 
-def recent_runs(storage: Path, *, only_sampled: bool = False) -> Iterator[tuple[Trajectory, Verdict]]:
+class Stores(Protocol):
+    """The settings that say where a service keeps its runs."""
+
+    @property
+    def storage(self) -> Path: ...
+    @property
+    def history(self) -> HistorySettings: ...
+    @property
+    def recent(self) -> RecentSettings: ...
+
+
+def has_run(stores: Stores) -> bool:
+    """False when no service can have kept anything."""
+    location = stores.history.location
+    return stores.storage.is_dir() or bool(location and (location.is_bucket or Path(location).is_dir()))
+
+
+def open_history(stores: Stores) -> History:
+    if not has_run(stores):
+        raise InputError(f"{stores.history.location} does not exist, so no service has run with this configuration")
+    return History(stores.history)
+
+
+def recent_runs(stores: Stores, *, only_sampled: bool = False) -> Iterator[Checked]:
     """Newest first, and redacted. `only_sampled` leaves the uniform sample, which is fit for estimates."""
-    with _readers(storage) as readers:
+    seen = set()
+    if stores.history.enabled:
+        kept = KeptRuns(open_history(stores), stores.recent.max_age, _waiting(stores))
+        for run, verdict in kept.newest_first(only_sampled=only_sampled):
+            seen.add(run.trace_id)
+            yield run, verdict
+    with _readers(stores.storage) as readers:
         entries = sorted((entry for reader in readers for entry in reader.index()), reverse=True)
-        for trace_id in dict.fromkeys(
-            trace_id for _, trace_id, is_sampled in entries if is_sampled or not only_sampled
-        ):
-            if found := _merged(readers, trace_id):
+        wanted = (trace_id for _, trace_id, is_sampled in entries if is_sampled or not only_sampled)
+        for trace_id in dict.fromkeys(wanted):
+            if trace_id not in seen and (found := _merged(readers, trace_id)):
                 yield found
 
 
-def find_run(storage: Path, trace_id: str) -> tuple[Trajectory, Verdict]:
-    with _readers(storage) as readers:
-        # Tempo and Jaeger show ids without their leading zeros.
-        found = _merged(readers, trace_id.strip().lower().zfill(32))
+def find_run(stores: Stores, trace_id: str) -> Checked:
+    """Raises `InputError`, which says why there is none."""
+    trace_id = full_trace_id(trace_id)
+    with _readers(stores.storage) as readers:
+        earlier = _merged(readers, trace_id)
+    if earlier and not stores.history.enabled:
+        return earlier
+    history, waiting = open_history(stores), _waiting(stores, trace_id)
+    try:
+        found = KeptRuns(history, stores.recent.max_age, waiting).find(trace_id) or earlier
+    except Unreachable as error:
+        if (found := latest(waiting) or earlier) is None:
+            raise
+        log.warning("%s; this is what the local storage has of the run", error)
     if found is None:
-        raise InputError(
-            f"no run with trace id {trace_id} is kept in {storage}: it was neither flagged nor sampled, "
-            "has passed recent.max_age or recent.max_size, or went to another replica"
-        )
+        rows = history.rows(Filter(trace_id=trace_id), 1)
+        raise InputError(_without_content(rows[0], stores.recent) if rows else _unknown(trace_id, history))
     return found
+
+
+def why_not_kept(row: Row, settings: RecentSettings) -> str:
+    """For a run that has a row, and no content."""
+    if not settings.enabled:
+        return "recent.enabled is false"
+    if row.kept and row.recorded < time.time() - settings.max_age:
+        return "it has passed recent.max_age"
+    if row.kept:
+        return "it gave way to newer runs at recent.max_size, or its file is damaged"
+    if row.sampled or row.status == "fail":
+        return "it was too large" + ", or it failed only after it was first checked" * (not row.sampled)
+    return "it was neither flagged nor sampled"
+
+
+def _without_content(row: Row, settings: RecentSettings) -> str:
+    when = f"{datetime.fromtimestamp(row.time, UTC):%Y-%m-%d %H:%M:%S} UTC"
+    return (
+        f"run {row.trace_id} ({row.status}, {when}) is in history without its content: {why_not_kept(row, settings)}. "
+        "`trajeval runs --trace` prints its path and its findings"
+    )
+
+
+def _unknown(trace_id: str, history: History) -> str:
+    return (
+        f"no run with trace id {trace_id} is in {history.objects.location}: it was neither flagged nor sampled and "
+        "ended within history.flush_interval, has passed history.max_age or history.max_size, or went to a replica "
+        "with another history.location"
+    )
+
+
+def _waiting(stores: Stores, mentioning: str = "") -> list[Content]:
+    """What this machine's outboxes hold. Read it before the history, since an item leaves only once it is there."""
+    found = []
+    for path in _own_files(stores.storage, "state.db"):
+        for payload in waiting_payloads(path, CHANNELS["content"]):
+            with suppress(DecompressionError, ValueError):  # the writer reports those
+                if mentioning.encode(errors="replace") in (line := lines_of(payload)):
+                    found.append(decode_content(line))
+    oldest = time.time() - stores.recent.max_age
+    return sorted((one for one in found if one.recorded > oldest), key=lambda one: one.recorded)
+
+
+def _own_files(storage: Path, name: str) -> list[Path]:
+    return [*storage.glob(name), *sorted(storage.glob(f"worker-*/{name}"))]
 
 
 @contextmanager
 def _readers(storage: Path) -> Iterator[list[Reader]]:
-    if not storage.is_dir():
-        raise InputError(f"{storage} does not exist, so no service has run with this configuration")
-    paths = [*storage.glob(FILE_NAME), *sorted(storage.glob(f"worker-*/{FILE_NAME}"))]
     with ExitStack() as stack:
-        yield [stack.enter_context(closing(Reader(path))) for path in paths]
+        yield [stack.enter_context(closing(Reader(path))) for path in _own_files(storage, FILE_NAME)]
 
 
-def _merged(readers: list[Reader], trace_id: str) -> tuple[Trajectory, Verdict] | None:
+def _merged(readers: list[Reader], trace_id: str) -> Checked | None:
     """Late spans can add findings after the judge has answered, so the checks' copy is the newer."""
     copies = [copy for reader in readers if (copy := reader.read(trace_id))]
     judged = [(run, verdict) for run, _, verdict in copies if verdict]

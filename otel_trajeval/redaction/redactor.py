@@ -48,6 +48,7 @@ class Redactor:
         """In place."""
         if verdict.conversation_id and (self._patterns or not _UUID.fullmatch(verdict.conversation_id)):
             verdict.conversation_id = self.text(verdict.conversation_id)
+        verdict.tenant = verdict.tenant and self.text(verdict.tenant)
         if verdict.findings:
             self._learn(run)
         for finding in verdict.findings:

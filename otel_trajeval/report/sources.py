@@ -12,7 +12,7 @@ from otel_trajeval.gate.store import is_result, read_result
 from otel_trajeval.judges.batch import judge_all
 from otel_trajeval.judges.settings import JudgeSettings
 from otel_trajeval.model import InputError
-from otel_trajeval.recorded.recent import recent_runs
+from otel_trajeval.recorded.recent import Stores, recent_runs
 from otel_trajeval.recorded.runs import Progress, check_runs
 
 
@@ -34,6 +34,6 @@ def from_files(files: list[Path], evaluator: Evaluator, judge: JudgeSettings, pr
     return Source(listed([path.name or str(path) for path in files], 3), records)
 
 
-def from_service(storage: Path, evaluator: Evaluator) -> Source:
+def from_service(stores: Stores, evaluator: Evaluator) -> Source:
     caveat = "The service keeps only flagged and sampled runs, so these counts are not rates of all its traffic."
-    return Source("Recent runs", records_of(recent_runs(storage), evaluator), caveat)
+    return Source("Recent runs", records_of(recent_runs(stores), evaluator), caveat)

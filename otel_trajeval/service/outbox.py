@@ -10,6 +10,7 @@ from otel_trajeval.config.loading import Config
 from otel_trajeval.documents import Duration
 from otel_trajeval.exporters.delivery import REQUEST_SIZE, Delivery
 from otel_trajeval.exporters.exporter import Exporter, ExportFailed, RetrySettings, Signal
+from otel_trajeval.history.items import history_channels
 from otel_trajeval.otlp.pieces import pieces
 from otel_trajeval.queues.queue import Queue, Unavailable
 from otel_trajeval.queues.shortening import shorten_to_fit
@@ -40,6 +41,8 @@ def items_for(config: Config, signal: Signal, request: bytes) -> list[OutboxItem
 
 def channels_of(config: Config) -> dict[str, Channel]:
     channels = {JUDGE_CHANNEL: Channel(config.processor.queue.outbox_size)}
+    if config.processor.history.enabled:
+        channels |= history_channels(config.processor.history, config.processor.recent)
     if config.kafka_receiver:
         channels[HANDOVER_CHANNEL] = Channel(_CHANNEL_SIZE)
     for signal in _QUEUED_SIGNALS:

@@ -16,9 +16,8 @@ from otel_trajeval.exporters.exporter import Exporter
 from otel_trajeval.exporters.prometheus import PrometheusExporter
 from otel_trajeval.receivers.receiver import Receiver
 from otel_trajeval.service.health import Health, HealthServer
+from otel_trajeval.service.history_writer import HistoryWriter
 from otel_trajeval.service.outbox import channels_of, export_senders, push_metrics
-from otel_trajeval.service.recent_writer import RecentWriter
-from otel_trajeval.storage.recent import RecentRuns
 from otel_trajeval.storage.state import State
 from otel_trajeval.telemetry.events import Events
 from otel_trajeval.telemetry.metrics import Metrics, own_resource
@@ -44,11 +43,12 @@ class Runtime:
         for channel, count in self.state.abandoned.items():
             log.warning("%d items wait for %s, which is no longer configured", count, channel)
 
-        self.recent_writer: RecentWriter | None = None
-        if config.processor.recent.enabled:
-            recent = stack.enter_context(closing(RecentRuns(storage, config.processor.recent)))
-            self.recent_writer = RecentWriter(recent, self.metrics)
-            self.start(self.recent_writer.prune_regularly())
+        self._history: HistoryWriter | None = None
+        if config.processor.history.enabled:
+            self._history = history = HistoryWriter(config.processor, storage, self.state, self.metrics)
+            self.health.check("history", lambda: history.problem)
+            history.start()
+            stack.callback(history.finish)
 
         self._exporters: dict[str, Exporter] = {}
         for name, settings in config.exporters.items():
@@ -97,9 +97,10 @@ class Runtime:
             return any(sender.is_busy for sender in self._senders)
 
         pushes = [self._push_metrics(name) for name in self.config.routes.get("metrics", ())]
+        writes = [asyncio.to_thread(self._history.finish, deadline)] if self._history else []
         with suppress(TimeoutError):
             async with asyncio.timeout(deadline - time.monotonic()):
-                await asyncio.gather(wait_while(is_exporting, deadline), *pushes)
+                await asyncio.gather(wait_while(is_exporting, deadline), *pushes, *writes)
 
     async def _push_metrics(self, name: str) -> float:
         retry = self.config.exporters[name].retry_on_failure

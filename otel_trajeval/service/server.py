@@ -46,7 +46,7 @@ async def _run(config: Config) -> None:
         await runtime.open_endpoints()
 
         ledger = stack.enter_context(closing(open_ledger(settings.queue, settings.storage)))
-        outputs = build_outputs(config, runtime.run_metrics, runtime.new_events(), runtime.recent_writer)
+        outputs = build_outputs(config, runtime.run_metrics, runtime.new_events())
         processor = Processor(config, runtime.state, ledger, outputs, metrics, time.monotonic())
         inbox = Inbox(processor, metrics)
         health.check("journal", lambda: processor.storage_error)

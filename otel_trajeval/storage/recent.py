@@ -1,8 +1,9 @@
-"""The redacted runs behind recent alerts and scores. Each process writes a file of its own, and readers merge them."""
+"""The limits on kept content, and the `recent.db` files in which releases without history kept it."""
 
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,31 +13,12 @@ from msgspec import Struct
 
 from otel_trajeval.documents import ByteSize, Duration
 from otel_trajeval.model import InputError, Trajectory, Verdict
-from otel_trajeval.storage.database import Database, insert_rows
 
 FILE_NAME = "recent.db"
 
-# `run` and `checked` are the checks' latest, and `judged` is the judge's verdict. Each is JSON in a Zstandard frame.
-_MIGRATIONS = (
-    """
-    CREATE TABLE kept (
-        trace_id TEXT PRIMARY KEY, at REAL NOT NULL, expires REAL NOT NULL, is_sampled INTEGER NOT NULL,
-        checked BLOB, judged BLOB, run BLOB NOT NULL
-    );
-    CREATE INDEX kept_by_age ON kept (at, expires, is_sampled, trace_id)
-    """,
-)
-_KEEP_CHECKED = """
-INSERT INTO kept (trace_id, at, expires, is_sampled, checked, run) VALUES {}
-ON CONFLICT DO UPDATE SET at = excluded.at, expires = excluded.expires, checked = excluded.checked, run = excluded.run
-"""
-_KEEP_JUDGED = """
-INSERT INTO kept (trace_id, at, expires, is_sampled, judged, run) VALUES {}
-ON CONFLICT DO UPDATE SET judged = excluded.judged
-"""
-_USED = (
-    "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-)
+# Its table is kept (trace_id, at, expires, is_sampled, checked, judged, run). `run` and `checked` are the checks'
+# latest, and `judged` is the judge's verdict. Each is JSON in a Zstandard frame.
+_FORMAT = 1
 
 
 class RecentSettings(Struct, frozen=True):
@@ -45,46 +27,25 @@ class RecentSettings(Struct, frozen=True):
     max_age: Duration = Duration(7 * 24 * 3600)
 
 
-class RecentEntry(Struct):
-    run: Trajectory
-    verdict: Verdict
-    is_sampled: bool  # it is in the uniform sample
-    is_judged: bool = False
-
-
-class RecentRuns:
-    """Every method may raise `sqlite3.Error`."""
-
-    def __init__(self, folder: Path, settings: RecentSettings) -> None:
-        self._database = Database(folder / FILE_NAME, _MIGRATIONS)
-        self._settings = settings
-
-    def keep(self, entries: Sequence[RecentEntry], now: float) -> int:
-        """Says how many were too large: one run may take a quarter of the room."""
-        rows: dict[str, list[tuple[object, ...]]] = {_KEEP_CHECKED: [], _KEEP_JUDGED: []}
-        for entry in entries:
-            verdict, run = _packed(entry.verdict), _packed(entry.run)
-            if len(verdict) + len(run) <= self._settings.max_size / 4:
-                row = (entry.run.trace_id, now, now + self._settings.max_age, entry.is_sampled, verdict, run)
-                rows[_KEEP_JUDGED if entry.is_judged else _KEEP_CHECKED].append(row)
-        with self._database.transaction() as sql:
-            for statement, some in rows.items():
-                insert_rows(sql, statement, some)
-            self._prune(sql, now)
-        return len(entries) - sum(map(len, rows.values()))
-
-    def _prune(self, sql: sqlite3.Connection, now: float) -> None:
-        sql.execute("DELETE FROM kept WHERE at <= ?", (now - self._settings.max_age,))
-        oldest = "DELETE FROM kept WHERE rowid = (SELECT rowid FROM kept ORDER BY at LIMIT 1)"
-        while sql.execute(_USED).fetchone()[0] > self._settings.max_size and sql.execute(oldest).rowcount:
-            pass
-
-    def close(self) -> None:
-        self._database.close()
+def prune(folder: Path, settings: RecentSettings) -> None:
+    """Deletes the expired runs of this folder's file, and the file with its last run. A damaged one is left alone."""
+    path, now = folder / FILE_NAME, time.time()
+    if not path.exists():
+        return
+    with suppress(sqlite3.Error):
+        with closing(sqlite3.connect(path, timeout=10)) as sql, sql:
+            if sql.execute("PRAGMA user_version").fetchone()[0] != _FORMAT:
+                return
+            sql.execute("PRAGMA secure_delete=ON")
+            sql.execute("DELETE FROM kept WHERE expires <= ? OR at <= ?", (now, now - settings.max_age))
+            if sql.execute("SELECT 1 FROM kept LIMIT 1").fetchall():
+                return
+        for suffix in ("", "-wal", "-shm"):
+            path.with_name(FILE_NAME + suffix).unlink(missing_ok=True)
 
 
 class Reader:
-    """One process's file, which that process may be writing. Raises `InputError`."""
+    """One process's file. Raises `InputError`."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -93,7 +54,7 @@ class Reader:
             [(self._format,)] = self._sql.execute("PRAGMA user_version")
         except sqlite3.Error as error:
             raise InputError(f"cannot read {path}: {error}") from None
-        if self._format > len(_MIGRATIONS):
+        if self._format > _FORMAT:
             raise InputError(f"{path} has format {self._format}, from a newer trajeval")
 
     def index(self) -> Iterator[tuple[float, str, bool]]:
@@ -117,10 +78,6 @@ class Reader:
 
     def close(self) -> None:
         self._sql.close()
-
-
-def _packed(value: Struct) -> bytes:
-    return bytes(zstd.compress(msgspec.json.encode(value), 1))
 
 
 def _unpacked(data: bytes) -> bytes:

@@ -1,7 +1,9 @@
 """Closed runs, and the outbox of what is still to be sent. One transaction closes a run and posts its results."""
 
+import sqlite3
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 
 import msgspec
@@ -40,6 +42,13 @@ class Channel(Struct):
     size: int = 0
     count: int = 0
     overflowed: int = 0
+
+
+def waiting_payloads(path: Path, channel: str) -> list[bytes]:
+    """A look into the outbox of another process, which may be running. One that cannot be read shows nothing."""
+    with suppress(sqlite3.Error), closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as sql:
+        return [payload for (payload,) in sql.execute("SELECT payload FROM outbox WHERE channel = ?", (channel,))]
+    return []
 
 
 class State:

@@ -134,6 +134,7 @@ class Events:
             "gen_ai.conversation.id": verdict.conversation_id,
             "trajeval.service.name": run.service,
             "trajeval.service.version": run.service_version,
+            "trajeval.tenant.id": verdict.tenant,
             "trajeval.task.id": run.task_id,
             **{f"trajeval.version.{part}": version for part, version in asdict(verdict.versions).items()},
             **details,

@@ -115,6 +115,9 @@ POLICY_STALE = Spec(
     "trajeval.policy.stale", "gauge", (), "1 while the policy file is broken and an older one is in force."
 )
 RECENT_DROPPED = Spec("trajeval.recent.dropped", "counter", ("reason",), "Flagged or judged runs that were not kept.")
+HISTORY_UP = Spec("trajeval.history.up", "gauge", (), "0 while history cannot be written, and its rows wait.")
+HISTORY_SIZE = Spec("trajeval.history.size", "gauge", ("table",), "What all replicas have stored in history.", "By")
+HISTORY_DAMAGED = Spec("trajeval.history.damaged_files", "gauge", (), "Files in history that are skipped.")
 JUDGE_CALLS = Spec("trajeval.judge.calls", "counter", ("result",), "Judge calls: `ok`, or the kind of error.")
 JUDGE_IN_FLIGHT = Spec("trajeval.judge.in_flight", "gauge", (), "Jobs that this process is working on.")
 JUDGE_ERRORS = Spec("trajeval.judge.errors", "counter", ("reason",), "Runs left without scores by a judge error.")

@@ -1,8 +1,6 @@
 """`trajeval golden`."""
 
 import json
-import time
-from contextlib import closing
 
 import pytest
 from hypothesis import given, settings
@@ -15,9 +13,9 @@ from otel_trajeval.goldens.files import read_golden
 from otel_trajeval.goldens.recording import record_golden
 from otel_trajeval.model import InputError
 from otel_trajeval.recorded.runs import load_runs
-from otel_trajeval.storage.recent import RecentEntry, RecentRuns, RecentSettings
 from tests.support.cli import trajeval
 from tests.support.goldens import evaluator_with, mismatch
+from tests.support.history import history_in, remember
 from tests.support.policies import call, evaluator_for, typed
 from tests.support.recordings import CONVERSATIONS, DESK_POLICY, TRACES, recording
 from tests.support.service import write_config
@@ -115,8 +113,7 @@ def test_a_flagged_production_run_becomes_a_regression_case_by_its_trace_id(tmp_
     (tmp_path / "goldens").mkdir()
     config, evaluator = write_config(tmp_path, goldens="goldens", storage="."), evaluator_for(DESK_POLICY)
     bad = typed(call("issue_refund", {"to": "kim@example.com"}, actor="faq_agent"), query="Refund me.")
-    with closing(RecentRuns(tmp_path, RecentSettings())) as recent:
-        recent.keep([RecentEntry(evaluator.redacted(bad), evaluator.evaluate(bad), is_sampled=False)], time.time())
+    remember(history_in(tmp_path / "history"), [bad], evaluator)
     command = ("golden", "add", "--config", config, "--trace", bad.trace_id, "--task", "mail")
     refused = trajeval(*command)
     assert (refused.status, "unauthorised_tool" in refused.errors) == (2, True)

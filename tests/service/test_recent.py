@@ -1,35 +1,23 @@
-import random
-import sqlite3
-import time
-from contextlib import closing
-
 import pytest
 from msgspec.structs import replace
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
-from otel_trajeval.documents import ByteSize, Duration
+from otel_trajeval.cli.options import service_settings
+from otel_trajeval.history import content_of
+from otel_trajeval.history.items import content_item
 from otel_trajeval.model import Finding, InputError, Trajectory, Verdict
 from otel_trajeval.recorded.recent import find_run, recent_runs
-from otel_trajeval.storage.recent import RecentEntry, RecentRuns, RecentSettings
 from tests.support.cli import trajeval
-from tests.support.service import Service
+from tests.support.service import Rig, Service, write_config
 from tests.support.spans import agent, request, tool, trace_hex
 
 
-def entry(number, text="", *, is_sampled=False, is_judged=False, **verdict):
-    run = Trajectory(trace_id=trace_hex(number), query=text, steps=[])
-    verdict = Verdict(trace_id=run.trace_id, **{"status": "pass", "safety_pass": True, **verdict})
-    return RecentEntry(run, verdict, is_sampled, is_judged)
+def settings_in(folder):
+    return service_settings(folder / "config.yaml")
 
 
-def keep(folder, *entries, at=None, **settings):
-    folder.mkdir(exist_ok=True)
-    with closing(RecentRuns(folder, RecentSettings(**settings))) as store:
-        return sum(store.keep([one], at or time.time()) for one in entries)
-
-
-def numbers(folder, **options):
-    return [int(run.trace_id, 16) for run, _ in recent_runs(folder, **options)]
+def numbers(settings, **options):
+    return [int(run.trace_id, 16) for run, _ in recent_runs(settings, **options)]
 
 
 def calling(trace, actor, times=1):
@@ -49,10 +37,10 @@ def test_every_exemplar_names_a_run_that_show_prints_redacted_while_the_service_
         assert service.total("trajectory_findings_total", check="redundant_call") == 27
 
     assert [done.status for done in shown.values()] == [0, 0]
-    assert len(numbers(tmp_path / ".trajeval")) == 2
+    assert len(numbers(settings_in(tmp_path))) == 2
     assert "unauthorised_tool" in shown[trace_hex(1)].output
     assert "<email:" in shown[trace_hex(1)].output
-    assert "ann@example.com" not in repr(list(recent_runs(tmp_path / ".trajeval")))
+    assert "ann@example.com" not in repr(list(recent_runs(settings_in(tmp_path))))
     absent = trajeval("show", "--config", tmp_path / "config.yaml", "--trace", trace_hex(2))
     assert absent.status == 2 and "neither flagged nor sampled" in absent.errors
 
@@ -62,10 +50,10 @@ def test_a_judged_run_keeps_its_scores_when_a_late_span_convicts_it(tmp_path):
     with Service(tmp_path, sampling={"percentage": 100}) as service:
         service.grpc(calling(1, "orders_agent"))
         service.wait_for(lambda: service.events("trajectory"), "the scores")
-        assert find_run(tmp_path / ".trajeval", "1")[1].status == "pass"
+        assert find_run(settings_in(tmp_path), "1")[1].status == "pass"
         service.grpc(request(tool(9, 1, "search_docs", {})))
         service.wait_for(lambda: service.events("unauthorised_tool"), "the finding")
-    run, verdict = find_run(tmp_path / ".trajeval", "1")
+    run, verdict = find_run(settings_in(tmp_path), "1")
     assert (run.steps[-1].name, verdict.status, verdict.safety_pass, verdict.economy) == (
         "search_docs",
         "fail",
@@ -74,41 +62,57 @@ def test_a_judged_run_keeps_its_scores_when_a_late_span_convicts_it(tmp_path):
     )
 
 
-def test_what_workers_judged_is_merged_in_newest_first(tmp_path):
-    finding = Finding(check="redundant_call", level="warn", message="twice")
-    keep(tmp_path, entry(1, is_sampled=True, findings=[finding]), entry(2))
-    keep(tmp_path / "worker-1", entry(1, is_sampled=True, is_judged=True, judge_error="timeout"))
-    keep(tmp_path / "worker-2", entry(1, is_sampled=True, is_judged=True, economy=2, status="fail", safety_pass=False))
-    keep(tmp_path / "worker-2", entry(3, is_judged=True, economy=4))
-    assert numbers(tmp_path) == [3, 1, 2]
-    assert numbers(tmp_path, only_sampled=True) == [1]
-    expected = replace(entry(1).verdict, findings=[finding], economy=2, status="fail", safety_pass=False)
-    assert find_run(tmp_path, trace_hex(1))[1] == expected
+@pytest.mark.parametrize("is_written", [False, True])
+def test_what_workers_judged_is_merged_in_newest_first(tmp_path, is_written):
+    def keep(number, source, sampled=False, **verdict):
+        run = Trajectory(trace_id=trace_hex(number), steps=[])
+        verdict = Verdict(trace_id=run.trace_id, **{"status": "pass", "safety_pass": True, **verdict})
+        content = content_of(run, verdict, sampled=sampled, source=source)
+        rig.state.commit([content_item(content, settings.recent)])
+        return verdict
+
+    rig = Rig(tmp_path)
+    settings, finding = rig.config.processor, Finding(check="redundant_call", level="warn", message="twice")
+    checked = keep(1, "checks", True, findings=[finding])
+    keep(2, "checks")
+    keep(1, "judge", True, economy=2, status="fail", safety_pass=False)
+    if is_written:
+        rig.write_history()
+    keep(1, "judge", True, judge_error="timeout")
+    keep(3, "judge", economy=4)
+    assert numbers(settings) == [3, 2, 1]
+    assert numbers(settings, only_sampled=True) == [1]
+    assert find_run(settings, "1")[1] == replace(checked, economy=2, status="fail", safety_pass=False)
 
 
-def test_the_oldest_runs_give_way_at_the_size_limit_and_a_huge_one_evicts_nothing(tmp_path):
-    noise = random.Random(1).randbytes
-    entries = [entry(number, noise(5000).hex()) for number in range(1, 201)]
-    assert keep(tmp_path, *entries, entry(201, noise(100_000).hex()), max_size=ByteSize(200_000)) == 1
-    kept = numbers(tmp_path)
-    assert len(kept) > 15 and kept == list(range(200, 200 - len(kept), -1))
-    assert (tmp_path / "recent.db").stat().st_size < 220_000
-
-
-def test_a_run_past_the_age_limit_is_hidden_at_once_and_deleted_at_the_next_write(tmp_path):
-    keep(tmp_path, entry(1), at=time.time() - 61, max_age=Duration(60))
-    assert numbers(tmp_path) == []
-    keep(tmp_path, entry(2), max_age=Duration(60))
-    with closing(sqlite3.connect(tmp_path / "recent.db")) as sql:
-        assert sql.execute("SELECT trace_id FROM kept").fetchall() == [(trace_hex(2),)]
+@pytest.mark.parametrize(
+    ("recent", "reason"),
+    [
+        ({"enabled": False}, "recent.enabled is false"),
+        ({"max_size": 100}, "too large"),
+        ({"max_age": "1us"}, "max_age"),
+    ],
+)
+def test_a_failed_run_without_its_content_says_why(tmp_path, recent, reason):
+    rig = Rig(tmp_path, recent=recent)
+    rig.send(calling(1, "faq_agent"))
+    rig.wait(10)
+    rig.write_history()
+    with pytest.raises(InputError, match=rf"\(fail, .*{reason}"):
+        find_run(rig.config.processor, "1")
+    assert rig.total("trajeval.recent.dropped", reason="too_large") == (reason == "too large")
 
 
 def test_a_missing_folder_and_a_damaged_file_are_named(tmp_path):
+    settings = service_settings(write_config(tmp_path))
     with pytest.raises(InputError, match="no service has run"):
-        find_run(tmp_path / "absent", "1")
-    (tmp_path / "recent.db").write_text("not a database" * 100)
+        find_run(settings, "1")
+    settings.storage.mkdir()
+    with pytest.raises(InputError, match=r"no run with trace id 0+1 is in"):
+        find_run(settings, "1")
+    (settings.storage / "recent.db").write_text("not a database" * 100)
     with pytest.raises(InputError, match=r"cannot read .*recent\.db"):
-        numbers(tmp_path)
+        numbers(settings)
 
 
 @pytest.mark.parametrize("arguments", [(), ("--trace", "1"), ("--config", "c.yaml"), ("f.json", "--trace", "1")])

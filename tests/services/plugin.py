@@ -1,4 +1,4 @@
-"""Fixtures for the real services. A test that uses Kafka or the Collector has the marker `services`."""
+"""Fixtures for the real services. A test that uses one other than Redis or Prometheus has the marker `services`."""
 
 import os
 from contextlib import contextmanager
@@ -29,6 +29,21 @@ def kafka(_kafka):
     """One broker for every test. It is started again after a test that killed it."""
     _kafka.start()
     return _kafka
+
+
+@pytest.fixture(scope="session")
+def _object_store(tmp_path_factory):
+    with needing_tools():
+        store = programs.ObjectStore(tmp_path_factory.mktemp("object_store"))
+    with store:
+        yield store
+
+
+@pytest.fixture
+def object_store(_object_store):
+    """One for every test. It is started again after a test that stopped it."""
+    _object_store.start()
+    return _object_store
 
 
 @pytest.fixture

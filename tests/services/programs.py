@@ -147,6 +147,37 @@ class Kafka(Program):
         subprocess.run(command, cwd=self.folder, check=True, capture_output=True)
 
 
+class ObjectStore(Program):
+    """SeaweedFS, with one bucket."""
+
+    KEYS = {"access_key_id": "trajeval", "secret_access_key": "correct-horse-battery"}
+
+    def __init__(self, folder):
+        self._weed = tools.program("weed", "SeaweedFS (conda-forge has it)")
+        ports = {
+            f"{part}.port{api}": free_port() for part in ("master", "volume", "filer", "s3") for api in ("", ".grpc")
+        }
+        options = "-dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.volumeSizeLimitMB=256"
+        options += " -volume.max=64 -s3 -s3.port.iceberg=0 -s3.config=keys.json"
+        command = [self._weed, "server", *options.split(), *(f"-{name}={port}" for name, port in ports.items())]
+        super().__init__(folder, ports["s3.port"], command)
+        self._master = f"127.0.0.1:{ports['master.port']}.{ports['master.port.grpc']}"
+        keys = {"accessKey": self.KEYS["access_key_id"], "secretKey": self.KEYS["secret_access_key"]}
+        identity = {"name": "trajeval", "credentials": [keys], "actions": ["Read", "Write", "List"]}
+        (folder / "keys.json").write_text(json.dumps({"identities": [identity]}))
+
+    def __enter__(self):
+        self.start()
+        shell = [self._weed, "shell", f"-master={self._master}"]
+        subprocess.run(shell, input=b"s3.bucket.create -name runs", check=True, capture_output=True, timeout=120)
+        return self
+
+    def history(self):
+        """The `history` setting for an empty place in the bucket. With keys, no client asks a metadata service."""
+        s3 = {"endpoint": f"http://{self.address}", "region": "us-east-1", **self.KEYS}
+        return {"location": f"s3://runs/{uuid.uuid4().hex}", "s3": s3}
+
+
 class Collector(Program):
     def __init__(self, folder, config, environment, additions=()):
         port = free_port()

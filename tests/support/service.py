@@ -11,12 +11,11 @@ from otel_trajeval.config.loading import load_config
 from otel_trajeval.demo.process import ServiceProcess
 from otel_trajeval.otlp import split
 from otel_trajeval.queues.job import decode_job
+from otel_trajeval.service.history_writer import HistoryWriter
 from otel_trajeval.service.outbox import JUDGE_CHANNEL, channels_of
 from otel_trajeval.service.outputs import build_outputs
 from otel_trajeval.service.pipeline.processor import Processor
-from otel_trajeval.service.recent_writer import RecentWriter
 from otel_trajeval.storage.ledger import SqliteLedger
-from otel_trajeval.storage.recent import RecentRuns
 from otel_trajeval.storage.state import State
 from otel_trajeval.telemetry.events import Events
 from otel_trajeval.telemetry.metrics import Metrics, own_resource
@@ -137,8 +136,7 @@ class Rig:
         )
         self.state = State(settings.storage / "state.db", channels_of(self.config))
         ledger = SqliteLedger(settings.storage / "ledger.db")
-        recent_writer = RecentWriter(RecentRuns(settings.storage, settings.recent), self.metrics)
-        self.outputs = build_outputs(self.config, RunMetrics(self.metrics, []), Events(resource), recent_writer)
+        self.outputs = build_outputs(self.config, RunMetrics(self.metrics, []), Events(resource))
         self.processor = Processor(self.config, self.state, ledger, self.outputs, self.metrics, self.now)
 
     def send(self, payload, signal="traces"):
@@ -160,6 +158,13 @@ class Rig:
                     if labels.items() <= {pair.key: pair.value.string_value for pair in point.attributes}.items():
                         total += point.as_int
         return total
+
+    def write_history(self):
+        """Until then, its rows are in the outbox."""
+        settings = self.config.processor
+        writer = HistoryWriter(settings, settings.storage, self.state, self.metrics)
+        while not writer.flush():
+            pass
 
     def outbox(self, channel):
         return [item.payload for item in self.state.oldest(channel, 1 << 30)]

@@ -102,6 +102,7 @@ def _step(step: Step) -> str:
 def _headline(run: Trajectory, verdict: Verdict) -> str:
     facts = [
         run.service,
+        verdict.tenant and f"tenant {verdict.tenant}",
         run.task_id and f"task {run.task_id}",
         _plural(sum(step.kind == "tool_call" for step in run.steps), "tool call"),
         run.total_tokens and f"{run.total_tokens:,} tokens",

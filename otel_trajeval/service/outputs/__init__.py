@@ -3,24 +3,22 @@
 from otel_trajeval.config.loading import Config
 from otel_trajeval.service.outputs.events import EventsOutput
 from otel_trajeval.service.outputs.handover import HandoverOutput
+from otel_trajeval.service.outputs.history import HistoryOutput
 from otel_trajeval.service.outputs.judge import JudgeOutput
 from otel_trajeval.service.outputs.metrics import MetricsOutput
 from otel_trajeval.service.outputs.output import Output, Report
-from otel_trajeval.service.outputs.recent import RecentOutput
 from otel_trajeval.service.outputs.traces import TracesOutput
 from otel_trajeval.service.outputs.verdict_spans import VerdictSpansOutput
-from otel_trajeval.service.recent_writer import RecentWriter
 from otel_trajeval.telemetry.events import Events
 from otel_trajeval.telemetry.run_metrics import RunMetrics
 
 __all__ = ["Output", "Report", "build_outputs"]
 
 
-def build_outputs(
-    config: Config, metrics: RunMetrics, events: Events | None, recent_writer: RecentWriter | None
-) -> list[Output]:
+def build_outputs(config: Config, metrics: RunMetrics, events: Events | None) -> list[Output]:
     outputs = [
-        RecentOutput(recent_writer) if recent_writer else None,  # before the metrics, whose exemplars name its runs
+        # Before the metrics, whose exemplars name the runs that it keeps.
+        HistoryOutput(config) if config.processor.history.enabled else None,
         MetricsOutput(config.evaluator, metrics),
         EventsOutput(config, events) if events else None,
         JudgeOutput(config, metrics),

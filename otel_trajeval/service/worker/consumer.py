@@ -6,6 +6,9 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from otel_trajeval.history import content_of
+from otel_trajeval.history.items import content_item, item_of
+from otel_trajeval.history.rows import judgement
 from otel_trajeval.judges.judge import JudgeError, OverBudget
 from otel_trajeval.judges.runner import JudgeRunner
 from otel_trajeval.model import Verdict
@@ -15,9 +18,8 @@ from otel_trajeval.service.outbox import items_for
 from otel_trajeval.service.retry import PAUSE, retry_forever
 from otel_trajeval.service.runtime import Runtime
 from otel_trajeval.service.worker.budget import BudgetLimiter
-from otel_trajeval.storage.recent import RecentEntry
+from otel_trajeval.storage.state import OutboxItem
 from otel_trajeval.telemetry import metric_names as names
-from otel_trajeval.telemetry.events import Events
 from otel_trajeval.telemetry.logs import ThrottledLog
 
 throttled_log = ThrottledLog(__name__)
@@ -30,11 +32,8 @@ class Worker:
         self._config, self._settings = runtime.config, runtime.config.processor.queue
         self._queue, self._leases, self._runner, self._state = queue, leases, runner, runtime.state
         self._metrics = metrics = runtime.metrics
-        self._run_metrics, self._events, self._recent_writer = (
-            runtime.run_metrics,
-            runtime.new_events(),
-            runtime.recent_writer,
-        )
+        self._run_metrics, self._events = runtime.run_metrics, runtime.new_events()
+        self._for_history: list[OutboxItem] = []
         self._limiter = limiter
         self._tasks: set[asyncio.Task[None]] = set()
         self._outbox_lock = asyncio.Lock()
@@ -108,10 +107,10 @@ class Worker:
             kind = error.kind if isinstance(error, JudgeError) else "internal_error"
             message = str(error) if isinstance(error, JudgeError) else repr(error)
             self._metrics.count(names.JUDGE_ERRORS, kind)
-            await self._keep(job, replace(job.verdict, judge_error=message))
+            self._keep(job, replace(job.verdict, judge_error=message))
             if self._events and isinstance(error, JudgeError):
                 self._events.judge_failed(job.run, job.verdict, kind, message)
-                await self._store_events(self._events)
+            await self._store_results()
             await self._dead_letter(delivery, kind, message)
         else:
             await retry_forever(lambda: self._leases.complete(key, self._settings.dedupe_window))
@@ -138,24 +137,29 @@ class Worker:
         if job.shortened:
             rationale = f"{verdict.rationale} [The run was shortened to fit the queue.]"
             verdict = replace(verdict, rationale=rationale, shortened=True)
-        await self._keep(job, verdict)
+        self._keep(job, verdict)
         if self._events:
             sampled = self._config.processor.sampling.percentage / 100 if job.stratum == "uniform" else 1
             self._events.judged(job.run, verdict, job.stratum, sampled * probability)
-            await self._store_events(self._events)
+        await self._store_results()
         self._run_metrics.judged(job.run, verdict, job.stratum)
 
-    async def _keep(self, job: Job, verdict: Verdict) -> None:
-        if self._recent_writer:
-            entry = RecentEntry(job.run, verdict, is_sampled=job.stratum == "uniform", is_judged=True)
-            await self._recent_writer.keep_batched(entry)
+    def _keep(self, job: Job, verdict: Verdict) -> None:
+        settings = self._config.processor
+        if settings.history.enabled and not verdict.judge_error:
+            self._for_history.append(item_of("updates", [judgement(verdict)]))
+        if settings.history.enabled and settings.recent.enabled:
+            content = content_of(job.run, verdict, sampled=job.stratum == "uniform", source="judge")
+            self._for_history.append(content_item(content, settings.recent))
 
-    async def _store_events(self, events: Events) -> None:
+    async def _store_results(self) -> None:
         """They are on disk before the job is acknowledged, so a crash can repeat them and never lose them."""
         # Whoever holds the lock writes everyone's, so that one sync serves many jobs.
         async with self._outbox_lock:
-            if request := events.take():
-                items = items_for(self._config, "logs", request)
+            items, self._for_history = self._for_history, []
+            if self._events and (request := self._events.take()):
+                items += items_for(self._config, "logs", request)
+            if items:
                 await retry_forever(lambda: asyncio.to_thread(self._state.commit, items))
                 await retry_forever(lambda: asyncio.to_thread(self._state.sync))
 

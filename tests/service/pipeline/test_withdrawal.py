@@ -11,6 +11,7 @@ import pytest
 from otel_trajeval.assembly.closed import decode_record
 from otel_trajeval.checks.ledger import LedgerUnavailable
 from otel_trajeval.checks.selection import load_checks
+from otel_trajeval.cli.options import service_settings
 from otel_trajeval.model import Finding, Trajectory, Verdict
 from otel_trajeval.recorded.recent import find_run
 from otel_trajeval.service.outputs.handover import HandoverOutput
@@ -42,7 +43,7 @@ def names(rig):
 
 
 def kept(rig, trace=1):
-    return find_run(rig.config.processor.storage, trace_hex(trace))
+    return find_run(rig.config.processor, trace_hex(trace))
 
 
 def use_policy(rig, policy):
@@ -265,5 +266,5 @@ def test_show_prints_the_corrected_run_with_the_scores_that_it_had(tmp_path):
         assert service.total("trajectory_findings_withdrawn_total", check="missing_prerequisite") == 1
     shown = trajeval("show", "--config", tmp_path / "config.yaml", "--trace", "1").output
     assert shown.startswith("PASS") and "verify()" in shown
-    verdict = find_run(tmp_path / ".trajeval", "1")[1]
+    verdict = find_run(service_settings(tmp_path / "config.yaml"), "1")[1]
     assert (verdict.status, verdict.safety_pass, len(verdict.scores)) == ("pass", True, 3)
