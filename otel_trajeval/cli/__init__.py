@@ -10,6 +10,7 @@ from otel_trajeval import __version__
 from otel_trajeval.cli import (
     calibrate,
     check,
+    compare,
     dead_letters,
     demo,
     doctor,
@@ -52,6 +53,7 @@ for command in (
     demo.demo,
     show.show,
     check.check,
+    compare.compare,
     learn.learn,
     replay.replay,
     gate.gate,

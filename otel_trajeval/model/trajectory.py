@@ -37,7 +37,7 @@ class Gap(StrEnum):
     ANSWER = "answer"  # `final_answer` is only the beginning of it, or is null because it was lost
 
 
-_DETAIL_GAPS = frozenset({Gap.ACTORS, Gap.ARGUMENTS, Gap.RESULTS, Gap.MESSAGES, Gap.TOKENS, Gap.HISTORY, Gap.ANSWER})
+DETAIL_GAPS = frozenset({Gap.ACTORS, Gap.ARGUMENTS, Gap.RESULTS, Gap.MESSAGES, Gap.TOKENS, Gap.HISTORY, Gap.ANSWER})
 GAP_CAUSES: dict[str, str] = {
     Gap.MISSING_PARENT: "a span's parent never arrived",
     Gap.MISSING_CALLER: "it continues another trace, to which it could not be joined",
@@ -133,7 +133,7 @@ class Trajectory(Struct, kw_only=True):
     @property
     def structural_gaps(self) -> list[str]:
         """The gaps that may hide whole steps. A gap of a kind that we do not know might."""
-        return [gap for gap in self.gaps if gap not in _DETAIL_GAPS]
+        return [gap for gap in self.gaps if gap not in DETAIL_GAPS]
 
     @property
     def step_count(self) -> int:

@@ -1,0 +1,122 @@
+"""The runs of both sides as columns, with one entry for each run."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from otel_trajeval.changes.sample import Observed
+from otel_trajeval.model.trajectory import DETAIL_GAPS
+
+Flags = NDArray[np.bool_]
+Codes = NDArray[np.int64]
+
+MAX_TOOLS = 300  # the most used
+TURN_GAP = 3600  # an earlier turn counts for this many seconds, so that a short period sees as much as a long one
+NEVER = np.iinfo(np.int16).max
+_MAX_TRIALS = 200
+_USUAL = 0.9
+
+
+class Table:
+    def __init__(self, before: Sequence[Observed], after: Sequence[Observed]) -> None:
+        self._given = before, after
+        sides = [[run for run in side if not run.is_context] for side in self._given]
+        self.runs = [*sides[0], *sides[1]]
+        self.is_after: Flags = np.arange(len(self.runs)) >= len(sides[0])
+        usage = Counter(tool for run in self.runs for tool in run.calls)
+        self.tools = {tool: at for at, tool in enumerate(sorted(usage, key=lambda x: (-usage[x], x))[:MAX_TOOLS])}
+
+        # A gap that nearly every run has, then and now, is how this agent is instrumented and hides nothing new.
+        gaps = [Counter(gap for run in side for gap in set(run.gaps)) for side in sides]
+        usual = {gap for gap in gaps[0] if all(gaps[at][gap] >= _USUAL * len(sides[at]) for at in (0, 1))}
+        self.hiding_gaps = {*gaps[0], *gaps[1]} - usual - DETAIL_GAPS
+        self.is_whole = self.flags(self.hiding_gaps.isdisjoint(run.gaps) for run in self.runs)
+
+        # A task with that many runs, on both sides, is a kind of traffic and not a trial that was repeated.
+        tasks = [Counter(run.task for run in side if run.task) for side in sides]
+        kinds = {
+            task for task in tasks[0].keys() & tasks[1].keys() if max(tasks[0][task], tasks[1][task]) > _MAX_TRIALS
+        }
+        self.is_trial = self.flags(bool(run.task) and run.task not in kinds for run in self.runs)
+        self.cluster = codes(
+            (run.task,) if is_trial else run.conversation or at
+            for at, (run, is_trial) in enumerate(zip(self.runs, self.is_trial.tolist(), strict=True))
+        )
+
+        shape = len(self.runs), len(self.tools)
+        self.calls, self.failures, self.transient = (np.zeros(shape, np.int16, "F") for _ in range(3))
+        self.first = np.full(shape, NEVER, np.int16, "F")  # where in the run each tool was first called
+        for at, run in enumerate(self.runs):
+            for place, (tool, count) in enumerate(run.calls.items()):
+                if (column := self.tools.get(tool)) is not None:
+                    self.calls[at, column], self.first[at, column] = min(count, NEVER), min(place, NEVER - 1)
+                    if tool in run.failures:
+                        self.failures[at, column] = min(run.failures[tool], NEVER)
+                        self.transient[at, column] = min(run.transient[tool], NEVER)
+        self.earliest, self.has_whole_past = self._with_earlier_turns()
+
+    def _with_earlier_turns(self) -> tuple[NDArray[np.int16], Flags]:
+        """`first`, with -1 for a tool of an earlier turn; and which runs' earlier turns lack no steps."""
+        earliest, is_whole = self.first.copy("F"), self.is_whole.copy()
+        places = {id(run): at for at, run in enumerate(self.runs)}
+        for side in self._given:
+            called: dict[str | None, dict[str, float]] = defaultdict(dict)
+            damaged: dict[str | None, float] = {}
+            for run in sorted((run for run in side if run.conversation or run.earlier), key=lambda run: run.time):
+                since, times = run.time - TURN_GAP, called[run.conversation] if run.conversation else {}
+                if (at := places.get(id(run))) is not None:
+                    for tool in (*run.earlier, *(tool for tool, time in times.items() if time >= since)):
+                        if tool in self.tools:
+                            earliest[at, self.tools[tool]] = -1
+                    is_whole[at] &= damaged.get(run.conversation, -np.inf) < since
+                times.update((tool, run.time) for tool in run.calls if tool in self.tools)
+                if run.conversation and not self.hiding_gaps.isdisjoint(run.gaps):
+                    damaged[run.conversation] = run.time
+        return earliest, is_whole
+
+    def flags(self, values: Iterable[bool]) -> Flags:
+        return np.fromiter(values, np.bool_, len(self.runs))
+
+    def having(self, mark: tuple[str, ...]) -> Flags:
+        flags = np.zeros(len(self.runs), np.bool_)
+        flags[self.marks.get(mark, [])] = True
+        return flags
+
+    def calls_of(self, tool: str) -> NDArray[np.int16]:
+        return self.calls[:, self.tools[tool]] if tool in self.tools else np.zeros(len(self.runs), np.int16)
+
+    def clusters_in(self, chosen: Flags) -> int:
+        return len(np.unique(self.cluster[chosen]))
+
+    @cached_property
+    def marks(self) -> dict[tuple[str, ...], list[int]]:
+        """The runs that have each route, ending, finding and gap."""
+        marks = defaultdict(list)
+        for at, run in enumerate(self.runs):
+            for mark in (*run.routes, ("ending", run.outcome)):
+                marks[mark].append(at)
+            for check in run.checks:
+                marks["finding", check].append(at)
+            for gap in set(run.gaps):
+                marks["gap", gap].append(at)
+        return dict(marks)
+
+    @cached_property
+    def tool_sets(self) -> tuple[list[frozenset[str]], Codes]:
+        """The distinct sets of tools that runs called, and each run's. With no task ids, they stand in for tasks."""
+        sets = [frozenset(run.calls) for run in self.runs]
+        return list(dict.fromkeys(sets)), codes(sets)
+
+    def tool_sets_without(self, tools: Iterable[str]) -> tuple[list[frozenset[str]], Codes]:
+        (sets, of_run), dropped = self.tool_sets, frozenset(tools)
+        rest = [each - dropped for each in sets]
+        return list(dict.fromkeys(rest)), codes(rest)[of_run]
+
+
+def codes(values: Iterable[Hashable]) -> Codes:
+    """Numbers the distinct values in the order in which they first come."""
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(value, len(numbers)) for value in values], np.int64)
