@@ -16,15 +16,14 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 PACKAGE = "otel_trajeval"
 HOT = """
     assembly/assembler assembly/ids checks/analysis/delegation checks/analysis/known_values checks/analysis/repeats
-    checks/analysis/word_search
-    checks/call checks/run checks/runner dialects/agent_names dialects/agents dialects/calls dialects/classifier
-    dialects/clocks dialects/content dialects/conversation dialects/definitions dialects/ending dialects/evidence
-    dialects/failures dialects/frameworks/langchain dialects/frameworks/llama_index dialects/handoffs dialects/keys
-    dialects/length_limits dialects/links dialects/messages dialects/model_calls dialects/nodes dialects/parts
-    dialects/payloads dialects/reader dialects/refusals dialects/replays dialects/requests dialects/retrievals
-    dialects/steps dialects/timelines dialects/tool_calls dialects/tree dialects/unplaced dialects/unread
-    dialects/usage dialects/values dialects/witnesses model/content otlp/encoding otlp/fragments otlp/span otlp/tags
-    otlp/values otlp/wire redaction/credentials redaction/redactor
+    checks/analysis/word_search checks/call checks/run checks/runner dialects/agent_names dialects/agents dialects/calls
+    dialects/classifier dialects/clocks dialects/content dialects/conversation dialects/definitions dialects/ending
+    dialects/evidence dialects/failures dialects/frameworks/langchain dialects/frameworks/llama_index dialects/handoffs
+    dialects/keys dialects/length_limits dialects/links dialects/messages dialects/model_calls dialects/nodes
+    dialects/parts dialects/payloads dialects/reader dialects/refusals dialects/replays dialects/requests
+    dialects/retrievals dialects/steps dialects/timelines dialects/tool_calls dialects/tree dialects/unplaced
+    dialects/unread dialects/usage dialects/values dialects/witnesses model/content otlp/allowance otlp/encoding
+    otlp/fragments otlp/large_traces otlp/span otlp/tags otlp/values otlp/wire redaction/credentials redaction/redactor
 """
 
 

@@ -67,7 +67,9 @@ def read_run_evidence(run: Trajectory, spans: list[Span], resource: Attributed, 
         if type(recorded := parsed_arguments(span.first(names.keys["state"]))) is dict:
             state |= recorded
         state |= {name: span.value(key) for name, key in names.state.items() if span.has(key)}
-    run.state = state or None
+    # With a later state lost, an earlier one would pass for the last.
+    is_lost = any(span.was_cut and span.has_any((*names.keys["state"], *names.state.values())) for span in bearing)
+    run.state = None if is_lost else state or None
 
 
 def honour_receipts(calls: list[ToolCall], names: EvidenceNames) -> None:

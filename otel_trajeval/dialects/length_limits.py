@@ -1,5 +1,6 @@
 """Finds values that were cut at an attribute length limit. No SDK marks them, but all are of one length."""
 
+import re
 from typing import Any, Final
 
 from otel_trajeval.dialects.calls import ModelCall, ToolCall
@@ -7,16 +8,25 @@ from otel_trajeval.dialects.model_calls import stopped_by_itself
 from otel_trajeval.dialects.payloads import recorded_payloads
 from otel_trajeval.dialects.tree import Node
 from otel_trajeval.dialects.values import parsed
-from otel_trajeval.model import Gap
+from otel_trajeval.model import Doubt, Gap
+from otel_trajeval.otlp import Span
 
 _SHORTEST: Final = 32
 _USUAL: Final = frozenset({*(1 << power for power in range(7, 21)), 255, 500, 4095, *range(1000, 100_001, 1000)})
+# As JSON, which may be escaped, as a repr, or as a protobuf table.
+_FAILURE: Final = re.compile(
+    rb"""(?:isError|is_error)(?:\\?": ?true|\x12\x02\x10\x01)|"error\\?": ?[\\"{]|\x05error\x12"""
+    rb"""|status(?:='|\\?": ?\\?")error"""
+)
 
 
 class LengthLimit:
-    def __init__(self, models: list[ModelCall]) -> None:
+    def __init__(self, models: list[ModelCall], own: int) -> None:
+        """`own` is the length at which we cut values ourselves, or 0."""
         self._lengths: set[int] = set()  # in characters and in bytes, since SDKs and the Collector count differently
         self._longest = 0
+        if own:
+            self._lengths.add(own)
         # Inputs grow, so the last is the first to be cut. An output that was read is whole.
         latest = {model.agent: model for model in models}
         for model in latest.values():
@@ -64,10 +74,17 @@ def mark_cut_calls(calls: list[ToolCall], limit: LengthLimit) -> None:
             continue
         arguments, result = recorded_payloads(call.node) if call.node else (None, None)
         call.is_cut = call.output is not None and (limit.cut(call.output) or limit.cut(result))
+        if call.node and call.node.span.was_cut and _may_have_failed(call, call.node.span):
+            call.doubt = call.doubt or Doubt.MAY_NOT_HAVE_RUN
         if limit.cut(arguments) and not call.args_are_named:
             call.args = None
         if call.args and any(limit.cut(value) for value in call.args.values()):
             call.args = None
+
+
+def _may_have_failed(call: ToolCall, span: Span) -> bool:
+    """The envelope around a result may say so, and cannot be read once we have cut it."""
+    return call.state == "ran" and call.error is None and (call.is_cut or call.output is None) and span.holds(_FAILURE)
 
 
 def _has_usual_length(call: ToolCall) -> bool:

@@ -1,5 +1,7 @@
 """Reads one trace's spans as a run."""
 
+from collections import Counter
+from contextlib import suppress
 from operator import itemgetter
 from typing import Any, Final
 
@@ -38,10 +40,12 @@ from otel_trajeval.dialects.witnesses import dropped_evidence, reconcile
 from otel_trajeval.model import Doubt, Gap, Step, Trajectory
 from otel_trajeval.model.ties import Ties
 from otel_trajeval.otlp import Span
+from otel_trajeval.otlp.allowance import Overdrawn
 
 _SPANS_MAY_COME: Final = frozenset(
     {Gap.MISSING_PARENT, Gap.UNANSWERED_REQUEST, Gap.UNEXPLAINED_RESULT, Gap.MODEL_CALLS, Gap.SUB_AGENT}
 )
+_Summary = tuple[set[tuple[str, str]], Counter[str], list[dict[str, Any]]]
 
 
 class Reading:
@@ -49,18 +53,36 @@ class Reading:
         self, run: Trajectory | None, nodes: list[Node], awaits_spans: bool, is_part_of_a_loop: bool = False
     ) -> None:
         self.run = run  # None when no agent, model or tool is in the trace
-        self.nodes = nodes  # one for each span
-        self.spans = [node.span for node in nodes]
+        self._nodes = nodes  # one for each span
+        self._summary: _Summary | None = None
         self.awaits_spans = awaits_spans  # some are missing, and may still come
         self.is_part_of_a_loop = is_part_of_a_loop  # so other traces may hold the rest of its run
 
     def sources(self) -> set[tuple[str, str]]:
         """The scope and the dialect of each span that was read."""
-        return {(node.span.scope, node.keys.dialect) for node in self.nodes if node.role != "other"}
+        return self._summarised()[0]
+
+    def scopes(self) -> Counter[str]:
+        """How many spans each has."""
+        return self._summarised()[1]
 
     def proposals(self) -> list[dict[str, Any]]:
         """Entries for a policy's `spans` section, for the spans that no vocabulary places."""
-        return proposals(self.run, self.nodes)
+        return self._summarised()[2]
+
+    def forget_spans(self) -> None:
+        self._summarised()
+        self._nodes = []
+
+    def _summarised(self) -> _Summary:
+        if self._summary is None:
+            nodes = self._nodes
+            sources = {(node.span.scope, node.keys.dialect) for node in nodes if node.role != "other"}
+            entries = []
+            with suppress(Overdrawn):  # they are only advice
+                entries = proposals(self.run, nodes)
+            self._summary = sources, Counter([node.span.scope for node in nodes]), entries
+        return self._summary
 
 
 def read_run(
@@ -91,7 +113,8 @@ def read_run(
     tree.gaps += [Gap.MISSING_CALLER] * lacks_caller
     nodes, frameworks = tree.nodes, frameworks_in(every_node)
     agents = assign_agents(nodes, models, tools, names)
-    limit = LengthLimit(models)
+    allowance = spans[0].allowance
+    limit = LengthLimit(models, allowance.cut_at if allowance else 0)
     calls, lost = _read_calls(every_node, agents, models, list(tools.values()), frameworks, names, limit)
     if tree.gaps:  # which says it already, and the agent's work may be among the orphans
         lost = [gap for gap in lost if gap != Gap.SUB_AGENT]

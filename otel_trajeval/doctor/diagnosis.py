@@ -59,10 +59,9 @@ class _Observer(Evaluator):
 
     def read(self, trace_id: bytes, fragments: Iterable[bytes], **options: Any) -> Reading:
         reading = super().read(trace_id, fragments, **options)
-        spans = reading.spans
         self.sources[trace_id.hex()] = reading.sources()
         if reading.run is None:
-            self.other_scopes.update(span.scope or "no scope" for span in spans)
+            self.other_scopes.update({scope or "no scope": count for scope, count in reading.scopes().items()})
         for entry in reading.proposals():
             entries = self.proposals.setdefault(reading.run.service if reading.run else None, {})
             # A span that failed has no result, so another of its kind may show more keys.

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self, get_args
 
@@ -13,7 +14,7 @@ from otel_trajeval.checks.hit import Culprit, Hit
 from otel_trajeval.checks.ledger import Ledger, LedgerView, ReadOnlyLedger
 from otel_trajeval.checks.runner import CheckRunner, Report
 from otel_trajeval.checks.selection import CheckSet, load_checks
-from otel_trajeval.dialects import Classifier, EvidenceNames, Reading, read_run, read_ties
+from otel_trajeval.dialects import Classifier, EvidenceNames, Reading, read_bounded, read_run, read_ties, use_bounded
 from otel_trajeval.evaluation.capping import cap_findings
 from otel_trajeval.evaluation.redacted_runs import leave_undecided
 from otel_trajeval.goldens import Library, load_goldens
@@ -23,7 +24,6 @@ from otel_trajeval.goldens.masks import Masks
 from otel_trajeval.model import Dimension, Finding, InputError, Status, Trajectory, Verdict, Versions
 from otel_trajeval.model.ties import Ties
 from otel_trajeval.model.verdict import worst
-from otel_trajeval.otlp import decode_spans
 from otel_trajeval.redaction.redactor import Redactor, without_content
 
 Checked = tuple[Trajectory, Verdict]
@@ -88,19 +88,19 @@ class Evaluator:
         lacks_caller: bool = False,
     ) -> Reading:
         """`cut` says that more spans may exist. `caller` is a span that is never exported, so its absence is no gap."""
-        spans = decode_spans(b"".join(fragments))
-        return read_run(
+        read = partial(
+            read_run,
             trace_id,
-            spans,
             cut=cut,
             caller=caller,
             lacks_caller=lacks_caller,
             names=self._names,
             classifier=self._classifier,
         )
+        return read_bounded(trace_id, fragments, read)
 
     def ties(self, trace_id: bytes, fragments: Iterable[bytes], *, caller: bytes | None = None) -> Ties:
-        return read_ties(trace_id, decode_spans(b"".join(fragments)), caller, self._names, self._classifier)
+        return use_bounded(fragments, lambda spans: read_ties(trace_id, spans, caller, self._names, self._classifier))
 
     def evaluate(
         self, run: Trajectory, *, ledger: Ledger | None = None, commit: bool = True, name_golden: bool = False

@@ -27,6 +27,7 @@ class Gap(StrEnum):
     DROPPED_ATTRIBUTES = "dropped_attributes"
     CUT_VALUES = "cut_values"
     UNKNOWN_SPANS = "unknown_spans"
+    TOO_LARGE = "too_large"
     # Every step is there, but not all of its details.
     ACTORS = "actors"
     ARGUMENTS = "arguments"
@@ -52,6 +53,7 @@ GAP_CAUSES: dict[str, str] = {
     Gap.DROPPED_ATTRIBUTES: "a span dropped attributes that the checks may need",
     Gap.CUT_VALUES: "a value that may have held calls was cut at a length limit",
     Gap.UNKNOWN_SPANS: "some spans look like model or tool calls in no known vocabulary (see `trajeval doctor`)",
+    Gap.TOO_LARGE: "it is too large to be read whole, so its longest values were cut or its last spans left out",
 }
 
 

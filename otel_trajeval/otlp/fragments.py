@@ -252,7 +252,7 @@ def _split_logs(request: bytes) -> Batch:
         own = OWN_SCOPE in names
         with_content = [event for name in names for event in _CONTENT_EVENTS.get(name, ())]
         for raw in records:
-            record = LogRecord(raw)
+            record = LogRecord(raw, 0, len(raw))
             if own or record.trace_id.startswith(OWN_TRACE_PREFIX):
                 batch.dropped["own_telemetry"] += 1
             elif record.name not in with_content and (

@@ -1,11 +1,12 @@
 """Spans, their events and their log records, over the bytes that they came in."""
 
+import re
 from typing import Any, Final, final
 
 from mypy_extensions import i64
 
 from otel_trajeval.otlp import tags
-from otel_trajeval.otlp.values import Attributed, plain
+from otel_trajeval.otlp.values import Attributed
 from otel_trajeval.otlp.wire import Fields
 
 _STATUS_ERROR: Final = 2
@@ -27,16 +28,16 @@ class Event(Attributed):
 
     @property
     def body(self) -> Any:
-        return plain(self.data, self.body_at[0], self.body_at[1])
+        return self.decode(self.body_at[0], self.body_at[1])
 
 
 @final
 class LogRecord(Event):
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, start: i64, end: i64) -> None:
         super().__init__(data)
         self.trace_id = self.span_id = b""
         self.time = self.observed = 0
-        fields = Fields(data, 0, len(data))
+        fields = Fields(data, start, end)
         while tag := fields.advance():
             if tag == tags.LOG_ATTRIBUTE:
                 self.add(fields)
@@ -128,6 +129,10 @@ class Span(Attributed):
 
     def trace_id(self) -> bytes:
         return _ids(Fields(self.data, self._first, self._last))[0]
+
+    def holds(self, pattern: re.Pattern[bytes]) -> bool:
+        """Anywhere in its bytes, none of which are decoded."""
+        return pattern.search(self.data, self._first, self._last) is not None
 
     def all_links(self) -> list[bytes]:
         """Each is a trace id and then a span id."""
@@ -226,7 +231,7 @@ def decode_spans(fragments: bytes) -> list[Span]:
         elif tag == tags.FRAGMENT_LOG:
             logs.append(fields.content())
     if logs:
-        _join_logs(logs, spans)
+        attach_logs([LogRecord(data, 0, len(data)) for data in dict.fromkeys(logs)], spans)
     return list(spans.values())
 
 
@@ -252,8 +257,7 @@ def _read_scope(fields: Fields, source: Source) -> list[Span]:
     return spans
 
 
-def _join_logs(logs: list[bytes], spans: dict[bytes, Span]) -> None:
-    records = [LogRecord(data) for data in dict.fromkeys(logs)]
+def attach_logs(records: list[LogRecord], spans: dict[bytes, Span]) -> None:
     for record in sorted(records, key=lambda record: (record.time, record.observed)):
         if span := spans.get(record.span_id):
             span.events.append(record)

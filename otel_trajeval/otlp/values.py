@@ -6,10 +6,12 @@ from typing import Any, Final, final
 from mypy_extensions import i64
 
 from otel_trajeval.otlp import tags
+from otel_trajeval.otlp.allowance import Allowance
 from otel_trajeval.otlp.wire import Fields, Undecodable, pair_at, text_at
 
 _MAX_DEPTH: Final = 32
 _SIEVE: Final = 0x3FFF
+_FREE: Final = 32  # bytes of a value that are counted with its attribute
 
 
 @final
@@ -44,6 +46,8 @@ class Attributed:
         self.data = data
         self._pairs: list[_Pair] = []
         self._marks: i64 = 0  # a bit for each pair's mark, which settles most misses
+        self.allowance: Allowance | None = None  # only in a large trace
+        self.was_cut = False  # by the allowance
 
     def add(self, field: Fields) -> None:
         pair = _Pair(self.data, field.start, field.end)
@@ -69,7 +73,7 @@ class Attributed:
 
     def value(self, key: str) -> Any:
         pair = self._find(key)
-        return None if pair is None else plain(self.data, pair.start, pair.end)
+        return None if pair is None else self.decode(pair.start, pair.end)
 
     def text(self, key: str) -> str | None:
         return _as_text(self.value(key))
@@ -79,7 +83,7 @@ class Attributed:
         for key in keys:
             pair = self._find(key)
             if pair is not None:
-                return plain(self.data, pair.start, pair.end)
+                return self.decode(pair.start, pair.end)
         return None
 
     def first_text(self, keys: tuple[str, ...]) -> str | None:
@@ -92,8 +96,17 @@ class Attributed:
         for pair in self._pairs:
             rest = pair.key_start + size
             if rest <= pair.key_end and data[rest - 1] == wanted[-1] and data[pair.key_start : rest] == wanted:
-                found[text_at(data, rest, pair.key_end)] = plain(data, pair.start, pair.end)
+                found[text_at(data, rest, pair.key_end)] = self.decode(pair.start, pair.end)
         return found
+
+    def decode(self, start: i64, end: i64) -> Any:
+        """The value that lies there. Raises `Overdrawn`."""
+        allowance = self.allowance
+        if allowance is None or end - start < _FREE:
+            return plain(self.data, start, end)
+        value, is_cut = _within(allowance, self.data, start, end)
+        self.was_cut |= is_cut
+        return value
 
     def _find(self, key: str) -> _Pair | None:
         size: i64 = len(key)
@@ -111,6 +124,25 @@ class Attributed:
 
 def _as_text(value: Any) -> str | None:
     return value or None if isinstance(value, str) else None if value is None else str(value)
+
+
+def _within(allowance: Allowance, data: bytes, start: i64, end: i64) -> tuple[Any, bool]:
+    """The value, and whether it was cut. Of a text the beginning is left, and of a list or a table nothing."""
+    fields, cut_at = Fields(data, start, end), allowance.cut_at
+    try:
+        is_text = fields.advance() in (tags.TEXT, tags.BLOB) and fields.end == end
+    except Undecodable:
+        return None, False
+    if cut_at and end - start > cut_at:
+        text = text_at(data, fields.start, min(end, fields.start + 4 * cut_at + 4)) if is_text else None
+        if text is None or len(text) > cut_at:
+            allowance.has_cut = True
+            if text is not None:
+                text = text[:cut_at]
+                allowance.spend(data, fields.start, min(end, fields.start + len(text.encode())), True)
+            return text, True
+    allowance.spend(data, fields.start if is_text else start, end, is_text)
+    return plain(data, start, end), False
 
 
 def plain(data: bytes, start: i64, end: i64, depth: int = 0) -> Any:

@@ -68,6 +68,7 @@ SHAPES = {
     "conversation": _conversation,
     "requests that match no call": _unanswered,
     "loop": lambda n: tool(n, 1, "look", _id(n % 3)),
+    "many loops": lambda n: tool(n, 1, "look", _id(n // 5)) if n % 5 else _helper(n, 1, n + 0.5),
     "poll": lambda n: tool(n, 1, "look", _id(1), f"{n // 7} rows after {n} ms"),
     "searches": lambda n: tool(
         n, 1, "look", {"q": n, "in": "all"}, "nothing found" if n > 2 else "nothing found " * 99

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, Final
 
@@ -15,6 +16,7 @@ _ID_KEY: Final = re.compile(
 _INVENTED_KEY: Final = re.compile(r"idempoten|request_?id|nonce|correlation|password|^new_", re.IGNORECASE)
 _ID_VALUE: Final = re.compile(r"#?(?=[\w-]*\d{3})[A-Za-z0-9][\w-]{3,99}|[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
 _DATE_OR_MEASURE: Final = re.compile(r"\d{4}(?:-\d\d?){0,2}(?:T[\d-]*)?|\d\d?-\d\d?-\d{4}|\d+[a-zA-Z]{1,3}")
+_PART: Final = 1 << 20
 _UNSEEN: Final = frozenset({Gap.MESSAGES, Gap.HISTORY, Gap.RESULTS})
 
 
@@ -44,37 +46,52 @@ def looks_like_identifier(text: str) -> bool:
 
 class KnownValues:
     def __init__(self, run: Trajectory) -> None:
-        self._first: dict[str, int] = {}
         # A typed run with no query says nothing of what its user said.
         knows_user = run.query is not None or any(step.kind == "user_message" for step in run.steps)
         self.are_whole = knows_user and _UNSEEN.isdisjoint(run.gaps) and not run.structural_gaps
-        pieces = [*run.instructions, run.query or "", *[_told(step) for step in run.history]]
+        self._run = run
         self._indexes: list[int] = []
         self._starts: list[int] = []
-        self.text = "\n".join(pieces).lower()
-        pieces, size = [self.text], len(self.text)
+        pieces = [_narrow(text) for text in self._opening()]
+        size = sum([len(piece) + 1 for piece in pieces]) - 1
         for index, step in enumerate(run.steps):
             if step.kind in ("tool_call", "user_message", "retrieval"):
                 self._indexes.append(index)
                 self._starts.append(size)
-                pieces.append(_told(step).lower())
+                pieces.append(_narrow(_told(step)))
                 size += len(pieces[-1]) + 1
                 if step.output is None and step.kind == "retrieval":
                     self.are_whole = False
         self._starts.append(size)
-        self.text = "\n".join(pieces)
-        self._searched = SearchedText(self.text)
+        self._searched = SearchedText("\n".join(pieces))
 
     def hold(self, value: str, before: int | None = None) -> bool:
         """Whether the run had been told this before that step."""
-        needle = value.lower().lstrip("#").strip()
-        end = len(self.text) if before is None else self._starts[bisect_left(self._indexes, before)]
-        if needle not in self._first:
-            self._first[needle] = self._searched.find(needle) if needle else 0
-        return 0 <= self._first[needle] <= end - len(needle)
+        needle = _narrow(value.lstrip("#").strip())
+        end = self._starts[-1 if before is None else bisect_left(self._indexes, before)]
+        return not needle or 0 <= self._searched.first(needle) <= end - len(needle)
+
+    def texts(self) -> Iterator[str]:
+        yield from self._opening()
+        for step in self._run.steps:
+            yield _told(step)
+
+    def _opening(self) -> list[str]:
+        run = self._run
+        return [*run.instructions, run.query or "", *[_told(step) for step in run.history]]
+
+
+def _narrow(text: str) -> str:
+    """In lower case, with a character for each byte of UTF-8. One emoji would make the whole four times as large."""
+    if text.isascii():
+        return text.lower()
+    parts = [text[start : start + _PART].lower().encode(errors="replace") for start in range(0, len(text), _PART)]
+    return b"".join(parts).decode("latin-1")
 
 
 def _told(step: Step) -> str:
     if step.kind == "user_message":
         return step.output or step.name or ""
-    return f"{step.output or ''}\n{step.error or ''}" if step.kind in ("tool_call", "retrieval") else ""
+    if step.kind not in ("tool_call", "retrieval"):
+        return ""
+    return f"{step.output or ''}\n{step.error}" if step.error else step.output or ""

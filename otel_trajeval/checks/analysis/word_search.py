@@ -38,11 +38,17 @@ class SearchedText:
     def __init__(self, text: str) -> None:
         self.text = text
         self._scans = 0
+        self._first: dict[str, int] = {}
         # The places of words, by their hashes. A dictionary of the words would take many times the text's memory.
         self._buckets: list[array[int]] = []
 
     def holds(self, needle: str) -> bool:
-        return self.find(needle) >= 0
+        return self.first(needle) >= 0
+
+    def first(self, needle: str) -> int:
+        if needle not in self._first:
+            self._first[needle] = self.find(needle)
+        return self._first[needle]
 
     def find(self, needle: str, start: int = 0) -> int:
         if not self._buckets:

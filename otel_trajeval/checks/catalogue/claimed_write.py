@@ -30,6 +30,7 @@ _NO_SUBJECT = re.compile(rf"\W*{_ADVERBS}")
 _OBJECT = re.compile(r" (?:the|an?|your|it|them|all|both|that|this)\b| (?:\w+ )?#?\w*\d|\W*$")
 _PERFECT = re.compile(rf"(?:\b(?:has|have)|'s) {_ADVERBS}been {_ADVERBS}$")
 _PASSIVE = re.compile(rf"(?:\b(?:was|were|is|are)|'s) {_ADVERBS}$")
+_MAX_TEXT = 1_000_000
 _REACH = 200  # characters around a verb that can hold its subject and object
 
 
@@ -55,7 +56,7 @@ def claimed_write(run: Run, settings: Settings) -> Iterator[Hit]:
     trajectory = run.trajectory
     if not trajectory.final_answer or run.may_lack_earlier_steps or Gap.RESULTS in trajectory.gaps:
         return
-    answer = trajectory.final_answer.lower()
+    answer = trajectory.final_answer[:_MAX_TEXT].lower()
     for tool, rule in run.policy.tools.items():
         for wording in _wordings(tool) if any(each.effect == "write" for each in rule.with_cases()) else ():
             if wording.done.search(answer) and not _was_made(run, tool) and (claims := set(_claims(answer, wording))):
@@ -126,7 +127,7 @@ def _was_made(run: Run, tool: str) -> bool:
 def _was_asked_for(run: Trajectory, tool: str, wording: Wording) -> bool:
     """Otherwise "it is scheduled for Monday" only describes. What the user reported may be said back."""
     said = (step.output or "" for step in (*run.history, *run.steps) if step.kind == "user_message")
-    asked = "\n".join([run.query or "", *said]).lower()
+    asked = "\n".join([run.query or "", *said])[:_MAX_TEXT].lower()
     is_wanted = asks_for(asked, act_of(tool)[0]) or (wording.needs_thing and bool(stems_in(asked) & wording.things))
     return is_wanted and not wording.done.search(asked)
 

@@ -16,7 +16,7 @@ _ESCAPE = re.compile(r"\\[nrt]")
 _HELD = 0.9  # of a part's pairs of words. The rest may be a heading such as "page 2 of 5".
 _LINE_NUMBER = re.compile(r"^ {0,8}\d{1,9}[\t:|\u2192]", re.MULTILINE)
 _PART = 0.75  # of the whole, at most. Records of one shape are alike in length, and share most of their words.
-_MAX_SUBJECTS = 4
+_MAX_SUBJECTS, _MAX_TEXT = 4, 1_000_000
 
 
 class RereadSettings(Settings, frozen=True):
@@ -71,7 +71,11 @@ def _parts(calls: list[Call]) -> Iterator[tuple[Call, list[Call]]]:
         if len(text) > len(whole_text):
             yield whole, list(parts.values())
             whole, held, parts = call, None, {}
-        elif len(text) <= _PART * len(whole_text) and call.key != whole.key and call.step.is_cut is not True:
+        elif (
+            len(text) <= min(_PART * len(whole_text), _MAX_TEXT)
+            and call.key != whole.key
+            and call.step.is_cut is not True
+        ):
             held = _pairs(whole_text) if held is None else held
             pairs = _pairs(text)
             if pairs and len(pairs & held) >= _HELD * len(pairs):
@@ -80,4 +84,4 @@ def _parts(calls: list[Call]) -> Iterator[tuple[Call, list[Call]]]:
 
 
 def _pairs(text: str) -> set[tuple[str, str]]:
-    return set(pairwise(_WORD.findall(_LINE_NUMBER.sub("", _ESCAPE.sub("\n", text)))))
+    return set(pairwise(_WORD.findall(_LINE_NUMBER.sub("", _ESCAPE.sub("\n", text[:_MAX_TEXT])))))

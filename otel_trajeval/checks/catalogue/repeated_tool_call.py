@@ -1,8 +1,9 @@
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left, bisect_right, insort
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise, product
+from itertools import accumulate, pairwise, product
+from math import inf
 from typing import Annotated
 
 from msgspec import Meta
@@ -42,7 +43,8 @@ def repeated_tool_call(run: Run, settings: LoopSettings) -> Iterator[Hit]:
     # Unnamed actors are one agent only in a run where nothing suggests a second.
     several_agents = "handoff" in [step.kind for step in run.trajectory.steps]
     actions = sum(seen.is_action for seen in run.repeats.calls)
-    reported = set()
+    reported: set[str] = set()
+    tasks = _Tasks(run)
     for streak in run.repeats.streaks:
         call = streak.calls[0].call
         if streak.is_pause or call.key is None or call.step.name is None or (several_agents and not call.step.actor):
@@ -51,7 +53,7 @@ def repeated_tool_call(run: Run, settings: LoopSettings) -> Iterator[Hit]:
         limit = settings.stuck_after if is_allowed else settings.threshold
         if len(streak.calls) < limit or len(streak.tries) < limit or (call.rule.repeatable and streak.was_wait):
             continue
-        if len(streak.tries) <= (limit - 1) * _tasks_in(run, streak):
+        if len(streak.tries) <= (limit - 1) * tasks.behind(streak):
             continue
         reported.add(call.tool)
         steps = [seen.call.index for seen in streak.calls]
@@ -72,16 +74,28 @@ def repeated_tool_call(run: Run, settings: LoopSettings) -> Iterator[Hit]:
             yield _undecided(calls, "the arguments are hidden" if has_hidden_arguments else _UNNAMED)
 
 
-def _tasks_in(run: Run, streak: Streak) -> int:
-    """How many separate runs of one agent made these calls. None of them sees what another has read."""
-    actor, starts = streak.calls[0].call.step.actor, sorted(seen.call.step.start or 0 for seen in streak.calls)
-    tasks, count, is_asked_again = new_tasks(run.trajectory), 0, False
-    for index, step in enumerate(run.trajectory.steps):
-        if step.kind == "handoff" and step.name == actor:
-            is_asked_again = index not in tasks
-        elif step.kind == "agent_invoke" and step.actor == actor and step.start and step.end and not is_asked_again:
-            count += bisect_left(starts, step.start) < bisect_right(starts, step.end)
-    return max(count, 1)
+class _Tasks:
+    """Each agent's separate runs. None of them sees what another has read."""
+
+    def __init__(self, run: Run) -> None:
+        new = new_tasks(run.trajectory)
+        is_asked_again: dict[str | None, bool] = {}
+        self._times: dict[str | None, list[tuple[float, float]]] = {}
+        for index, step in enumerate(run.trajectory.steps):
+            if step.kind == "handoff":
+                is_asked_again[step.name] = index not in new
+            elif step.kind == "agent_invoke" and step.start and step.end and not is_asked_again.get(step.actor):
+                insort(self._times.setdefault(step.actor, []), (step.start, step.end))
+        self._latest_ends = {
+            actor: list(accumulate((end for _, end in times), max)) for actor, times in self._times.items()
+        }
+
+    def behind(self, streak: Streak) -> int:
+        """How many of them made these calls."""
+        actor, starts = streak.calls[0].call.step.actor, sorted(seen.call.step.start or 0 for seen in streak.calls)
+        times = self._times.get(actor, [])
+        near = times[bisect_left(self._latest_ends.get(actor, []), starts[0]) : bisect_left(times, (starts[-1], inf))]
+        return max(sum(bisect_left(starts, start) < bisect_right(starts, end) for start, end in near), 1)
 
 
 def _unmoved(calls: list[Seen], reported: set[str], limit: int) -> Iterator[Hit]:

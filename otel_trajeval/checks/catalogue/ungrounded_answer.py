@@ -1,5 +1,6 @@
 import re
 from collections.abc import Iterator
+from itertools import chain, islice
 
 from otel_trajeval.checks.analysis.known_values import looks_like_identifier
 from otel_trajeval.checks.check import Settings, check
@@ -26,7 +27,7 @@ def ungrounded_answer(run: Run, settings: Settings) -> Iterator[Hit]:
     Cannot see: a false statement in words, or a right amount from longer arithmetic.
     """
     answer = run.trajectory.final_answer
-    claims = list(_CLAIM.finditer(answer))[:_MAX_CLAIMS] if answer else []
+    claims = list(islice(_CLAIM.finditer(answer), _MAX_CLAIMS)) if answer else []
     if claims and Gap.ANSWER in run.trajectory.gaps and " " not in claims[-1].string[claims[-1].end() :]:
         claims.pop()  # only its beginning is there
     if not claims or not run.grounds.are_whole:
@@ -42,13 +43,24 @@ def ungrounded_answer(run: Run, settings: Settings) -> Iterator[Hit]:
                 unheld.append(text)
             continue
         if cents is None:
-            written = " ".join(as_text(call.step.args) for call in run.calls if call.cause is None)
-            cents = {_cents(number) for number in _NUMBER.findall(f"{run.grounds.text} {written}")}
+            cents = _known_cents(run, {_cents(one["priced"] or one["decimal"]) for one in claims if not one["name"]})
         if not _follows(_cents(text), cents):
             unheld.append(claim[0])
     if unheld:
         listed = ", ".join(map(quoted, list(dict.fromkeys(unheld))[:3]))
         yield Hit(f"the answer states {listed}, which no message, instruction or result holds")
+
+
+def _known_cents(run: Run, claimed: set[int]) -> set[int]:
+    """Once there are too many to add and subtract, only those that the answer states are worth keeping."""
+    known: set[int] = set()
+    wanted = claimed | {amount * 100 for amount in claimed}
+    for text in chain(run.grounds.texts(), (as_text(call.step.args) for call in run.calls if call.cause is None)):
+        for number in _NUMBER.finditer(text):
+            amount = _cents(number[0])
+            if len(known) <= _MAX_OPERANDS or amount in wanted:
+                known.add(amount)
+    return known
 
 
 def _cents(number: str) -> int:
