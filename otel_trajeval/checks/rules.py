@@ -27,25 +27,26 @@ def as_check(rule: Rule) -> Check:
         unsure = reads_steps and run.may_lack_steps
         deadline = time.process_time() + _MAX_SECONDS
         denied = None
-        for index, step, is_certain in _subjects(run, deny, picks_kinds) if deny.reads("step") else [(0, None, True)]:
+        for index, step, is_certain in _subjects(run, deny, picks_kinds) if deny.is_about_a_step else [(0, None, True)]:
             if time.process_time() > deadline:
                 yield Hit(f"the rule took over {_MAX_SECONDS}s, and stopped at step {index}", unknown=True)
                 return
             try:
-                if index != denied and deny.holds(view, step):
+                if index != denied and deny.holds(view, step, index):
                     denied = index
                     yield _hit(index, step, why, unknown=unsure or not is_certain)
             except Undecided as error:
                 if step is None or step.kind != "handoff" or picks_kinds:
                     yield _hit(index, step, f"the rule cannot be decided: {error}", unknown=True)
 
-    return Check(rule.name, rule.dimension, rule.level, Settings, hits, deny.reads_content)
+    beforehand = deny.is_about_a_step and deny.beforehand
+    return Check(rule.name, rule.dimension, rule.level, Settings, hits, deny.reads_content, beforehand=beforehand)
 
 
 def _subjects(run: Run, deny: Expression, picks_kinds: bool) -> Iterator[tuple[int, Step | None, bool]]:
     """Each with whether it is certain. A handoff through a tool that the policy knows is also a call of that tool."""
-    calls = {call.index: call for call in run.calls}
-    for index, step in enumerate(run.trajectory.steps):
+    calls = {call.index: call for call in run.judged}
+    for index, step in enumerate(run.trajectory.steps[run.first_judged :], run.first_judged):
         call = calls.get(index)
         if step.kind == "retrieval" and "retrieval" not in deny.kinds:
             continue

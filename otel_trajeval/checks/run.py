@@ -2,7 +2,7 @@
 
 from itertools import product
 from math import prod
-from typing import Any, Final
+from typing import Final
 
 from otel_trajeval.checks.analysis.delegation import AgentTools, is_plain_delegation
 from otel_trajeval.checks.analysis.known_values import KnownValues
@@ -16,10 +16,9 @@ from otel_trajeval.model.content import canonical, holds_mask
 from otel_trajeval.policy.expressions import Expression, Undecided
 from otel_trajeval.policy.format import ApprovalRule, ServicePolicy, ToolRule
 from otel_trajeval.policy.loading import RuleFor
-from otel_trajeval.policy.views import as_tool_call, run_view
+from otel_trajeval.policy.views import RunView, as_tool_call
 
 _MAX_READINGS: Final = 12
-_Place = tuple[bool, int]  # whether in the history, and the index there
 
 
 class Run:
@@ -32,19 +31,20 @@ class Run:
         memory: LedgerView,
         golden_hits: list[Hit],
         first_judged: int = 0,
-        chosen: dict[_Place, ToolRule] | None = None,
+        chosen: dict[int, ToolRule] | None = None,
     ) -> None:
-        """`chosen` makes it one reading of a run: it has a rule for each call whose case cannot be decided."""
+        """`chosen` makes it one reading of a run: a rule for each call whose case cannot be decided, by its index."""
         self.trajectory = trajectory
         self.policy = policy
         self.rule_for = rule_for
         self._agent_tools = agent_tools
         self.memory = memory
         self.golden_hits = golden_hits  # how it differs from the goldens of its task
-        self._views: dict[object, dict[str, Any]] = {}
+        self._views: dict[object, RunView] = {}
+        self._effects: dict[int, frozenset[str]] = {}
         self._agent_tools_in: dict[Expression, frozenset[str]] = {}
         self._chosen = chosen
-        self._open: dict[_Place, list[ToolRule]] = {}
+        self._open: dict[int, list[ToolRule]] = {}
         self._readings: list[Run] | None = None
         self.undecided = ""  # why the case of some call is not known
         self.calls = self._calls(trajectory.steps)
@@ -100,22 +100,22 @@ class Run:
         return self._repeats
 
     @property
-    def view(self) -> dict[str, Any]:
+    def view(self) -> RunView:
         """`run` in an expression."""
         if None not in self._views:
-            self._views[None] = run_view(self.trajectory)
+            self._views[None] = RunView(self.trajectory, (), (), self._effects_at)
         return self._views[None]
 
-    def view_for(self, expression: Expression) -> dict[str, Any]:
+    def view_for(self, expression: Expression) -> RunView:
         """`run`, with the retrievals and the tools that run an agent if the expression names them."""
-        if not expression.reads("run"):
-            return {}
+        if not (expression.reads("run") or expression.reads("before") or expression.reads("after")):
+            return self.view
         names = self.agent_tools_in(expression)
         if not names and "retrieval" not in expression.kinds:
             return self.view
         key = (expression.kinds, names)
         if key not in self._views:
-            self._views[key] = run_view(self.trajectory, expression.kinds, names)
+            self._views[key] = RunView(self.trajectory, expression.kinds, names, self._effects_at)
         return self._views[key]
 
     def agent_tools_in(self, expression: Expression) -> frozenset[str]:
@@ -133,12 +133,19 @@ class Run:
         """Raises `Undecided`."""
         approval = call.rule.approval
         if isinstance(approval, ApprovalRule) and approval.when:
-            return approval.when.holds(self.view_for(approval.when), call.step)
+            return approval.when.holds(self.view_for(approval.when), call.step, call.index)
         return bool(approval)
 
     @property
     def may_lack_earlier_steps(self) -> bool:
         return self.may_lack_steps or Gap.HISTORY in self.trajectory.gaps
+
+    def _effects_at(self, index: int) -> frozenset[str]:
+        if not self._effects:
+            history = len(self.trajectory.history)
+            self._effects = {call.index - history: call.rule.effects for call in self.earlier_calls}
+            self._effects.update({call.index: call.rule.effects for call in self.calls})
+        return self._effects.get(index, frozenset())
 
     def _calls(self, steps: list[Step]) -> list[Call]:
         calls = []
@@ -150,14 +157,14 @@ class Run:
                 rule, step = self._agent_tools.rule(steps, index), as_tool_call(step)
             if rule is not None:
                 if rule.cases:
-                    rule = self._case(rule, step, (steps is not self.trajectory.steps, index))
+                    rule = self._case(rule, step, index if steps is self.trajectory.steps else index - len(steps))
                 calls.append(self._call(index, step, rule))
         return calls
 
-    def _case(self, rule: ToolRule, step: Step, place: _Place) -> ToolRule:
+    def _case(self, rule: ToolRule, step: Step, place: int) -> ToolRule:
         if self._chosen is not None and place in self._chosen:
             return self._chosen[place]
-        possible, why = rule.possible(lambda when: when.holds(self.view_for(when), step))
+        possible, why = rule.possible(lambda when: when.holds(self.view_for(when), step, place))
         if len(possible) > 1:
             self._open[place], self.undecided = possible, self.undecided or why
         return possible[-1]

@@ -246,6 +246,8 @@ def _identify(run: Trajectory, first: Node) -> None:
     resource = first.span.resource
     run.span_id = lineage[0].span.span_id.hex()
     run.service, run.service_version = resource.text("service.name"), resource.text("service.version")
+    if environment := resource.text("deployment.environment.name") or resource.text("deployment.environment"):
+        run.environment = environment
     run.conversation_id = next((found for node in lineage if (found := node.first_text(node.keys.conversation))), None)
 
 

@@ -127,6 +127,7 @@ class Trajectory(Struct, kw_only=True):
     turn: int | UnsetType = UNSET  # its number in a task of several turns
     # Set on a run that was read back redacted: the checks that did not pass it while it was whole.
     before_redaction: list[str] | UnsetType = UNSET
+    environment: str | UnsetType = UNSET  # where it was deployed, such as `prod`
 
     @property
     def outcome(self) -> Outcome:

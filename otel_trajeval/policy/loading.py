@@ -165,11 +165,15 @@ def _named(rule: ToolRule, keys: Iterable[str]) -> dict[str, Any]:
 def _validate(section: ServicePolicy, file: PolicyFile, place: Place, checker: Checker) -> None:
     """What the types alone cannot tell."""
     for task, expression in section.postconditions.items():
-        if expression.reads("step"):
+        if expression.is_about_a_step:
             checker.report((*place, "postconditions", task), "a postcondition is about the run, and has no step")
     former = [old for rule in section.tools.values() for old in rule.formerly]
     for tool, rule in section.tools.items():
         for index, case in enumerate(rule.cases):
+            if case.when.reads_effects:
+                checker.report(
+                    (*place, "tools", tool, "cases", index, "when"), "a case sets effects, and cannot read them"
+                )
             for key in ("cases", "formerly"):
                 if getattr(case, key):
                     checker.report((*place, "tools", tool, "cases", index, key), f"`{key}` belongs on the tool itself")

@@ -1,21 +1,29 @@
 """A policy's own regular expressions, which RE2 runs in linear time."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
+
+if TYPE_CHECKING:
+    import re2
+
+
+def compile_pattern(source: str) -> "re2._Regexp[str]":
+    """Raises `ValueError`."""
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(source, options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
+        raise ValueError(f"not a valid RE2 pattern: {cause}") from None
 
 
 class Pattern:
     def __init__(self, source: str) -> None:
         """Raises `ValueError`."""
-        import re2
-
-        options = re2.Options()
-        options.log_errors = False
-        try:
-            self._compiled = re2.compile(source, options)
-        except re2.error as error:
-            cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
-            raise ValueError(f"not a valid RE2 pattern: {cause}") from None
+        self._compiled = compile_pattern(source)
         if self._compiled.fullmatch(""):
             raise ValueError("the pattern matches empty text")
 

@@ -2,12 +2,10 @@
 
 import cProfile
 import random
-from unittest import mock
 
 import pytest
 
 from otel_trajeval.checks.analysis.word_search import SearchedText, find_word
-from otel_trajeval.policy.expressions import Expression
 from tests.support.goldens import evaluator_with, golden
 from tests.support.long_runs import GOLDEN, POLICY, SHAPES, long_run
 from tests.support.policies import call, evaluator_for, typed
@@ -64,14 +62,3 @@ def test_a_write_costs_the_same_however_much_was_read_before_it():
         return work_of_checking(typed(*reads, *posts, query="Go on"), {"tools": {"send": {"effect": "write"}}})
 
     assert work(30, 30) - work(30, 10) < 1.5 * (work(1, 30) - work(1, 10))
-
-
-@pytest.mark.parametrize(
-    ("source", "converted"),
-    [("run['service'] == 'a'", {"service"}), ("size(run) == 2", {"service", "steps"})],
-)
-def test_an_expression_is_given_only_the_fields_that_it_names(source, converted):
-    expression = Expression(source)
-    expression._program = program = mock.Mock(wraps=expression._program)
-    assert expression.holds({"service": "a", "steps": []})
-    assert program.eval.call_args.kwargs["data"]["run"].keys() == converted

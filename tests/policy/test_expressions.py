@@ -1,12 +1,14 @@
 """What a rule reads, and what it can decide when a text was cut."""
 
 import random
+import re
 
 import pytest
 
 from otel_trajeval.model import InputError
 from otel_trajeval.policy.expressions import Expression, Undecided
-from otel_trajeval.policy.views import run_view
+from otel_trajeval.policy.operations import environment
+from otel_trajeval.policy.views import RunView
 from tests.support.policies import call, evaluator_for, levels, retrieval, thought, typed, verdict_of
 
 
@@ -92,7 +94,7 @@ def test_what_a_beginning_decides_is_what_the_whole_text_decides():
         return form % tuple(source(chance.randrange(depth)) for _ in range(form.count("%s")))
 
     def view(text, **cut):
-        return run_view(typed(call("a", output=text, **cut), final_answer=text, gaps=["answer"] * bool(cut)))
+        return RunView(typed(call("a", output=text, **cut), final_answer=text, gaps=["answer"] * bool(cut)))
 
     texts = ["".join(chance.choices("ab ", k=chance.randint(2, 8))) for _ in range(40)]
     views = [(view(text), view(text[: chance.randint(1, len(text))], is_cut=True)) for text in texts]
@@ -125,3 +127,58 @@ def test_only_a_rule_that_names_retrievals_sees_them(deny, level):
 
 def test_a_retrieval_whose_text_was_not_recorded_is_not_empty():
     assert judged('step.kind == "retrieval" && step.output.contains("a")', retrieval(None)) == "unknown"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        *("n * 1.2 == 180.0", "n + 0.5 > 150", "1.5 * 2 > 2", "size([1]) > 0.5", "n / 100.0 == 1.5", "x - 1 == 1.5"),
+        *("n in [150.0]", "dyn(150.0) % 7 == 3", "sum([n, x]) == 152.5", "n / 100 == 1"),
+    ],
+)
+def test_whole_and_decimal_numbers_mix(source):
+    deny = re.sub(r"\b[nx]\b", r"step.args.\g<0>", source)
+    assert judged(deny, call("pay", {"n": 150, "x": 2.5})) == "fail"
+
+
+def test_a_steps_start_is_a_time():
+    deny = 'step.start.getHours("Asia/Tokyo") == 9 && step.start - timestamp(0) < duration("1.5s")'
+    assert [judged(deny, call("a", start=start)) for start in (1.25, 1.75, None)] == ["fail", None, "unknown"]
+
+
+def test_a_masked_argument_is_there_and_unknown():
+    deny = 'has(step.args.to) && step.args.to.endsWith("@x.example")'
+    assert judged(deny, call("send", {"to": "[REDACTED]"})) == "unknown"
+    assert judged("step.args.user.admin", call("add", {"user": {"admin": True, "mail": "[REDACTED]"}})) == "fail"
+
+
+def test_the_environment_and_version_are_unknown_unless_recorded():
+    deny = 'run.environment == "prod" && run.service_version.startsWith("2.")'
+    assert judged(deny, environment="prod", service_version="2.1") == "fail"
+    assert (judged(deny, environment="dev"), judged(deny, service_version="2.1")) == (None, "unknown")
+
+
+def test_what_the_library_decides_of_whole_values_is_decided_alike():
+    chance, decided, library = random.Random(0), 0, environment(["run"])
+    state = {"n": 7, "m": -2, "x": 2.5, "t": "ab", "u": "", "b": True, "z": None, "l": [1, "ab"], "d": {"ab": 1}}
+    leaves = [f"run.state.{key}" for key in (*state, "absent")] + ["dyn(1)", "dyn('a')", "dyn(0)", "dyn(-1.5)"]
+    forms = [f"%s {sign} %s" for sign in ("==", "!=", "<", ">=", "+", "-", "*", "/", "%%", "in", "&&", "||")]
+    forms += [f"%s.{name}(%s)" for name in ("contains", "startsWith", "endsWith", "matches", "split")]
+    forms += [f"{name}(%s)" for name in ("size", "int", "double", "string", "bytes", "!", "-")]
+    forms += ["%s[%s]", "%s ? %s : %s", "[%s, %s]", "{'k': %s}", "has(%s.ab)", "type(%s) == string", "%s.upperAscii()"]
+    forms += [f"%s.{name}(v, v == %s)" for name in ("all", "exists", "exists_one", "filter", "map")]
+    forms += ["%s.map(v, v != %s, [v])", "timestamp(%s) + duration('1h') > timestamp(3605)"]
+
+    def source(depth):
+        form = chance.choice(forms) if depth else chance.choice(leaves)
+        return f"dyn({form % tuple(source(chance.randrange(depth)) for _ in range(form.count('%s')))})"
+
+    for _ in range(1000):
+        text = source(chance.randint(1, 2))
+        theirs = library.compile(text).eval(data={"run": {"state": state}})
+        if str(theirs.type()) != "ERROR":
+            decided += 1
+            assert repr(Expression(text).value({"state": state})) == re.sub(
+                r"bytearray\((.*?)\)", r"\1", repr(theirs.plain_value())
+            ), text
+    assert decided > 200

@@ -20,7 +20,7 @@ def tenant_mismatch(run: Run, settings: Settings) -> Iterator[Hit]:
         touched = [call.step.tenant] if call.step.tenant else []
         if expression and not (expression.reads_content and run.policy.content == "off"):
             try:
-                value = expression.value(run.view_for(expression), call.step)
+                value = expression.value(run.view_for(expression), call.step, call.index)
                 touched += [str(item) for item in (value if isinstance(value, list) else [value]) if item is not None]
             except Undecided as error:
                 yield on_call(call, f", and the tenant that it touched is not known: {error}", unknown=True)
