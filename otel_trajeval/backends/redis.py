@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -32,6 +33,7 @@ if holder and holder ~= ARGV[1] then return 'held' end
 redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
 return 'granted'"""
 _RELEASE = "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end"
+_PROBE = "for _, key in ipairs(KEYS) do redis.call('SET', key, '', 'PX', 1000) end"
 _RECORD = """
 local held = {}
 for index, key in ipairs(KEYS) do
@@ -66,6 +68,11 @@ def _describe(settings: RedisSettings, error: Exception) -> str:
     if isinstance(error, redis.AuthenticationError):
         return f"Redis at {settings.address} refused the user name or password"
     if isinstance(error, redis.ResponseError):
+        # Some versions of the client move the server's code from the text to the error's class.
+        if re.search(
+            r"Moved|MOVED|Cluster|CLUSTER|CROSSSLOT|cluster mode", f"{type(error).__name__} {str(error)[:60]}"
+        ):
+            return f"Redis at {settings.address} is in cluster mode, which is not supported; use a single primary"
         # An error about a command can quote its arguments, and one command holds the password.
         return f"Redis at {settings.address} answered: {str(error).partition(', with args')[0][:200]}"
     return f"Redis at {settings.address} is unreachable"
@@ -121,9 +128,10 @@ class SharedStore:
         return {key: record for key, record in zip(keys, records, strict=True) if record}
 
     async def check(self) -> None:
-        """A write, because a full or read-only Redis still answers PING."""
+        """A script that writes two keys: a full or read-only Redis still answers PING, and a cluster takes one key."""
+        keys = [f"{self._settings.key_prefix}probe:{number}" for number in (1, 2)]
         with self._translated():
-            await self._client.set(f"{self._settings.key_prefix}probe", "", px=1000)
+            await self._client.eval(_PROBE, len(keys), *keys)
 
     async def close(self) -> None:
         await self._client.aclose()

@@ -1,6 +1,7 @@
 """What only Redis can get wrong."""
 
 import signal
+import time
 from contextlib import closing
 
 import pytest
@@ -11,6 +12,7 @@ from otel_trajeval.checks.ledger import LedgerUnavailable
 from otel_trajeval.documents import Secret
 from otel_trajeval.queues.queue import Unavailable
 from otel_trajeval.queues.settings import RedisSettings
+from tests.services import programs
 
 
 async def test_replicas_see_each_others_keys_and_every_key_expires(redis):
@@ -51,3 +53,33 @@ async def test_a_wrong_password_is_named_and_not_quoted(redis):
         await store.check()
     await store.close()
     assert str(raised.value) == f"Redis at {redis.address} refused the user name or password"
+
+
+@pytest.mark.slow
+async def test_a_cluster_fails_the_check_whatever_its_node_serves(redis, tmp_path):
+    options = ["--cluster-enabled", "yes", "--cluster-port", programs.free_port()]
+    with programs.Redis(tmp_path / "node", options=options) as node, Redis.from_url(node.url) as client:
+
+        async def assert_named(url):
+            store = SharedStore(RedisSettings(Secret(url)))
+            with pytest.raises(Unavailable, match="is in cluster mode, which is not supported"):
+                await store.check()
+            await store.close()
+
+        await assert_named(node.url)
+        client.execute_command("CLUSTER ADDSLOTS", *range(16384))
+        while client.cluster("info")["cluster_state"] != "ok":
+            time.sleep(0.05)
+        assert client.set("one key", "is taken")
+        await assert_named(node.url)
+        await assert_named(f"redis://{node.address}/1")
+
+
+async def test_a_full_redis_fails_the_check(redis):
+    store = SharedStore(RedisSettings(Secret(redis.url)))
+    await store.check()
+    with Redis.from_url(redis.url) as client:
+        client.config_set("maxmemory", 1)
+    with pytest.raises(Unavailable, match="maxmemory"):
+        await store.check()
+    await store.close()

@@ -79,11 +79,11 @@ class Program:
 
 
 class Redis(Program):
-    def __init__(self, folder, port=None, password=None):
+    def __init__(self, folder, port=None, password=None, options=()):
         port = port or free_port()
         command = [tools.program("redis-server", "Redis"), "--port", port, "--bind", "127.0.0.1", "--save", ""]
         command += ["--appendonly", "yes", *(["--requirepass", password] if password else [])]
-        super().__init__(folder, port, command)
+        super().__init__(folder, port, [*command, *options])
         self.url = f"redis://{self.address}/0"
 
     def is_ready(self):
@@ -91,7 +91,7 @@ class Redis(Program):
 
 
 class Kafka(Program):
-    """One KRaft node. With `secure`, a second listener wants TLS and a password."""
+    """One KRaft node. With `secure`, a second listener wants TLS, and a password or an unsigned JWT."""
 
     def __init__(self, folder, port=None, secure=False):
         java = [tools.program("java", "Java 17 or later"), "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
@@ -134,10 +134,14 @@ class Kafka(Program):
         )
         (self.folder / "store.pem").write_text((self.folder / "key.pem").read_text() + self.certificate.read_text())
         module = "org.apache.kafka.common.security.plain.PlainLoginModule"
+        oauth = "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required"
         return {
             "listeners": f"{listeners},SASL_SSL://{self.secure_address}",
             "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
-            "sasl.enabled.mechanisms": "PLAIN",
+            "sasl.enabled.mechanisms": "PLAIN,OAUTHBEARER",
+            "listener.name.sasl_ssl.oauthbearer.sasl.jaas.config": f'{oauth} unsecuredLoginStringClaim_sub="kafka";',
+            # With this, it hangs up on a client whose token has expired.
+            "listener.name.sasl_ssl.oauthbearer.connections.max.reauth.ms": 3_600_000,
             "listener.name.sasl_ssl.plain.sasl.jaas.config": f'{module} required user_{KAFKA_USER}="{KAFKA_PASSWORD}";',
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": "store.pem",
@@ -181,13 +185,24 @@ class ObjectStore(Program):
 class Collector(Program):
     def __init__(self, folder, config, environment, additions=()):
         port = free_port()
-        command = [tools.collector_binary(), *(f"--config={each}" for each in (config, *additions, "quiet.yaml"))]
+        configs = (config, *additions, "own-metrics.yaml")
+        command = [tools.collector_binary(), *(f"--config={each}" for each in configs)]
         super().__init__(folder, port, command, {"COLLECTOR_OTLP": f"127.0.0.1:{port}", **environment})
-        # Its own metrics would take a fixed port.
-        (folder / "quiet.yaml").write_text("service: {telemetry: {metrics: {level: none}}}")
+        # As by default, but for the port.
+        self.metrics_port = free_port()
+        listener = {"host": "127.0.0.1", "port": self.metrics_port, "without_type_suffix": True, "without_units": True}
+        telemetry = {"metrics": {"readers": [{"pull": {"exporter": {"prometheus": listener}}}]}}
+        (folder / "own-metrics.yaml").write_text(json.dumps({"service": {"telemetry": telemetry}}))
 
     def is_ready(self):
         return "Everything is ready" in self.log
+
+    def total(self, name):
+        """Of one of its own metrics."""
+        with closing(http.client.HTTPConnection("127.0.0.1", self.metrics_port, timeout=30)) as connection:
+            connection.request("GET", "/metrics")
+            lines = connection.getresponse().read().decode().splitlines()
+        return sum(float(line.rpartition(" ")[2]) for line in lines if line.startswith(f"{name}{{"))
 
 
 class Prometheus(Program):
