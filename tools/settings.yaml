@@ -10,9 +10,10 @@ anywhere:
   reload_interval: How often to look for changed files; 0 is never.
   brokers: A list of `host:port`.
   client_id: The name that the broker sees.
-  username: The SASL user name.
+  username: The SASL user name. Each mechanism but `OAUTHBEARER` needs it and a password.
   password: The password. It is treated as a secret.
   mechanism: The SASL mechanism.
+  oauthbearer_token_source: For [`OAUTHBEARER`](scaling.md#oauth), the name of an `oauth2client` or `bearertokenauth` extension.
   timeout: The time limit for each call.
   session_timeout: How long a dead member keeps its partitions.
   headers: Sent with each request. Their values are secrets.
@@ -144,6 +145,15 @@ debug:
 health_check:
   path: Answers as [`/readyz`](scaling.md#health) does.
   stall_timeout: Keep it above the time that one job's retries can take.
+
+oauth2client:
+  token_url: The issuer's token endpoint, for the client credentials grant. Only [Kafka](scaling.md#oauth) uses these tokens.
+  client_id: The client's name at the issuer.
+  client_secret: The client's secret. It is treated as a secret.
+  client_secret_file: A file that holds it, read for each new token. It wins over `client_secret`.
+  scopes: The scopes to ask for.
+  endpoint_params: Further fields of the request, such as `audience`.
+  expiry_buffer: How long before it expires a token is renewed, and at most half of its life.
 
 bearertokenauth:
   token: One token. It is treated as a secret.

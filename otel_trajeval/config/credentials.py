@@ -8,7 +8,9 @@ from otel_trajeval.documents import Checker, Place
 from otel_trajeval.exporters.otlp import OtlpClientSettings
 from otel_trajeval.model import InputError
 from otel_trajeval.network import ServerSettings, is_loopback
+from otel_trajeval.network.oauth import OAuthSettings
 from otel_trajeval.network.tokens import BearerSettings
+from otel_trajeval.queues.settings import KafkaClientSettings
 from otel_trajeval.receivers.otlp import OtlpSettings
 
 log = logging.getLogger(__name__)
@@ -25,25 +27,38 @@ class Credentials:
         for name, settings in exporters.items():
             if isinstance(settings, ServerSettings | OtlpClientSettings):
                 self._users["exporters", name] = settings
-        self._linked: dict[str, BearerSettings] = {}
+        self._linked: dict[str, BearerSettings | OAuthSettings] = {}
 
     def link(self, extensions: dict[str, Any], enabled: list[str]) -> None:
         """`extensions` has None for one that is broken."""
         known = {name: each for name, each in extensions.items() if each is None or isinstance(each, BearerSettings)}
         for place, user in self._users.items():
-            if user.auth is None:
-                continue
-            name, place = user.auth.authenticator.name, (*place, "auth", "authenticator")
-            if name not in known:
-                self._checker.report_unknown(place, "authenticator", name, known)
-            elif name not in enabled:
-                self._checker.report(place, f"{name} must also be listed in service.extensions")
-            elif extension := known[name]:
-                user.auth.authenticator.extension = self._linked[name] = extension
+            if user.auth:
+                self._link((*place, "auth", "authenticator"), user.auth.authenticator, "authenticator", known, enabled)
+
+    def link_kafka(
+        self, clients: dict[Place, KafkaClientSettings], extensions: dict[str, Any], enabled: list[str]
+    ) -> None:
+        kinds = BearerSettings | OAuthSettings | None
+        known = {name: each for name, each in extensions.items() if isinstance(each, kinds)}
+        for place, client in clients.items():
+            if source := client.auth.sasl and client.auth.sasl.oauthbearer_token_source:
+                self._link((*place, "auth", "sasl", "oauthbearer_token_source"), source, "token source", known, enabled)
+
+    def _link(self, place: Place, reference: Any, noun: str, known: dict[str, Any], enabled: list[str]) -> None:
+        name = reference.name
+        if name not in known:
+            self._checker.report_unknown(place, noun, name, known)
+        elif name not in enabled:
+            self._checker.report(place, f"{name} must also be listed in service.extensions")
+        elif extension := known[name]:
+            reference.extension = self._linked[name] = extension
 
     def verify(self) -> None:
         for name, extension in self._linked.items():
             self._try(("extensions", name), extension.read)
+            if isinstance(extension, OAuthSettings):
+                self._try(("extensions", name, "tls"), extension.tls.build)
         for place, user in self._users.items():
             if user.tls:
                 self._try((*place, "tls"), user.tls.build)

@@ -23,7 +23,9 @@ from otel_trajeval.exporters.otlp_grpc import OtlpGrpcSettings
 from otel_trajeval.exporters.otlp_http import OtlpHttpSettings
 from otel_trajeval.exporters.prometheus import PrometheusSettings
 from otel_trajeval.model import InputError
+from otel_trajeval.network.oauth import OAuthSettings
 from otel_trajeval.network.tokens import BearerSettings
+from otel_trajeval.queues.settings import KafkaClientSettings
 from otel_trajeval.receivers.otlp import OtlpSettings
 
 COMPONENTS: dict[str, dict[str, type]] = {
@@ -39,7 +41,7 @@ COMPONENTS: dict[str, dict[str, type]] = {
         "otlp": OtlpGrpcSettings,
         "otlphttp": OtlpHttpSettings,
     },
-    "extensions": {"health_check": HealthSettings, "bearertokenauth": BearerSettings},
+    "extensions": {"health_check": HealthSettings, "bearertokenauth": BearerSettings, "oauth2client": OAuthSettings},
 }
 
 
@@ -132,6 +134,7 @@ def load_config(path: Path, *, needs_pipelines: bool = True) -> Config:
     wiring.add_extensions(file.service.extensions)
     credentials = Credentials(config.receivers, config.exporters | config.scrape_endpoints, checker)
     credentials.link(defined["extensions"], file.service.extensions)
+    credentials.link_kafka(_kafka_clients(config, defined), defined["extensions"], file.service.extensions)
     # A worker or a command that shares the file may have no right to the receivers' keys.
     if needs_pipelines:
         credentials.verify()
@@ -142,6 +145,17 @@ def load_config(path: Path, *, needs_pipelines: bool = True) -> Config:
         checker.report((), f"two components listen on port {ports[0]}")
     checker.finish()
     return config
+
+
+def _kafka_clients(config: Config, defined: dict[str, dict[str, Any]]) -> dict[Place, KafkaClientSettings]:
+    clients: dict[Place, KafkaClientSettings] = {}
+    for name, each in defined["receivers"].items():
+        if isinstance(each, KafkaReceiverSettings) and each is config.kafka_receiver:
+            clients["receivers", name] = each
+    for name, each in defined["processors"].items():
+        if isinstance(each, ProcessorSettings) and each.queue.kafka:
+            clients["processors", name, "queue", "kafka"] = each.queue.kafka
+    return clients
 
 
 def _type_of(component: str) -> str:

@@ -12,7 +12,8 @@ import aiohttp
 from otel_trajeval.documents import Duration
 from otel_trajeval.exporters.exporter import ExportFailed, Fault, Signal, rejected_in
 from otel_trajeval.exporters.otlp import OtlpClientSettings
-from otel_trajeval.network.proxies import proxy_for
+from otel_trajeval.network.errors import describe_http_error
+from otel_trajeval.network.proxies import proxy_for_url
 
 _RETRYABLE = frozenset({407, 429, 502, 503, 504})  # 407 is from a proxy, so the backend has refused nothing
 _FAULTS: dict[int, Fault] = {400: "content", 413: "size", 422: "content"}
@@ -65,7 +66,7 @@ class OtlpHttpExporter:
             self._headers["content-encoding"] = "gzip"
         self._bearer = settings.auth.build() if settings.auth else None
         self._keys = settings.tls.build()
-        self._proxies = {url: _proxy(url) for url in map(settings.url_for, get_args(Signal)) if url}
+        self._proxies = {url: proxy_for_url(url) for url in map(settings.url_for, get_args(Signal)) if url}
         self._session = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(settings.timeout))
 
     async def send(self, signal: Signal, request: bytes) -> int:
@@ -83,12 +84,8 @@ class OtlpHttpExporter:
                 allow_redirects=False,
             ) as response:
                 body = await response.content.read(_MAX_RESPONSE) if response.status <= 400 else b""
-        except aiohttp.ClientHttpProxyError as error:
-            raise ExportFailed(f"the proxy answered HTTP {error.status}", retryable=True) from None
         except (aiohttp.ClientError, TimeoutError) as error:
-            # The error's own text can hold the URL, and a URL a password.
-            cause = error.strerror if isinstance(error, OSError) and error.strerror else type(error).__name__
-            raise ExportFailed(cause, retryable=True) from None
+            raise ExportFailed(describe_http_error(error), retryable=True) from None
         if response.status < 300:
             return rejected_in(signal, body)
         message = f"HTTP {response.status}"
@@ -101,14 +98,6 @@ class OtlpHttpExporter:
 
     async def close(self) -> None:
         await self._session.close()
-
-
-def _proxy(url: str) -> str | None:
-    parts = urlsplit(url)
-    address = parts.netloc.rpartition("@")[2]
-    if not address.rpartition(":")[2].isdecimal():
-        address += ":443" if parts.scheme == "https" else ":80"
-    return proxy_for(address, parts.scheme)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:

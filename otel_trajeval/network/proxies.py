@@ -30,6 +30,14 @@ def proxy_for(address: str, *kinds: str) -> str | None:
     raise InputError(f"{kind.upper()}_PROXY must look like http://host:3128, unless NO_PROXY names {address}")
 
 
+def proxy_for_url(url: str) -> str | None:
+    parts = urlsplit(url)
+    address = parts.netloc.rpartition("@")[2]
+    if not address.rpartition(":")[2].isdecimal():
+        address += ":443" if parts.scheme == "https" else ":80"
+    return proxy_for(address, parts.scheme)
+
+
 def _names(entry: str, address: str) -> bool:
     host = address.rpartition(":")[0].strip("[]")
     try:

@@ -12,7 +12,7 @@ from otel_trajeval.model import InputError
 from otel_trajeval.network.rotating import Rotating
 
 HEADER_NAME = re.compile(r"[\w.-]+", re.ASCII)  # what both gRPC and HTTP can carry
-_TOKEN = re.compile(r"[!-~]+")
+TOKEN = re.compile(r"[!-~]+")
 _NOT_A_TOKEN = "a token is ASCII letters, digits and punctuation, with no space"
 _RELOAD_INTERVAL = 1
 
@@ -37,7 +37,7 @@ class BearerSettings(Struct, frozen=True):
         tokens = [token.strip() for token in self.tokens or [self.token or Secret()]]
         if not all(tokens):
             raise InputError("needs a token that is not empty, in token, tokens or filename")
-        if not all(map(_TOKEN.fullmatch, tokens)):
+        if not all(map(TOKEN.fullmatch, tokens)):
             raise InputError(_NOT_A_TOKEN)
         return tokens
 
@@ -46,7 +46,7 @@ def _read_file(path: Path) -> list[str]:
     tokens = []
     for number, line in enumerate(read_text(path).splitlines(), 1):
         token = re.sub(r"(^|\s)#.*", "", line).strip()
-        if token and not _TOKEN.fullmatch(token):
+        if token and not TOKEN.fullmatch(token):
             raise InputError(f"{path}:{number}: {_NOT_A_TOKEN}")
         if token.startswith(("'", '"')):
             raise InputError(f"{path}:{number}: write the token without quotes")
@@ -65,8 +65,12 @@ class Bearer:
         self._tokens = Rotating([settings.filename], settings.read, _RELOAD_INTERVAL)
 
     @property
+    def token(self) -> str:
+        return self._tokens.current()[0]
+
+    @property
     def credentials(self) -> dict[str, str]:
-        return {self.header: self._prefix + self._tokens.current()[0]}
+        return {self.header: self._prefix + self.token}
 
     def refusal(self, offered: str | None) -> str | None:
         """Why a request with this value of the header may not pass. It never quotes the value."""

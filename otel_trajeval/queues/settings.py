@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from otel_trajeval.documents import ByteSize, Duration, Endpoint, Secret
 from otel_trajeval.model.errors import missing_extra
+from otel_trajeval.network.oauth import TokenSource
 
 
 def require_clients(purpose: str) -> None:
@@ -33,9 +34,19 @@ class KafkaTls(Struct, frozen=True):
 
 
 class Sasl(Struct, frozen=True):
-    username: str
-    password: Secret
-    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    username: str | None = None
+    password: Secret | None = None
+    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] = "PLAIN"
+    oauthbearer_token_source: TokenSource | None = None
+
+    def __post_init__(self) -> None:
+        if self.mechanism == "OAUTHBEARER":
+            if not self.oauthbearer_token_source or self.username or self.password:
+                raise ValueError("OAUTHBEARER needs oauthbearer_token_source, and no username or password")
+        elif self.oauthbearer_token_source:
+            raise ValueError("oauthbearer_token_source needs `mechanism: OAUTHBEARER`")
+        elif self.username is None or self.password is None:
+            raise ValueError(f"{self.mechanism} needs username and password")
 
 
 class KafkaAuth(Struct, frozen=True):

@@ -61,6 +61,7 @@ class Fleet:
         topics.create(kafka, self.topic, f"{self.topic}.dead", self.spans_topic, partitions=partitions)
         (folder / "policy.yaml").write_text(json.dumps(POLICY))
         self.members, self._ports = {}, {}
+        self.changes = {}  # to the whole configuration
 
     def __enter__(self):
         return self
@@ -106,7 +107,7 @@ class Fleet:
             },
         }
         path = self.folder / f"{name}.yaml"
-        path.write_text(json.dumps(config))
+        path.write_text(json.dumps(merged(config, self.changes)))
         return path
 
     def wait_for(self, condition, what, timeout=90):

@@ -4,14 +4,16 @@ import asyncio
 import logging
 import ssl
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from typing import Any
 
 from aiokafka import errors
 from aiokafka.conn import create_conn
 
+from otel_trajeval.backends.kafka.oauth import Tokens
 from otel_trajeval.documents import describe_os_error
 from otel_trajeval.model import InputError
+from otel_trajeval.network.oauth import NoToken
 from otel_trajeval.queues.queue import Unavailable
 from otel_trajeval.queues.settings import KafkaClientSettings, KafkaTls
 
@@ -33,21 +35,28 @@ class Cluster:
             "security_protocol": ("SASL_" if sasl else "") + ("SSL" if tls else "PLAINTEXT"),
             "ssl_context": _tls_context(tls) if tls else None,
         }
+        self._tokens = Tokens(sasl.oauthbearer_token_source) if sasl and sasl.oauthbearer_token_source else None
         if sasl:
             self._options |= {
                 "sasl_mechanism": sasl.mechanism,
                 "sasl_plain_username": sasl.username,
                 "sasl_plain_password": sasl.password,
+                "sasl_oauth_token_provider": self._tokens,
             }
 
     def client(self, kind: Any, **options: Any) -> Any:
         # Joining a group can take a whole session, and is one request.
         timeout_ms = int((self.settings.timeout + self.settings.session_timeout) * 1000)
         brokers = [str(broker) for broker in self.settings.brokers]
-        return kind(bootstrap_servers=brokers, request_timeout_ms=timeout_ms, **self._options, **options)
+        client = kind(bootstrap_servers=brokers, request_timeout_ms=timeout_ms, **self._options, **options)
+        if self._tokens:
+            self._tokens.reconnect_on_renewal(client, timeout_ms / 1000)
+        return client
 
     async def explain(self, error: Exception) -> Unavailable:
-        if isinstance(error, errors.KafkaConnectionError | errors.NodeNotReadyError | OSError):
+        if isinstance(
+            error, errors.KafkaConnectionError | errors.NodeNotReadyError | errors.IllegalSaslStateError | OSError
+        ):
             return Unavailable(f"{self.name} {await self._why_unreachable() or 'did not answer in time'}")
         if isinstance(error, errors.MessageSizeTooLargeError):
             return Unavailable(f"{self.name} refused a record for its size; lower max_message_bytes to the topic's")
@@ -57,10 +66,18 @@ class Cluster:
         """aiokafka reports a wrong password, a bad certificate and a closed port alike."""
         broker = self.settings.brokers[0]
         try:
+            if self._tokens:
+                await self._tokens.token()  # which has a timeout of its own
             async with asyncio.timeout(_CLOSE_TIMEOUT):
-                (await create_conn(broker.host, broker.port, **self._options)).close()
+                with closing(await create_conn(broker.host, broker.port, **self._options)) as connection:
+                    if self._tokens and not await self._tokens.are_accepted(connection):
+                        raise errors.SaslAuthenticationFailed
+        except NoToken as error:
+            return f"needs an OAuth token, but {error}"
         except _AUTH_ERRORS:
-            return "refused the user name or password"
+            return (
+                f"refused the token from {self._tokens.name}" if self._tokens else "refused the user name or password"
+            )
         except ssl.SSLError as error:
             return f"failed the TLS handshake: {getattr(error, 'verify_message', None) or error.reason}"
         except TimeoutError:
