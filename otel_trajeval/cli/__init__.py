@@ -20,6 +20,7 @@ from otel_trajeval.cli import (
     learn,
     replay,
     report,
+    runs,
     serve,
     show,
     validate,
@@ -58,6 +59,7 @@ for command in (
     replay.replay,
     gate.gate,
     report.report,
+    runs.runs,
     golden.group,
     calibrate.group,
 ):

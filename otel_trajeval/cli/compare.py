@@ -2,7 +2,6 @@
 
 import sys
 import time
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -109,20 +108,7 @@ def _slice(text: str, now: float) -> "Slice":
     start, is_period, end = text.partition("..")
     if not is_period:
         return Slice(versions=(text,))
-    part = Slice(_moment(start, now) if start else 0, _moment(end, now) if end else Slice().until)
+    part = Slice(options.moment(start, now) if start else 0, options.moment(end, now) if end else Slice().until)
     if part.since >= part.until:
         raise InputError(f"the period {text} ends before it starts; write the earlier time first, as in 7d..1d")
     return part
-
-
-def _moment(text: str, now: float) -> float:
-    from otel_trajeval.documents import Duration
-
-    try:
-        return now - Duration.parse(text)
-    except ValueError:
-        try:
-            moment = datetime.fromisoformat(text)
-        except ValueError:
-            raise InputError(f"expected a time such as 2026-03-01T09:00Z, or an age such as 6h; got {text!r}") from None
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -1,5 +1,7 @@
 """The arguments and options that several commands take."""
 
+import time
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +12,7 @@ from otel_trajeval.model import InputError
 
 if TYPE_CHECKING:
     from otel_trajeval.config.settings import ProcessorSettings
+    from otel_trajeval.history import Filter
 
 PATH = click.Path(path_type=Path, readable=False)  # a file's own reader says what is wrong with it
 FILES_HELP = "FILE holds OTLP, a tracing backend's export, a chat transcript or a trajectory; or is a folder, or -."
@@ -22,6 +25,12 @@ config = click.option("--config", type=PATH, required=True, help="The configurat
 output_format = click.option(
     "--format", "output", type=click.Choice(["text", "json"]), default="text", help="json prints one object a line."
 )
+
+
+since = click.option("--since", metavar="TIME", help="From this time (2026-03-01T09:00Z), or this long ago (6h, 7d).")
+until = click.option("--until", metavar="TIME", help="Up to this time, or this long ago.")
+service = click.option("--service", metavar="NAME", help="Only the runs of this service.")
+version = click.option("--version", metavar="V", help="Only the runs of this version of it.")
 
 
 class Group(click.Group):
@@ -52,3 +61,26 @@ def service_settings(config: Path) -> "ProcessorSettings":
     from otel_trajeval.config.loading import load_config
 
     return load_config(config, needs_pipelines=False).processor
+
+
+def moment(text: str, now: float) -> float:
+    from otel_trajeval.documents import Duration
+
+    try:
+        return now - Duration.parse(text)
+    except ValueError:
+        try:
+            moment = datetime.fromisoformat(text)
+        except ValueError:
+            raise InputError(f"expected a time such as 2026-03-01T09:00Z, or an age such as 6h; got {text!r}") from None
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def history_filter(since: str | None, until: str | None, service: str | None, version: str | None) -> "Filter":
+    from otel_trajeval.history import Filter
+
+    now = time.time()
+    start, end = (None if text is None else moment(text, now) for text in (since, until))
+    if start is not None and end is not None and start >= end:
+        raise InputError(f"--since {since} is not before --until {until}")
+    return Filter(since=start, until=end, service=service, service_version=version)

@@ -43,7 +43,7 @@ class Filter(Struct, frozen=True, kw_only=True):
 
 def timestamp(seconds: float | None) -> datetime | None:
     """As the tables hold a time: in UTC, with no zone."""
-    return None if seconds is None else datetime.fromtimestamp(max(seconds, 0), UTC).replace(tzinfo=None)
+    return None if seconds is None else datetime.fromtimestamp(min(max(seconds, 0), 1 << 37), UTC).replace(tzinfo=None)
 
 
 def seconds(moment: datetime) -> float:

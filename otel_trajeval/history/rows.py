@@ -1,9 +1,10 @@
-"""From a run and its verdict to a row. Every run pays for this, so it reads no content but an error's text."""
+"""From a run and its verdict to a row. Every run pays for this, so it reads almost no content."""
 
 import time
 
 from xxhash import xxh3_64_hexdigest
 
+from otel_trajeval.checks.analysis.delegation import is_plain_delegation
 from otel_trajeval.checks.errors import failure_of
 from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.history.schema import PathStep, Row, RowFinding, Update, key_of
@@ -69,7 +70,7 @@ class RowBuilder:
             spans=spans,
             service=names[run.service],
             service_version=names[run.service_version],
-            environment=names[getattr(run, "environment", None) or None],
+            environment=names[run.environment or None],
             tenant=names[run.tenant],
             conversation_id=verdict.conversation_id and verdict.conversation_id[:MAX_NAME],
             task_id=names[run.task_id],
@@ -160,6 +161,9 @@ def _path_step(step: Step, origin: int | None, names: _Names, policy: ServicePol
         kept.via, kept.tenant, kept.doubt = names[step.via], names[step.tenant], step.doubt
         kept.decision, kept.authorisation = step.decision, step.authorisation
         kept.has_receipt, kept.has_approval_id = step.receipt is not None or None, bool(step.approval_id) or None
+        kept.has_idempotency_key = bool(step.idempotency_key) or None
+        if step.kind == "handoff":
+            kept.names_agent = is_plain_delegation(step)
     if step.error:
         kept.error, kept.may_have_applied = failure_of(step, policy.errors)
     return kept

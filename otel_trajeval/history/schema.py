@@ -48,6 +48,8 @@ class PathStep(Struct, omit_defaults=True, gc=False):
     may_have_applied: bool | None = None  # although it failed
     has_receipt: bool | None = None
     has_approval_id: bool | None = None
+    has_idempotency_key: bool | None = None
+    names_agent: bool | None = None  # of a handoff: its tool or an argument names the agent
 
 
 class RowFinding(Struct, omit_defaults=True, gc=False):
