@@ -251,6 +251,22 @@ tests:
         eval_time: 51m
         exp_samples: [{labels: '{}', value: 1}]
 
+  - name: the journal is damaged at a start, and again while it runs
+    interval: 1m
+    input_series:
+      - {series: 'trajeval_journal_damage_total{loss="none"}', values: _x10 0x60}
+      - {series: 'trajeval_journal_damage_total{loss="one_run"}', values: _x10 1x39 2x20}
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="TrajevalJournalDamaged", alertstate="firing"})
+        eval_time: 10m
+        exp_samples: [{labels: '{}', value: 1}]
+      - expr: count(ALERTS{alertname="TrajevalJournalDamaged", alertstate="firing"})
+        eval_time: 40m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="TrajevalJournalDamaged", alertstate="firing"})
+        eval_time: 51m
+        exp_samples: [{labels: '{}', value: 1}]
+
   - name: the judge starts to fail
     interval: 1m
     input_series:

@@ -176,6 +176,17 @@ groups:
           summary: Spans, events or jobs were given up
           runbook_url: docs/runbooks.md#lost-data
 
+      # Most damage is found at a start, where the counter is born above 0.
+      - alert: TrajevalJournalDamaged
+        expr: |
+          sum(increase(trajeval_journal_damage_total[15m])) > 0
+          or sum(trajeval_journal_damage_total and (resets(trajeval_journal_damage_total[15m]) > 0)) > 0
+          or sum(trajeval_journal_damage_total unless trajeval_journal_damage_total offset 15m) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: The journal is damaged, and some runs could not be checked whole
+          runbook_url: docs/runbooks.md#a-damaged-journal
+
       - alert: TrajevalJudgeFailing
         expr: |
           sum(increase(trajeval_judge_calls_total{result!="ok"}[30m]))

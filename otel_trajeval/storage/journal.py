@@ -1,36 +1,37 @@
 """The spans of open and recently closed runs, in append-only segment files.
 
-A segment is `_MAGIC`, then records: length, checksum, trace id, and the fragment as an LZ4 block. A position is the
-segment's number in the high bits and the offset in the low 32, so positions only grow. SQLite would cost twice the CPU
-for these bytes.
+A position is the segment's number in the high bits and the offset in the low 32, so positions only grow. SQLite would
+cost twice the CPU for these bytes.
 """
 
 import errno
 import logging
 import os
 import shutil
-import struct
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import BinaryIO
 
-from cramjam import lz4
 from msgspec import Struct
-from xxhash import xxh3_64_intdigest
 
 from otel_trajeval.assembly import Ref
 from otel_trajeval.documents import ByteSize
 from otel_trajeval.model import InputError
+from otel_trajeval.storage.journal_notes import Losses, SegmentSizes
+from otel_trajeval.storage.segments import HEADER, MAGIC, Damage, encode, is_newer, is_valid, scan
+from otel_trajeval.storage.segments import decompress as decompress
 
 log = logging.getLogger(__name__)
 
-_MAGIC = b"trajeval journal 1\n"
-_HEADER = struct.Struct("<IQ16s")
 _OFFSET_BITS = 32
+_OFFSET_MASK = (1 << _OFFSET_BITS) - 1
 _MAX_SEGMENT = 64 << 20
+_SECTOR = 4096
+_MAX_LOGGED = 100  # places of damage in one segment
 
 
 class JournalSettings(Struct, frozen=True):
@@ -48,14 +49,7 @@ class _Segment(Struct):
     size: int
     created: float
     used: float  # when it was last written, or a run with a fragment in it closed
-
-
-def _checksum(trace_id: bytes, data: bytes) -> int:
-    return xxh3_64_intdigest(data) ^ xxh3_64_intdigest(trace_id)
-
-
-def decompress(block: bytes) -> bytes:
-    return bytes(lz4.decompress_block(block))
+    damaged: set[int] = set()  # the offsets that have been counted
 
 
 class Journal:
@@ -75,7 +69,11 @@ class Journal:
             written = now - (time.time() - status.st_mtime)
             self._segments[int(path.stem)] = _Segment(path.open("rb", buffering=0), status.st_size, written, written)
             self._paths[int(path.stem)] = path
-        self._number = max(after >> _OFFSET_BITS, *self._segments, 0)
+        self._sizes = SegmentSizes(folder.with_suffix(".sizes"))
+        self.losses = Losses(folder.with_suffix(".losses"), now)
+        self.damage = {"none": 0, "one_run": 0, "unknown": 0}  # places, by what each cost
+        self.in_doubt_until = 0  # replay found a loss that may be of any run with a record before this position
+        self._number = max(after >> _OFFSET_BITS, *self._segments, *self._sizes.by_number, 0)
         self.size = sum(segment.size for segment in self._segments.values())
 
     @property
@@ -84,20 +82,20 @@ class Journal:
 
     @property
     def end(self) -> int:
-        return self._number << _OFFSET_BITS | (self._head.size if self._head else (1 << _OFFSET_BITS) - 1)
+        return self._number << _OFFSET_BITS | (self._head.size if self._head else _OFFSET_MASK)
 
     def append(self, fragments: Sequence[tuple[bytes, bytes]], now: float) -> list[Ref]:
         """All or nothing. When it returns they are durable. Raises `OSError`."""
         if not fragments:
             return []
         head = self._head if self._head and self._head.size < self._segment_size else self._open_segment(now)
-        parts, refs = ([] if head.size else [_MAGIC]), []
-        size = head.size or len(_MAGIC)
+        parts, refs = ([] if head.size else [MAGIC]), []
+        size = head.size or len(MAGIC)
         for trace_id, fragment in fragments:
-            data = bytes(lz4.compress_block(fragment))
-            parts += (_HEADER.pack(len(data), _checksum(trace_id, data), trace_id), data)
-            refs.append((self._number << _OFFSET_BITS | size + _HEADER.size, len(data)))
-            size += _HEADER.size + len(data)
+            header, data = encode(trace_id, fragment)
+            parts += (header, data)
+            refs.append((self._number << _OFFSET_BITS | size + HEADER.size, len(data)))
+            size += HEADER.size + len(data)
         try:
             head.file.seek(head.size)
             unwritten = memoryview(b"".join(parts))
@@ -105,7 +103,12 @@ class Journal:
                 unwritten = unwritten[head.file.write(unwritten) :]
             if self._settings.enabled and self._settings.fsync:
                 os.fsync(head.file.fileno())
+            if self._settings.enabled:
+                self._sizes.by_number[self._number] = size
+                self._sizes.save()
         except OSError:
+            if self._settings.enabled:
+                self._sizes.by_number[self._number] = head.size
             head.file.truncate(head.size)
             raise
         self.size += size - head.size
@@ -129,29 +132,23 @@ class Journal:
         block = self.block(ref)
         return None if block is None else decompress(block)
 
-    def block(self, ref: Ref) -> bytes | None:
-        """Still compressed. None if it is damaged, or once its segment is removed."""
-        position, length = ref
-        record = self._bytes_at(position - _HEADER.size, _HEADER.size + length)
-        if record is None or len(record) < _HEADER.size:
-            return None
-        _, checksum, trace_id = _HEADER.unpack_from(record)
-        block = record[_HEADER.size :]
-        return block if _checksum(trace_id, block) == checksum else None
+    def block(self, ref: Ref, trace_ids: Container[bytes] | None = None) -> bytes | None:
+        """Still compressed. None if it is damaged or of none of these traces, or once its segment is removed."""
+        record = self.record(ref, trace_ids)
+        return record and record[1]
 
-    def trace_id_of(self, ref: Ref) -> bytes | None:
-        header = self._bytes_at(ref[0] - _HEADER.size, _HEADER.size)
-        return header and _HEADER.unpack(header)[2]
-
-    def _bytes_at(self, position: int, length: int) -> bytes | None:
-        segment = self._segments.get(position >> _OFFSET_BITS)
-        if segment is None:
+    def record(self, ref: Ref, trace_ids: Container[bytes] | None = None) -> tuple[bytes, bytes] | None:
+        """As `block`, with its trace id first."""
+        number, offset = ref[0] >> _OFFSET_BITS, (ref[0] & _OFFSET_MASK) - HEADER.size
+        if (segment := self._segments.get(number)) is None:
             return None
-        file, offset = segment.file, position & (1 << _OFFSET_BITS) - 1
-        if isinstance(file, BytesIO):
-            file.seek(offset)
-            return file.read(length)
-        return os.pread(file.fileno(), length, offset)
+        data = _read(segment.file, offset, HEADER.size + ref[1]).ljust(HEADER.size, b"\0")
+        (_, checksum, trace_id), block = HEADER.unpack_from(data), data[HEADER.size :]
+        # Where bytes went missing, another run's record may have moved into its place.
+        if is_valid(checksum, trace_id, block) and (trace_ids is None or trace_id in trace_ids):
+            return trace_id, block
+        self._report(number, Damage(offset, HEADER.size + ref[1]), "one_run", "the run that they are of cannot pass")
+        return None
 
     def touch(self, refs: Sequence[Ref], now: float) -> None:
         for position, _ in refs:
@@ -159,28 +156,51 @@ class Journal:
                 segment.used = now
 
     def replay(self, is_wanted: Callable[[bytes, int], bool]) -> Iterator[tuple[bytes, Ref, bytes]]:
-        """The fragments that earlier processes wrote, by trace id and position."""
+        """The fragments that earlier processes wrote, by trace id and position. Damage is noted in `losses`."""
+        sizes = self._sizes.by_number
+        for number in sorted(sizes.keys() - self._segments.keys()):
+            if size := sizes.pop(number):
+                self._note_loss(number, Damage(0, size), time.time())
         for number, segment in list(self._segments.items()):
-            file, path = segment.file, self._paths[number]
-            magic = file.read(len(_MAGIC))
-            if magic.startswith(_MAGIC[:-2]) and not _MAGIC.startswith(magic):
-                raise InputError(f"{path} was written by a newer trajeval")
-            offset = len(_MAGIC)
-            while offset + _HEADER.size <= segment.size:
-                file.seek(offset)
-                length, checksum, trace_id = _HEADER.unpack(file.read(_HEADER.size))
-                position = number << _OFFSET_BITS | offset + _HEADER.size
-                if not length or offset + _HEADER.size + length > segment.size:
-                    break
-                offset += _HEADER.size + length
-                if is_wanted(trace_id, position):
-                    data = file.read(length)
-                    if _checksum(trace_id, data) == checksum:
-                        yield trace_id, (position, length), bytes(lz4.decompress_block(data))
-                    else:
-                        log.warning("%s: skipped a damaged record that ends at byte %d", path, offset)
-            if offset < segment.size:
-                log.warning("%s: ignored %d bytes of an unfinished write", path, segment.size - offset)
+            data, shift = _read(segment.file, 0, segment.size), 0
+            if is_newer(data) and number not in sizes:
+                raise InputError(f"{self._paths[number]} was written by a newer trajeval")
+            acknowledged, end = sizes.get(number), min(len(MAGIC), len(data))
+            for found in scan(data, acknowledged):
+                if isinstance(found, Damage):
+                    self._note_loss(number, found, os.fstat(segment.file.fileno()).st_mtime)
+                    end, shift = max(end, found.offset + found.size), max((acknowledged or 0) - len(data), 0)
+                    continue
+                position, end = number << _OFFSET_BITS | found.offset, found.offset + len(found.block)
+                if is_wanted(found.trace_id, position + shift):
+                    yield found.trace_id, (position, len(found.block)), decompress(found.block)
+            if end < len(data):
+                log.warning("%s: ignored %d bytes of an unfinished write", self._paths[number], len(data) - end)
+            # A sender's retry of a recovered record is acknowledged without another write.
+            sizes[number] = max(acknowledged or 0, min(end, len(data)))
+        if sizes:
+            with suppress(OSError):  # the next write tries again
+                self.losses.save()
+                self._sizes.save()
+
+    def _note_loss(self, number: int, damage: Damage, written_at: float) -> None:
+        if not damage.is_loss:
+            self._report(number, damage, "none", "no span is lost")
+        elif damage.trace_id:
+            self.losses.add_trace(damage.trace_id)
+            self._report(number, damage, "one_run", f"trace {damage.trace_id.hex()} lost spans, and cannot pass")
+        elif self.losses.add_unknown(number << _OFFSET_BITS | damage.offset, written_at):
+            self.in_doubt_until = max(self.in_doubt_until, number + 1 << _OFFSET_BITS)
+            self._report(number, damage, "unknown", "no run that had begun when it was written can pass")
+
+    def _report(self, number: int, damage: Damage, loss: str, consequence: str) -> None:
+        counted = self._segments[number].damaged if number in self._segments else set()
+        if damage.offset not in counted:
+            counted.add(damage.offset)
+            self.damage[loss] += 1
+            if len(counted) <= _MAX_LOGGED:
+                where = f"{damage.size} bytes at byte {damage.offset}"
+                log.error("%s: %s are damaged or missing; %s", self._path_of(number), where, consequence)
 
     def removable(self, retention: float, now: float) -> list[int]:
         """Where each segment ends that should go, for its age or for room."""
@@ -195,7 +215,15 @@ class Journal:
         return ends
 
     def remove_until(self, position: int) -> None:
-        for number in [number for number in self._segments if number < position >> _OFFSET_BITS]:
+        """Raises `OSError`."""
+        numbers = [number for number in self._segments if number < position >> _OFFSET_BITS]
+        self.losses.save()
+        if self._paths.keys() & numbers:
+            self._sizes.by_number = {
+                number: size for number, size in self._sizes.by_number.items() if number not in numbers
+            }
+            self._sizes.save(sync=self._settings.fsync)  # first, or a restart would take them for lost
+        for number in numbers:
             if path := self._paths.pop(number, None):
                 path.unlink(missing_ok=True)
             segment = self._segments.pop(number)
@@ -203,15 +231,19 @@ class Journal:
             self.size -= segment.size
 
     def close(self) -> None:
+        self._sizes.close()
         for segment in self._segments.values():
             segment.file.close()
+
+    def _path_of(self, number: int) -> Path:
+        return self._folder / f"{number:010d}.segment"
 
     def _open_segment(self, now: float) -> _Segment:
         self._head = None
         self._number += 1
         file: BinaryIO = BytesIO()
         if self._settings.enabled:
-            path = self._folder / f"{self._number:010d}.segment"
+            path = self._path_of(self._number)
             file = os.fdopen(os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o600), "r+b", buffering=0)
             self._paths[self._number] = path
         self._head = self._segments[self._number] = _Segment(file, 0, now, now)
@@ -222,3 +254,19 @@ class Journal:
             finally:
                 os.close(folder)
         return self._head
+
+
+def _read(file: BinaryIO, offset: int, length: int) -> bytes:
+    """A sector that the disk cannot read comes as zeros."""
+    if isinstance(file, BytesIO):
+        file.seek(offset)
+        return file.read(length)
+    try:
+        return os.pread(file.fileno(), length, offset)
+    except OSError as error:
+        if error.errno not in (errno.EIO, errno.EBADMSG):
+            raise
+        if length <= _SECTOR:
+            return bytes(length)
+        half = -(-length // 2 // _SECTOR) * _SECTOR
+        return _read(file, offset, half) + _read(file, offset + half, length - half)

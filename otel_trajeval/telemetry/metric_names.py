@@ -93,6 +93,12 @@ REQUESTS_REFUSED = Spec("trajeval.requests.refused", "counter", ("reason",), "Re
 OPEN_TRACES = Spec("trajeval.traces.open", "gauge", (), "Traces being assembled.")
 CLOSED_TRACES = Spec("trajeval.traces.closed", "counter", ("reason",), "Traces closed; `late` is a reopened run.")
 JOURNAL_SIZE = Spec("trajeval.journal.size", "gauge", (), "The journal's size.", "By")
+JOURNAL_DAMAGE = Spec(
+    "trajeval.journal.damage",
+    "counter",
+    ("loss",),
+    "Damaged places found in the journal, by whose spans were lost: `none`, `one_run` or `unknown`.",
+)
 OUTBOX_SIZE = Spec("trajeval.outbox.size", "gauge", ("channel",), "What waits for an exporter or the queue.", "By")
 OUTBOX_SENT = Spec("trajeval.outbox.sent", "counter", ("channel",), "Traces, event batches and jobs delivered.")
 OUTBOX_DROPPED = Spec(

@@ -209,11 +209,11 @@ def fuzz_journal(data):
     """Damage may lose records, but never gives back one that was not written."""
     choices, written = Choices(data), [(bytes([number] * 16), b"span %d " % number * 9) for number in range(1, 6)]
     with tempfile.TemporaryDirectory() as folder, contextlib.suppress(InputError):
-        with contextlib.closing(Journal(Path(folder), JournalSettings(fsync=False), 0, 0)) as journal:
+        with contextlib.closing(Journal(Path(folder, "journal"), JournalSettings(fsync=False), 0, 0)) as journal:
             journal.append(written, 0)
-        [path] = Path(folder).iterdir()
+        [path] = Path(folder, "journal").iterdir()
         path.write_bytes(_damaged(path.read_bytes(), choices))
-        with contextlib.closing(Journal(Path(folder), JournalSettings(), 0, 0)) as journal:
+        with contextlib.closing(Journal(Path(folder, "journal"), JournalSettings(), 0, 0)) as journal:
             assert {(trace_id, fragment) for trace_id, _, fragment in journal.replay(lambda *_: True)} <= {*written}
 
 

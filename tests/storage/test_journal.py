@@ -1,5 +1,6 @@
 import errno
 import os
+from contextlib import contextmanager
 
 import pytest
 
@@ -14,6 +15,16 @@ def run(trace, padding=""):
 
 def segments(rig):
     return sorted((rig.config.processor.storage / "journal").glob("*"))
+
+
+@contextmanager
+def killed_during_the_write(rig, lost):
+    """Leaves the files as they are when the last `lost` bytes of a write never happen."""
+    sizes = rig.config.processor.storage / "journal.sizes"
+    before = sizes.read_bytes()
+    yield
+    sizes.write_bytes(before)
+    os.truncate(segments(rig)[-1], segments(rig)[-1].stat().st_size - lost)
 
 
 def test_a_restart_evaluates_open_runs_and_not_closed_ones(tmp_path):
@@ -31,12 +42,14 @@ def test_a_restart_evaluates_open_runs_and_not_closed_ones(tmp_path):
 def test_a_torn_tail_loses_only_the_unfinished_write(tmp_path, lost):
     rig = Rig(tmp_path)
     rig.send(run(1))
-    rig.send(run(2))
-    os.truncate(segments(rig)[0], segments(rig)[0].stat().st_size - lost)
+    with killed_during_the_write(rig, lost):
+        rig.send(run(2))
+    rig.restart()
     rig.restart()
     rig.send(run(3))
     rig.wait(10)
     assert rig.verdicts() == [(1, "pass"), (3, "pass")]
+    assert rig.total("trajeval.journal.damage") == 0
 
 
 def test_a_damaged_record_costs_no_other(tmp_path):
@@ -100,6 +113,6 @@ def test_with_the_journal_off_no_span_reaches_the_disk(tmp_path):
 def test_a_journal_of_a_later_format_is_refused(tmp_path):
     rig = Rig(tmp_path)
     rig.send(run(1))
-    segments(rig)[0].write_bytes(segments(rig)[0].read_bytes().replace(b"journal 1", b"journal 2"))
+    segments(rig)[0].with_stem("0000000002").write_bytes(b"trajeval journal 3\n" + b"records of another kind" * 9)
     with pytest.raises(InputError, match="newer trajeval"):
         rig.restart()

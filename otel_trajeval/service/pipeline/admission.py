@@ -9,6 +9,7 @@ from otel_trajeval.otlp import Batch, Fragment
 from otel_trajeval.receivers.receiver import Refused
 from otel_trajeval.service.outbox import items_for
 from otel_trajeval.service.pipeline.memory_limiter import MemoryPressure
+from otel_trajeval.service.pipeline.recovery import mark_damaged
 from otel_trajeval.storage.journal import Journal
 from otel_trajeval.storage.state import State
 from otel_trajeval.telemetry import metric_names as names
@@ -53,6 +54,7 @@ class Admission:
         added = {"traces": 0, "logs": 0}
         for fragment, ref in zip(new, refs, strict=True):
             added[fragment.signal] += self._assembler.add(fragment, ref, closed.get(fragment.trace_id), now)
+        mark_damaged(self._journal, self._assembler, new, self._config.processor.assembly, now)
         for signal, count in added.items():
             self._count_received([batch for batch in batches if batch.signal == signal], count)
         return bool(new)

@@ -1,7 +1,7 @@
 """Removes the journal's old segments, and the records of runs that late spans can no longer reopen."""
 
 from otel_trajeval.assembly import Assembler
-from otel_trajeval.storage.journal import Journal
+from otel_trajeval.storage.journal import Journal, decompress
 from otel_trajeval.storage.state import State
 
 _COPY_SIZE = 4 << 20  # in one write
@@ -13,6 +13,7 @@ def compact(journal: Journal, assembler: Assembler, state: State, late_window: f
         _move_open_runs(journal, assembler, until, now)
         state.sync()
         journal.remove_until(until)
+    journal.losses.save()
     state.prune_closed(late_window, journal.start)
 
 
@@ -32,8 +33,14 @@ def _move_open_runs(journal: Journal, assembler: Assembler, until: int, now: flo
             run, index = to_move.pop()
             batch.append((run, index))
             size += run.refs[index][1]
-        # Each keeps its own trace's id, since a restart joins the parts of a run anew.
-        refs = [run.refs[index] for run, index in batch]
-        copies = [(journal.trace_id_of(ref) or b"", journal.read(ref) or b"") for ref in refs]
-        for (run, index), ref in zip(batch, journal.append(copies, now), strict=True):
+        moved, copies = [], []
+        for run, index in batch:
+            if record := journal.record(run.refs[index], {run.trace_id, *run.parts}):
+                moved.append((run, index))
+                # Each keeps its own trace's id, since a restart joins the parts of a run anew.
+                copies.append((record[0], decompress(record[1])))
+            else:
+                run.is_damaged = True
+                journal.losses.add_trace(run.trace_id)
+        for (run, index), ref in zip(moved, journal.append(copies, now), strict=True):
             run.refs[index] = ref
