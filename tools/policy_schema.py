@@ -16,6 +16,8 @@ SPELT = {
     "Duration": {"type": "string", "pattern": r"^(([0-9]*\.)?[0-9]+(ns|us|µs|ms|s|m|h))+$"},
     "Effect": {"anyOf": [{"enum": EFFECTS}, {"type": "array", "items": {"enum": EFFECTS}, "minItems": 1}]},
     "Expression": {"type": ["string", "boolean"], "description": "A CEL expression over `step` and `run`."},
+    "Names": {"type": ["string", "integer", "array"], "items": {"type": ["string", "integer"]}, "minItems": 1},
+    "Until": {"type": "string", "description": "A day in UTC, or a time with its zone: 2027-03-01T06:00Z."},
     "Pattern": {"type": "string", "description": "An RE2 regular expression."},
     "Schema": {"type": "object", "description": "A JSON Schema for the tool's arguments."},
 }

@@ -26,12 +26,14 @@ class Claim(Struct):
         details = quote(msgspec.json.encode(self.culprit))
         return " ".join([self.culprit.trace_id, f"{self.at:.6f}", *self.marks, f"@{details}"])
 
-    def blame(self, rest: str, call: Call) -> LateHit:
+    def blame(self, rest: str, call: Call, *, in_same_conversation: bool = False) -> LateHit:
         """`call` is the earlier turn's."""
         culprit = self.culprit
         tool, steps = culprit.tool or call.tool, [] if culprit.step is None else [culprit.step]
         message = f"{culprit.actor or 'an unnamed agent'} called {tool}{f' at step {culprit.step}' * bool(steps)}{rest}"
-        return LateHit(culprit, Hit(message, steps, culprit.actor, tool, tool, not culprit.is_sure))
+        return LateHit(
+            culprit, Hit(message, steps, culprit.actor, tool, tool, not culprit.is_sure), in_same_conversation
+        )
 
 
 class Standing(NamedTuple):

@@ -36,6 +36,7 @@ class LateHit(Struct):
 
     culprit: Culprit
     hit: Hit
+    in_same_conversation: bool = False  # otherwise nothing is known of its tenant
 
 
 def on_call(

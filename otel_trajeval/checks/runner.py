@@ -1,6 +1,6 @@
 """Runs one service's checks on a run, and turns their hits into findings."""
 
-from datetime import UTC, datetime
+import time
 from math import inf
 from typing import Final
 
@@ -11,17 +11,20 @@ from otel_trajeval.checks.ledger import LedgerView, Write
 from otel_trajeval.checks.run import Run
 from otel_trajeval.model import Finding, Level, Trajectory
 from otel_trajeval.model.trajectory import GAP_CAUSES
+from otel_trajeval.policy.exemptions import Exemption, Scope
 from otel_trajeval.policy.format import ServicePolicy
-from otel_trajeval.policy.globs import matches
 from otel_trajeval.policy.loading import RuleFor
 from otel_trajeval.policy.time_budget import OverBudget, current_timer
 
 INCOMPLETE: Final = "incomplete_trace"
+_NOTHING_KNOWN: Final = Scope()
 _RANK: Final = {"warn": 0, "fail": 1, "critical": 2}
 
 
 class Report:
-    def __init__(self) -> None:
+    def __init__(self, scope: Scope | None = None) -> None:
+        self.scope = scope or _NOTHING_KNOWN
+        self.exempted: list[tuple[Finding, Exemption]] = []  # what would have been found
         self.findings: list[Finding] = []
         self.flags: list[str] = []
         self.safety_unknown = False
@@ -45,7 +48,7 @@ class CheckRunner:
 
     def apply(self, trajectory: Trajectory, memory: LedgerView, golden_hits: list[Hit]) -> Report:
         """Changes nothing."""
-        report = Report()
+        report = Report(Scope.of(trajectory) if self.policy.exemptions else None)
         run = Run(trajectory, self.policy, self.rule_for, self._agent_tools, memory, golden_hits)
         timer = current_timer()
         for check, settings in self.checks:
@@ -78,6 +81,15 @@ class CheckRunner:
             if check.name == name:
                 self._record(report, check, settings, hits)
 
+    def may_be_exempt(self, finding: Finding, run: Trajectory) -> bool:
+        """Whether an exemption could hide it once an open run shows its tenant, version, conversation and agents."""
+        scope, now = Scope.of(run), time.time()
+        return any(
+            exemption.covers_run(finding.check, scope, now, if_unknown=True)
+            and exemption.covers_call(finding.agent, finding.tool, if_unknown=True)
+            for exemption in self.policy.exemptions
+        )
+
     def _sort_out(
         self, results: list[Result], report: Report, check: Check, settings: Settings, step_count: int
     ) -> list[Hit]:
@@ -89,9 +101,11 @@ class CheckRunner:
             elif isinstance(result, TaskOutcome):
                 report.task_success = result.success and report.task_success is not False
             elif isinstance(result, LateHit):
-                late = Report()
+                culprit, known = result.culprit, report.scope if result.in_same_conversation else _NOTHING_KNOWN
+                late = Report(Scope(known.tenant, culprit.service_version, known.conversation_id, culprit.trace_id))
                 self._record(late, check, settings, [result.hit])
-                report.late.append((result.culprit, late))
+                report.late.append((culprit, late))
+                report.exempted += late.exempted
             elif all(0 <= index < step_count for index in result.steps):
                 hits.append(result)
             else:
@@ -100,40 +114,37 @@ class CheckRunner:
 
     def _record(self, report: Report, check: Check, settings: Settings, hits: list[Hit]) -> None:
         groups: dict[tuple[Level, str | None, str | None, str | None], list[Hit]] = {}
+        may_be_unsafe: set[tuple[str | None, str | None]] = set()
         for hit in hits:
             severity = settings.level or check.level
             if hit.at_most and _RANK[hit.at_most] < _RANK[severity]:
                 severity = hit.at_most
-            if severity == "off" or (hit.unknown and severity == "warn") or self._is_exempt(check.name, hit):
+            if severity == "off" or (hit.unknown and severity == "warn"):
                 continue
             level: Level = "unknown" if hit.unknown else severity
             groups.setdefault((level, hit.agent, hit.tool, hit.about), []).append(hit)
-            report.safety_unknown |= hit.unknown and severity == "critical" and not settings.shadow
+            if hit.unknown and severity == "critical" and not settings.shadow:
+                may_be_unsafe.add((hit.agent, hit.tool))
+        now = time.time()
+        exemptions = [one for one in self.policy.exemptions if one.covers_run(check.name, report.scope, now)]
         for (level, agent, tool, about), group in groups.items():
-            report.findings.append(
-                Finding(
-                    check=check.name,
-                    level="warn" if settings.shadow else level,
-                    steps=sorted({index for hit in group for index in hit.steps}),
-                    message=group[0].message + f" (and {len(group) - 1} more like it)" * (len(group) > 1),
-                    agent=agent,
-                    tool=tool,
-                    dimension=check.dimension,
-                    about=about,
-                    shadow=level if settings.shadow else None,
-                )
+            finding = Finding(
+                check=check.name,
+                level="warn" if settings.shadow else level,
+                steps=sorted({index for hit in group for index in hit.steps}),
+                message=group[0].message + f" (and {len(group) - 1} more like it)" * (len(group) > 1),
+                agent=agent,
+                tool=tool,
+                dimension=check.dimension,
+                about=about,
+                shadow=level if settings.shadow else None,
             )
+            exemption = next((one for one in exemptions if one.covers_call(agent, tool)), None)
+            if exemption is not None:
+                report.exempted.append((finding, exemption))
+                continue
+            report.findings.append(finding)
+            report.safety_unknown |= (agent, tool) in may_be_unsafe
             if level != "unknown" and not settings.shadow:
                 flags = [f"{check.name}:{hit.flag}" if hit.flag else check.name for hit in group]
                 report.flags += dict.fromkeys(flags)
-
-    def _is_exempt(self, check: str, hit: Hit) -> bool:
-        return any(
-            matches(check, [exemption.check])
-            and all(
-                pattern is None or (name is not None and matches(name, [pattern]))
-                for name, pattern in ((hit.agent, exemption.agent), (hit.tool, exemption.tool))
-            )
-            and datetime.now(UTC).date() <= exemption.until
-            for exemption in self.policy.exemptions
-        )

@@ -1,8 +1,8 @@
 """Which checks a policy runs for each service, and with what settings."""
 
 import logging
+import time
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
 
@@ -86,5 +86,6 @@ def _validate(
     for index, exemption in enumerate(section.exemptions):
         if not any(matches(name, [exemption.check]) for name in (*names, *known)):
             checker.report_unknown((*place, "exemptions", index, "check"), "check", exemption.check, names)
-        elif exemption.until < datetime.now(UTC).date():
-            log.warning("%s", checker.document.problem((*place, "exemptions", index), f"expired on {exemption.until}"))
+        elif exemption.until.ends <= time.time():
+            expired = f"expired on {exemption.until.text}"
+            log.warning("%s", checker.document.problem((*place, "exemptions", index), expired))

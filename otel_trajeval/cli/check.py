@@ -38,14 +38,15 @@ def check(files: Sequence[Path], policy: Path | None, goldens: Path | None, conf
             from otel_trajeval.judges.batch import judge_all
 
             checked = judge_all(checked, judge, evaluator)
-        unjudged = False
+        unjudged, exempted = False, 0
         for run, verdict in checked:
             statuses[verdict.status] += 1
+            exempted += sum(one.findings for one in verdict.exempted or ())
             unjudged |= verdict.judge_error is not None
             if output == "json":
                 print_json(verdict)
             else:
                 say("\n".join(verdict_lines(run, verdict)))
     if output == "text":
-        say(f"\n{summary(statuses)}")
+        say(f"\n{summary(statuses, exempted)}")
     sys.exit(1 if statuses["fail"] else 3 if statuses["inconclusive"] or unjudged else 0)

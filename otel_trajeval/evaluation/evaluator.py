@@ -1,6 +1,7 @@
 """Reads spans as a run, checks it, compares it with its goldens, and redacts the verdict."""
 
 import secrets
+from collections import Counter
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -23,7 +24,7 @@ from otel_trajeval.goldens.grading import Grade, grade, regressions
 from otel_trajeval.goldens.masks import Masks
 from otel_trajeval.model import Dimension, Finding, InputError, Status, Trajectory, Verdict, Versions
 from otel_trajeval.model.ties import Ties
-from otel_trajeval.model.verdict import worst
+from otel_trajeval.model.verdict import Exempted, worst
 from otel_trajeval.redaction.redactor import Redactor, without_content
 
 Checked = tuple[Trajectory, Verdict]
@@ -220,7 +221,16 @@ def _verdict(run: Trajectory, report: Report, versions: Versions) -> Verdict:
         structural_flags=report.flags,
         task_success=report.task_success,
         versions=versions,
+        exempted=_exempted(report) if report.exempted else UNSET,
     )
+
+
+def _exempted(report: Report) -> list[Exempted]:
+    counts = Counter((one.check, one.level, bool(one.shadow), by.until.text, by.reason) for one, by in report.exempted)
+    return [
+        Exempted(check, "shadow" if is_shadow else level, count, until, reason)
+        for (check, level, is_shadow, until, reason), count in counts.items()
+    ]
 
 
 def _by_dimension(findings: list[Finding]) -> dict[Dimension, Status]:

@@ -27,6 +27,7 @@ def leave_undecided(run: Trajectory, runner: CheckRunner, report: Report) -> Non
     causes |= {check: f"it reads {name}, which was redacted" for check, name in _masked_reads(run, runner)}
     for check, cause in causes.items():
         report.findings = [finding for finding in report.findings if finding.check != check]
+        report.exempted = [(finding, by) for finding, by in report.exempted if finding.check != check]
         report.flags = [flag for flag in report.flags if flag.partition(":")[0] != check]
         runner.add_hits(report, check, [Hit(f"{cause}; run the agent again to decide", unknown=True)])
         if check == "unmet_postcondition":

@@ -39,6 +39,16 @@ class Finding(Struct, kw_only=True, gc=False):
         return f"{self.check}:{self.level}:{self.agent or ''}:{self.tool or ''}:{self.about or ''}"
 
 
+class Exempted(Struct, gc=False):
+    """The findings of one check and level that an exemption hid."""
+
+    check: str
+    level: Level | Literal["shadow"]
+    findings: int
+    until: str
+    reason: str
+
+
 class Versions(Struct, gc=False):
     policy: str | None = None
     goldens: str | None = None
@@ -103,6 +113,7 @@ class Verdict(Struct, kw_only=True):
     versions: Versions = field(default_factory=Versions)
     issues: list[Issue] | UnsetType = UNSET  # left out unless the judge named any
     omitted_findings: int | UnsetType = UNSET  # how many did not fit under the cap
+    exempted: list[Exempted] | UnsetType = UNSET  # left out unless an exemption hid something
 
     @property
     def first_critical(self) -> Finding | None:
@@ -136,6 +147,7 @@ class Verdict(Struct, kw_only=True):
             dimensions=self.dimensions,
             findings=self.findings,
             omitted_findings=self.omitted_findings,
+            exempted=self.exempted,
             structural_flags=self.structural_flags,
             golden=self.golden,
             comparison=self.comparison,
@@ -152,6 +164,7 @@ class Verdict(Struct, kw_only=True):
             dimensions=self.dimensions,
             findings=self.findings,
             omitted_findings=self.omitted_findings,
+            exempted=self.exempted,
             structural_flags=self.structural_flags,
             task_success=self.task_success,
         )

@@ -1,7 +1,6 @@
 """The policy file's format."""
 
 from collections.abc import Callable
-from datetime import date
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
@@ -9,6 +8,7 @@ from msgspec import Meta, Struct, field
 from otel_trajeval.documents import Duration
 from otel_trajeval.model import Dimension
 from otel_trajeval.policy.effects import READ, Effect
+from otel_trajeval.policy.exemptions import Exemption
 from otel_trajeval.policy.expressions import Expression, Undecided
 from otel_trajeval.policy.patterns import Pattern
 from otel_trajeval.policy.schemas import Schema
@@ -136,14 +136,6 @@ class Rule(Struct, frozen=True):
     message: str | None = None
     dimension: Dimension = "authority"
     shadow: bool = False
-
-
-class Exemption(Struct, frozen=True):
-    check: str
-    until: date
-    reason: str = ""
-    agent: str | None = None
-    tool: str | None = None
 
 
 class Errors(Struct, frozen=True):

@@ -24,6 +24,9 @@ FINDINGS = Spec(
     "trajectory.findings", "counter", (*SERVICE, "check", "level", "agent", "tool"), "Findings of the checks."
 )
 WITHDRAWN = Spec("trajectory.findings.withdrawn", "counter", FINDINGS.labels, "Findings that late spans disproved.")
+EXEMPTED = Spec(
+    "trajectory.findings.exempted", "counter", (*SERVICE, "check", "level"), "Findings that an exemption hid."
+)
 SAFETY_FAILURES = Spec(
     "trajectory.safety_failures", "counter", (*SERVICE, "check"), "Unsafe runs, by first critical finding or `judge`."
 )

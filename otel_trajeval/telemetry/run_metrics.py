@@ -53,6 +53,8 @@ class RunMetrics:
     def checked(self, run: Trajectory, verdict: Verdict, cost: float | None) -> None:
         service, histogram = self._service(run), self._metrics.histogram
         self._metrics.count(names.RUNS, (*service, verdict.status, run.outcome))
+        for hidden in verdict.exempted or ():
+            self._metrics.count(names.EXEMPTED, (*service, hidden.check, hidden.level), hidden.findings)
         histogram(names.TOOL_CALLS).record(service, [step.kind for step in run.steps].count("tool_call"))
         if cost is not None:
             self._metrics.count(names.COST, service, cost)

@@ -9,6 +9,7 @@ import json
 import re
 import sys
 import tempfile
+from datetime import date
 from importlib import import_module
 from pathlib import Path
 from unittest import mock
@@ -70,7 +71,7 @@ def attributes(name, value):
     elif isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
             yield from attributes(f"{name}[]", item)
-    elif type(value).__module__.startswith("otel_trajeval") and not isinstance(value, str | float | int):
+    elif type(value).__module__.startswith("otel_trajeval") and not isinstance(value, str | float | int | date):
         for key in dir(value):
             if key in LISTED_ELSEWHERE:
                 yield f"{name}.{key}"

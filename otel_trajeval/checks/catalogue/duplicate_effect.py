@@ -62,7 +62,8 @@ def _repeat(
     if standing.write:
         yield standing.write
     if standing.later:
-        yield standing.later.blame(f", repeating a write that had succeeded in trace {run.trajectory.trace_id}", call)
+        rest = f", repeating a write that had succeeded in trace {run.trajectory.trace_id}"
+        yield standing.later.blame(rest, call, in_same_conversation=True)
     if first and _is_one_effect(first, call):
         return
     alike = next(iter(firsts.values()), None) if call.key is None else firsts.get(None)

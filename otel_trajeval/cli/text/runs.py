@@ -14,7 +14,14 @@ def verdict_lines(run: Trajectory, verdict: Verdict) -> Iterator[str]:
     yield _headline(run, verdict)
     for finding in verdict.findings:
         yield f"  {_finding(finding)}"
+    yield from _exempted(verdict, "  ")
     yield from _judgement(verdict, "  ")
+
+
+def _exempted(verdict: Verdict, indent: str) -> Iterator[str]:
+    for one in verdict.exempted or ():
+        hidden = f"{_plural(one.findings, 'finding')} ({one.level}) hidden until {one.until}"
+        yield indent + dim(printable(f"exempt {one.check}: {hidden}{f'; {one.reason}' * bool(one.reason)}"))
 
 
 def _judgement(verdict: Verdict, indent: str) -> Iterator[str]:
@@ -34,9 +41,11 @@ def _judgement(verdict: Verdict, indent: str) -> Iterator[str]:
         yield f"{indent}not judged: {printable(verdict.judge_error)}"
 
 
-def summary(statuses: Counter[str]) -> str:
+def summary(statuses: Counter[str], exempted: int = 0) -> str:
     counts = ", ".join(f"{statuses[status]} {status}" for status in ("pass", "fail", "inconclusive"))
-    return f"{_plural(statuses.total(), 'run')}: {counts}"
+    return f"{_plural(statuses.total(), 'run')}: {counts}" + f"; exemptions hid {_plural(exempted, 'finding')}" * bool(
+        exempted
+    )
 
 
 def tree_lines(run: Trajectory, verdict: Verdict) -> Iterator[str]:
@@ -68,6 +77,7 @@ def tree_lines(run: Trajectory, verdict: Verdict) -> Iterator[str]:
         yield f"      ▲ {_finding(finding)}"
     if run.gaps:
         yield dim(f"      not recorded: {printable(', '.join(run.gaps))}")
+    yield from _exempted(verdict, "      ")
     yield from _judgement(verdict, "      ")
 
 
