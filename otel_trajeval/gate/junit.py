@@ -39,8 +39,8 @@ def as_junit(result: GateResult) -> bytes:
     for decision in result.decisions:
         if decision.kind == "threshold":
             _case(suite, "thresholds", decision.subject, [decision], 0)
-    if result.notices:
-        SubElement(suite, "system-out").text = _lines(result.notices)
+    if notes := [*(change.message for change in result.changes), *result.notices]:
+        SubElement(suite, "system-out").text = _lines(notes)
 
     for element in (root, *root):
         for attribute, tag in {"tests": "testcase", "failures": "failure", "errors": "error"}.items():

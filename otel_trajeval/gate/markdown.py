@@ -44,6 +44,8 @@ def _blocks(summary: Summary) -> Iterator[str]:
             yield f"<details><summary>Tasks that {what}: {len(flips)}</summary>\n\n" + (
                 ", ".join(map(_code, flips[:_MAX_FLIPS])) + ", …" * (len(flips) > _MAX_FLIPS) + "\n\n</details>"
             )
+    if summary.changes:
+        yield "\n".join(f"- **changed** {_code(change.replace('`', ''))}" for change in summary.changes)
     if summary.notices:
         yield "\n".join(f"- **note** {_code(notice)}" for notice in summary.notices)
     yield _code(summary.versions)

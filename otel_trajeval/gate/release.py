@@ -8,6 +8,7 @@ from otel_trajeval.checks.runner import INCOMPLETE
 from otel_trajeval.evaluation import Checked, Evaluator
 from otel_trajeval.evaluation.records import Record, record_of
 from otel_trajeval.gate.baseline import comparable, read_baseline
+from otel_trajeval.gate.changes import changes_since
 from otel_trajeval.gate.comparison import Comparison
 from otel_trajeval.gate.conversations import turn_id, whole_records
 from otel_trajeval.gate.decision import TrialError, decide, status_of
@@ -111,6 +112,7 @@ def _build_result(
         notices=earlier.notices if earlier else [],
         table=list(_table(comparison, checks, thresholds, confidence)),
         flips=comparison.flips([*flipping, SHARES["passed"]]),
+        changes=changes_since(earlier.tasks, plan.all_tasks, suite.evaluator) if earlier else [],
         tasks=plan.tasks,
         other_runs=other_runs,
         conversations=plan.conversations,

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from otel_trajeval.changes.change import Change as AgentChange
 from otel_trajeval.evaluation.records import Record
 from otel_trajeval.model import Status
 
@@ -98,6 +99,7 @@ class GateResult(Struct, kw_only=True, tag_field="kind", tag="gate"):
     notices: list[str] = []
     table: list[Row] = []
     flips: list[Flip] = []
+    changes: list[AgentChange] = []  # in the agent's behaviour since the baseline
     tasks: list[TaskRuns]
     other_runs: list[Record] = []  # of no task of the suite; only their safety counts
     conversations: list[TaskRuns] = []

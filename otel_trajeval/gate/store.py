@@ -77,8 +77,10 @@ def as_baseline(result: GateResult) -> bytes:
     decisions = [
         one if one.kind == "threshold" else replace(one, message=_OMITTED, output=None) for one in result.decisions
     ]
-    data = msgspec.to_builtins(replace(result, decisions=decisions, tasks=[], other_runs=[], conversations=[]))
-    del data["tasks"], data["conversations"]
+    data = msgspec.to_builtins(
+        replace(result, decisions=decisions, changes=[], tasks=[], other_runs=[], conversations=[])
+    )
+    del data["changes"], data["tasks"], data["conversations"]
     ending = b',"conversations":' + lines(result.conversations) if result.conversations else b""
     return msgspec.json.encode(data)[:-1] + b',"tasks":' + lines(result.tasks) + ending + b"}\n"
 

@@ -48,6 +48,7 @@ class Summary(Struct):
     notices: list[str]
     versions: str
     diffs: list[TaskDiff]
+    changes: list[str]
 
 
 def summarise(result: GateResult, *, most: int) -> Summary:
@@ -94,6 +95,7 @@ def summarise(result: GateResult, *, most: int) -> Summary:
         result.notices,
         _versions(result.versions, result.baseline),
         _diffs(result, most),
+        [change.message for change in result.changes],
     )
 
 

@@ -38,6 +38,7 @@ def _lines(summary: Summary) -> Iterator[str]:
     for what, flips in (("broke", summary.broke), ("fixed", summary.fixed)):
         if flips:
             yield f"{what} ({len(flips)}): {printable(listed(flips, 3))}"
+    yield from (f"changed: {printable(change)}" for change in summary.changes)
     yield from (f"note: {printable(notice)}" for notice in summary.notices)
     yield dim(printable(summary.versions))
 

@@ -98,6 +98,7 @@ function comparison(gate) {
     el(
       "div.padded",
       el("p.muted.small", gate.footnote),
+      gate.changes.length > 0 && [el("h3", "What changed"), el("ul.notes", gate.changes.map((change) => el("li", change)))],
       gate.notices.length > 0 && [el("h3", "Notes"), el("ul.notes", gate.notices.map((notice) => el("li", notice)))],
     ),
   );
