@@ -145,6 +145,34 @@ def quality():
             height=8,
         ),
     )
+    by_tool = {"by": "tool"}
+    calls = agents("tool_results_total", **by_tool)
+    standing = f"max by (service_name, service_version, kind, tool) (trajectory_changes{{{SERVICE}}})"
+    yield (
+        "Changes and tools",
+        graph(
+            "Changes that stand",
+            {
+                "{{service_name}} {{service_version}} {{kind}} {{tool}}": (
+                    f"{standing} or on () 0 * max(trajeval_changes_looks_total)"
+                )
+            },
+            width=24,
+            decimals=0,
+            description="The `trajectory.change` event says what changed, and so does `trajeval compare`.",
+        ),
+        graph("Tool calls", {"{{tool}}": calls}),
+        graph(
+            "Failed share of a tool's calls",
+            {"{{tool}}": agents("tool_results_total", 'result="error"', **by_tool) + f" / ({calls} > 0)"},
+            "percentunit",
+        ),
+        graph(
+            "Tool latency, 95th percentile",
+            {"{{tool}}": f"histogram_quantile(0.95, {agents('tool_duration_seconds_bucket', by='tool, le')})"},
+            "s",
+        ),
+    )
     yield (
         "The judged sample, in each $window",
         *(

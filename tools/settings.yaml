@@ -48,6 +48,8 @@ trajeval:
   history.max_age: How long a row is kept.
   history.max_size: Of all the rows in the location. The oldest are removed first.
   history.outbox_size: Of the compressed rows that wait while the location is unreachable. Beyond it, new rows are dropped and counted.
+  changes.enabled: Look for [changes in the agents' behaviour](changes.md#in-the-service). It needs history.
+  changes.interval: How often one process of those that share the history looks.
   recent.enabled: Keep [the runs behind alerts](telemetry.md#from-an-alert-to-its-run), redacted.
   recent.max_size: The compressed size per process. The oldest runs are removed first, and one run may take a quarter.
   recent.max_age: How long a run is kept.

@@ -307,3 +307,59 @@ tests:
       - expr: count(ALERTS{alertname="TrajevalPolicyStale", alertstate="firing"})
         eval_time: 25m
         exp_samples: []
+
+  - name: a change is one alert whatever the number of replicas, and it ends
+    interval: 1m
+    input_series:
+      - {series: 'trajectory_changes{instance="a", kind="order"}', values: _x10 1x10 stale}
+      - {series: 'trajectory_changes{instance="b", kind="order"}', values: _x11 1x20 stale}
+    promql_expr_test:
+      - expr: count by (kind) (ALERTS{alertname="TrajevalAgentChanged", alertstate="firing"})
+        eval_time: 5m
+        exp_samples: []
+      - expr: count by (kind) (ALERTS{alertname="TrajevalAgentChanged", alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{kind="order"}', value: 1}]
+      - expr: count by (kind) (ALERTS{alertname="TrajevalAgentChanged", alertstate="firing"})
+        eval_time: 25m
+        exp_samples: [{labels: '{kind="order"}', value: 1}]
+      - expr: count by (kind) (ALERTS{alertname="TrajevalAgentChanged", alertstate="firing"})
+        eval_time: 35m
+        exp_samples: []
+
+  - name: a tool that starts to fail, but not one that always did, has few calls, or had one burst
+    interval: 1m
+    input_series:
+      - {series: 'trajectory_tool_results_total{tool="broken", result="ok"}', values: 0+10x180 1802+2x59 1930+10x60}
+      - {series: 'trajectory_tool_results_total{tool="broken", result="error"}', values: 0x180 8+8x59 480x60}
+      - {series: 'trajectory_tool_results_total{tool="flaky", result="ok"}', values: 0+7x300}
+      - {series: 'trajectory_tool_results_total{tool="flaky", result="error"}', values: 0+3x300}
+      - {series: 'trajectory_tool_results_total{tool="rare", result="ok"}', values: 0+0.2x180 36x120}
+      - {series: 'trajectory_tool_results_total{tool="rare", result="error"}', values: 0x180 0.1+0.1x120}
+      - {series: 'trajectory_tool_results_total{tool="burst", result="ok"}', values: 0+1x300}
+      - {series: 'trajectory_tool_results_total{tool="burst", result="error"}', values: 0x180 40x120}
+      - {series: 'trajectory_tool_results_total{tool="new", result="ok"}', values: _x180 0+1x60}
+      - {series: 'trajectory_tool_results_total{tool="new", result="error"}', values: _x180 0+9x60}
+    promql_expr_test:
+      - expr: count by (tool) (ALERTS{alertname="TrajevalToolFailing", alertstate="firing"})
+        eval_time: 3h
+        exp_samples: []
+      - expr: count by (tool) (ALERTS{alertname="TrajevalToolFailing", alertstate="firing"})
+        eval_time: 205m
+        exp_samples: [{labels: '{tool="broken"}', value: 1}, {labels: '{tool="new"}', value: 1}]
+      - expr: count by (tool) (ALERTS{alertname="TrajevalToolFailing", alertstate="firing"})
+        eval_time: 290m
+        exp_samples: []
+
+  - name: looks that keep failing
+    interval: 1m
+    input_series:
+      - {series: 'trajeval_changes_looks_total{result="ok"}', values: 0+0.2x30 6x60}
+      - {series: 'trajeval_changes_looks_total{result="error"}', values: 0+0.2x90}
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="TrajevalChangeDetectionFailing", alertstate="firing"})
+        eval_time: 45m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="TrajevalChangeDetectionFailing", alertstate="firing"})
+        eval_time: 80m
+        exp_samples: [{labels: '{}', value: 1}]

@@ -100,6 +100,41 @@ groups:
           summary: "More runs of {{ $labels.service_name }} cannot be checked"
           runbook_url: docs/runbooks.md#inconclusive-runs
 
+      # Every replica exports it.
+      - alert: TrajevalAgentChanged
+        expr: max by (service_name, service_version, kind, tool) (trajectory_changes) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.service_name }} {{ $labels.service_version }} behaves differently: {{ $labels.kind }} {{ $labels.tool }}"
+          runbook_url: docs/runbooks.md#a-changed-agent
+
+      - record: tool:trajectory_tool_calls:hour
+        expr: sum by (service_name, tool) (increase(trajectory_tool_results_total[1h]))
+      - record: tool:trajectory_tool_errors:hour
+        expr: sum by (service_name, tool) (increase(trajectory_tool_results_total{result="error"}[1h]))
+      # A tool with no past is taken to have failed in a quarter of its calls.
+      - record: tool:trajectory_tool_error_share:day_before
+        expr: |
+          (
+            sum by (service_name, tool) (increase(trajectory_tool_results_total{result="error"}[1d] offset 1h))
+            or 0 * tool:trajectory_tool_calls:hour
+          ) / (sum by (service_name, tool) (increase(trajectory_tool_results_total[1d] offset 1h)) >= 20)
+          or 0.25 + 0 * tool:trajectory_tool_calls:hour
+
+      # The rise must matter, be beyond chance, and go on for longer than one run's retries do.
+      - alert: TrajevalToolFailing
+        expr: |
+          (tool:trajectory_tool_errors:hour >= 10) / tool:trajectory_tool_calls:hour - tool:trajectory_tool_error_share:day_before
+            > clamp(tool:trajectory_tool_error_share:day_before + 0.1, 0.1, 0.25)
+            > 5 * sqrt(tool:trajectory_tool_error_share:day_before * (1 - tool:trajectory_tool_error_share:day_before) / tool:trajectory_tool_calls:hour)
+          and sum by (service_name, tool) (increase(trajectory_tool_results_total{result="error"}[10m])) > 0
+        for: 10m
+        keep_firing_for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.tool }} has started to fail in {{ $labels.service_name }}"
+          runbook_url: docs/runbooks.md#a-failing-tool
+
       # A service that never had a golden has none that is stale.
       - alert: TrajevalStaleGoldens
         expr: |
@@ -205,6 +240,16 @@ groups:
         annotations:
           summary: The judge's budget is spent, and sampled runs go unjudged
           runbook_url: docs/runbooks.md#a-spent-budget
+
+      - alert: TrajevalChangeDetectionFailing
+        expr: |
+          sum(increase(trajeval_changes_looks_total{result="error"}[30m])) >= 3
+          unless sum(increase(trajeval_changes_looks_total{result="ok"}[30m])) > 0
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          summary: No replica can look for changes
+          runbook_url: docs/runbooks.md#changes-go-unnoticed
 
       - alert: TrajevalPolicyStale
         expr: max(trajeval_policy_stale) > 0

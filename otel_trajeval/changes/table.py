@@ -21,7 +21,9 @@ _USUAL = 0.9
 
 
 class Table:
-    def __init__(self, before: Sequence[Observed], after: Sequence[Observed]) -> None:
+    def __init__(
+        self, before: Sequence[Observed], after: Sequence[Observed], usual_gaps: Iterable[str] | None = None
+    ) -> None:
         self._given = before, after
         sides = [[run for run in side if not run.is_context] for side in self._given]
         self.runs = [*sides[0], *sides[1]]
@@ -32,7 +34,8 @@ class Table:
         # A gap that nearly every run has, then and now, is how this agent is instrumented and hides nothing new.
         gaps = [Counter(gap for run in side for gap in set(run.gaps)) for side in sides]
         usual = {gap for gap in gaps[0] if all(gaps[at][gap] >= _USUAL * len(sides[at]) for at in (0, 1))}
-        self.hiding_gaps = {*gaps[0], *gaps[1]} - usual - DETAIL_GAPS
+        self.usual_gaps = sorted(usual if usual_gaps is None else usual_gaps)
+        self.hiding_gaps = {*gaps[0], *gaps[1]}.difference(self.usual_gaps, DETAIL_GAPS)
         self.is_whole = self.flags(self.hiding_gaps.isdisjoint(run.gaps) for run in self.runs)
 
         # A task with that many runs, on both sides, is a kind of traffic and not a trial that was repeated.

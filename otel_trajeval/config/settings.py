@@ -64,12 +64,22 @@ class MemoryLimiterSettings(Struct, frozen=True):
         return hard - (spike or hard / 5), hard
 
 
+class ChangesSettings(Struct, frozen=True):
+    enabled: bool = True
+    interval: Duration = Duration(300)
+
+    def __post_init__(self) -> None:
+        if self.interval < 0.1:
+            raise ValueError("interval must be at least 100ms; `enabled: false` switches the looks off")
+
+
 class ProcessorSettings(Struct, frozen=True):
     policy: Path | None = None
     goldens: Path | None = None
     storage: Path = Path(".trajeval")
     journal: JournalSettings = JournalSettings()
     history: HistorySettings = HistorySettings()
+    changes: ChangesSettings = ChangesSettings()
     recent: RecentSettings = RecentSettings()
     assembly: AssemblySettings = AssemblySettings()
     sampling: SamplingSettings = SamplingSettings()

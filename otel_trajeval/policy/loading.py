@@ -98,6 +98,10 @@ class PolicySet:
         written = [section.get("tools") or {} for section in sections]
         return any("effect" in (tools[name] or ()) for tools in written for name in by_specificity(tool, tools))
 
+    @property
+    def document(self) -> Document:
+        return self._document
+
     def renames(self, service: str | None) -> dict[str, str]:
         """From each former name of a tool to its current one. With no service, those of every section."""
         sections = [self.for_service(service)] if service else self.sections.values()

@@ -10,6 +10,7 @@ from otel_trajeval.config.loading import Config
 from otel_trajeval.network import ensure_free
 from otel_trajeval.queues.settings import require_clients
 from otel_trajeval.receivers.receiver import Receiver
+from otel_trajeval.service.change_detector import start_change_detector
 from otel_trajeval.service.outbox import job_sender
 from otel_trajeval.service.outputs import build_outputs
 from otel_trajeval.service.pipeline.inbox import Inbox
@@ -43,6 +44,7 @@ async def _run(config: Config) -> None:
         runtime.start(jobs.run())
         health.check("publishing", lambda: jobs.problem)
         runtime.start(reload_policy(config, metrics))
+        start_change_detector(runtime)
         await runtime.open_endpoints()
 
         ledger = stack.enter_context(closing(open_ledger(settings.queue, settings.storage)))

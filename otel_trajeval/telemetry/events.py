@@ -119,6 +119,12 @@ class Events:
     def judge_failed(self, run: Trajectory, verdict: Verdict, kind: str, message: str) -> None:
         self._emit(run, verdict, "trajectory.judge", {"error.type": kind, "gen_ai.evaluation.explanation": message})
 
+    def changed(self, example: Trajectory, details: dict[str, Any]) -> None:
+        """Of a service's behaviour. It points at one run that shows the change."""
+        self._emit(
+            example, Verdict(trace_id=example.trace_id, status="pass", safety_pass=None), "trajectory.change", details
+        )
+
     def _emit(
         self,
         run: Trajectory,

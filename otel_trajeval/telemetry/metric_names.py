@@ -82,6 +82,23 @@ DURATION = Spec(
     "s",
     (0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300, 600, 1800, 3600),
 )
+TOOL_RESULTS = Spec(
+    "trajectory.tool.results", "counter", (*SERVICE, "agent", "tool", "result"), "Tool calls: `ok` or `error`."
+)
+TOOL_DURATION = Spec(
+    "trajectory.tool.duration",
+    "histogram",
+    (*SERVICE, "tool"),
+    "A tool call's duration, where it was recorded.",
+    "s",
+    (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300),
+)
+CHANGES = Spec(
+    "trajectory.changes",
+    "gauge",
+    (*SERVICE, "kind", "tool"),
+    "1 while a [change](changes.md#in-the-service) stands. Every replica has it, so take the `max`.",
+)
 
 SPANS_RECEIVED = Spec(
     "trajeval.spans.received", "counter", ("source",), "Spans acknowledged, or recovered from the `journal`."
@@ -127,6 +144,7 @@ RECENT_DROPPED = Spec("trajeval.recent.dropped", "counter", ("reason",), "Flagge
 HISTORY_UP = Spec("trajeval.history.up", "gauge", (), "0 while history cannot be written, and its rows wait.")
 HISTORY_SIZE = Spec("trajeval.history.size", "gauge", ("table",), "What all replicas have stored in history.", "By")
 HISTORY_DAMAGED = Spec("trajeval.history.damaged_files", "gauge", (), "Files in history that are skipped.")
+CHANGE_LOOKS = Spec("trajeval.changes.looks", "counter", ("result",), "Looks for changes: `ok` or `error`.")
 JUDGE_CALLS = Spec("trajeval.judge.calls", "counter", ("result",), "Judge calls: `ok`, or the kind of error.")
 JUDGE_IN_FLIGHT = Spec("trajeval.judge.in_flight", "gauge", (), "Jobs that this process is working on.")
 JUDGE_ERRORS = Spec("trajeval.judge.errors", "counter", ("reason",), "Runs left without scores by a judge error.")

@@ -1,5 +1,6 @@
 """Verdicts as metrics."""
 
+import math
 import statistics
 import threading
 import time
@@ -42,6 +43,10 @@ class RunMetrics:
         self._findings, self._unsafe = metrics.counter(names.FINDINGS), metrics.counter(names.SAFETY_FAILURES)
         axes = {"efficiency": names.EFFICIENCY, "correctness": names.CORRECTNESS, "economy": names.ECONOMY}
         self._scores = {axis: metrics.histogram(spec) for axis, spec in axes.items()}
+        self._tool_results, self._tool_duration = (
+            metrics.counter(names.TOOL_RESULTS),
+            metrics.histogram(names.TOOL_DURATION),
+        )
         self._safety_checks = [*safety_checks, "judge"]
         self._period = 0.0
         self._started: set[int] = set()  # hashes, since a sender's names may be of any length
@@ -56,12 +61,27 @@ class RunMetrics:
         for hidden in verdict.exempted or ():
             self._metrics.count(names.EXEMPTED, (*service, hidden.check, hidden.level), hidden.findings)
         histogram(names.TOOL_CALLS).record(service, [step.kind for step in run.steps].count("tool_call"))
+        self._tool_calls(service, run)
         if cost is not None:
             self._metrics.count(names.COST, service, cost)
         if run.total_tokens is not None:
             histogram(names.TOKENS).record(service, run.total_tokens)
         if run.total_latency_ms is not None:
             histogram(names.DURATION).record(service, run.total_latency_ms / 1000)
+
+    def _tool_calls(self, service: tuple[str, str], run: Trajectory) -> None:
+        results: dict[tuple[str, str], list[int]] = {}
+        for step in run.steps:
+            if step.kind == "tool_call":
+                tool = step.name or ""
+                results.setdefault((step.actor or "", tool), [0, 0])[bool(step.error)] += 1
+                if 0 < step.latency_ms < math.inf:
+                    self._tool_duration.record((*service, tool), step.latency_ms / 1000)
+        for call, (succeeded, failed) in results.items():
+            if succeeded:
+                self._tool_results.record((*service, *call, "ok"), succeeded)
+            # Even at 0, since `increase()` cannot see the first failures of a series that is born above it.
+            self._tool_results.record((*service, *call, "error"), failed)
 
     def found(self, run: Trajectory, finding: Finding, *, exemplar: bool = True) -> None:
         self._findings.record(self._finding_labels(run, finding), 1, span_ids(run, finding) if exemplar else None)
