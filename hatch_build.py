@@ -15,7 +15,8 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 PACKAGE = "otel_trajeval"
 HOT = """
-    assembly/assembler assembly/ids checks/analysis/delegation checks/analysis/known_values checks/analysis/repeats
+    assembly/assembler assembly/ids assembly/open_run assembly/shares
+    checks/analysis/delegation checks/analysis/known_values checks/analysis/repeats
     checks/analysis/word_search checks/call checks/run checks/runner dialects/agent_names dialects/agents dialects/calls
     dialects/classifier dialects/clocks dialects/content dialects/conversation dialects/definitions dialects/ending
     dialects/evidence dialects/failures dialects/frameworks/langchain dialects/frameworks/llama_index dialects/handoffs

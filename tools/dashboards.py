@@ -233,6 +233,7 @@ def service():
         graph("Spans not evaluated", {"{{reason}}": or_zero(grown("trajeval_spans_dropped_total", by="reason"))}),
         graph("Open runs", {"{{instance}}": "trajeval_traces_open"}),
         graph("Closed runs", {"{{reason}}": grown("trajeval_traces_closed_total", by="reason")}),
+        graph("Checkers that died", {"{{instance}}": grown("trajeval_checker_deaths_total", by="instance")}),
         graph("Journal", {"{{instance}}": "trajeval_journal_size_bytes"}, "bytes"),
     )
     yield (

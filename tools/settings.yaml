@@ -34,6 +34,7 @@ kafka:
 trajeval:
   policy: The [policy](policy.md).
   goldens: A folder of [goldens](goldens.md).
+  processes: How many processes [read and check runs](scaling.md#using-several-cores). Set it to the number of cores.
   storage: The folder for the journal, outbox, queue, ledger and recent runs. Each process needs its own.
   journal.enabled: "False holds spans in memory: none reaches the disk, and a crash loses open runs."
   journal.fsync: False survives `kill -9`, but not a loss of power.
@@ -57,6 +58,7 @@ trajeval:
   assembly.idle_timeout: A run with missing spans closes after this much quiet.
   assembly.max_run_age: A run is cut at this age.
   assembly.late_window: How long a late span can still raise a finding against a closed run, or [withdraw one](telemetry.md#withdrawn-findings).
+  assembly.early_check_interval: How often an open run that is still growing is checked for [early findings](telemetry.md#early-findings). `0s` turns this off.
   assembly.follow_links: Whether [span links join traces](architecture.md#runs-that-span-several-traces). With `false`, a queue's worker is checked as a whole run.
   assembly.max_spans_per_run: A run is cut at this many spans. Log records count too.
   assembly.max_run_size: A run is cut at this size.

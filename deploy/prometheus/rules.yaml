@@ -200,7 +200,7 @@ groups:
           sum(
             increase(trajeval_outbox_dropped_total[15m])
             or increase(trajeval_kafka_expired_total[15m])
-            or increase(trajeval_spans_dropped_total{reason="internal_error"}[15m])
+            or increase(trajeval_spans_dropped_total{reason=~"internal_error|set_aside"}[15m])
           ) > 0
           or sum(
             trajeval_outbox_dropped_total unless last_over_time(trajeval_outbox_dropped_total[1d] offset 15m)

@@ -1,8 +1,9 @@
 """When a run is over, and whether it is sampled."""
 
-from otel_trajeval.assembly.assembler import Assembler, OpenRun, Reason
+from otel_trajeval.assembly.assembler import Assembler, Reason
 from otel_trajeval.assembly.closed import Basis, ClosedRun, Ref
 from otel_trajeval.assembly.joining import Joiner
+from otel_trajeval.assembly.open_run import Extent, OpenRun
 from otel_trajeval.assembly.sampling import SamplingSettings
 from otel_trajeval.assembly.settings import AssemblySettings
 
@@ -11,6 +12,7 @@ __all__ = [
     "AssemblySettings",
     "Basis",
     "ClosedRun",
+    "Extent",
     "Joiner",
     "OpenRun",
     "Reason",

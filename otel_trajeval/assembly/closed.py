@@ -1,4 +1,5 @@
 from msgspec import Struct, msgpack
+from msgspec.structs import replace
 
 Ref = tuple[int, int]  # a fragment's position and length in the journal
 
@@ -29,6 +30,11 @@ class ClosedRun(Struct, gc=False):
     run_id: bytes = b""  # alone in the record of a part or of an open request, which only points to its run's
     is_tied: bool = False  # it may have a caller or parts
     is_own_run: bool = False  # its link is known to lead to no caller
+    checked_until: int | None = None  # the journal's end when it was read; later fragments are still to be checked
+    early: list[str] = []  # what was reported while it was open, each as a check, a level and a span id
+
+    def with_early_findings_of(self, part: "ClosedRun") -> "ClosedRun":
+        return replace(self, early=self.early + part.early, unsafe=self.unsafe or part.unsafe)
 
 
 encode_record, decode_record = msgpack.Encoder().encode, msgpack.Decoder(ClosedRun).decode

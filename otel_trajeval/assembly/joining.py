@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Literal
 
-from otel_trajeval.assembly.assembler import Assembler, OpenRun
+from otel_trajeval.assembly.assembler import Assembler
 from otel_trajeval.assembly.closed import ClosedRun, Ref
+from otel_trajeval.assembly.open_run import OpenRun
 from otel_trajeval.model.ties import LINK_SIZE, Ties
 
 Relation = Literal["part", "unrelated", "unknown"]
@@ -16,10 +17,13 @@ class Joiner:
     def __init__(
         self,
         assembler: Assembler,
-        read: Callable[[bytes, Sequence[Ref]], Ties],
+        read: Callable[[bytes, Sequence[Ref], int], Ties],
         closed: Callable[[bytes], tuple[bytes, ClosedRun] | None] = lambda _: None,
     ) -> None:
-        """`closed` finds a closed run, with its id, by one of its trace ids or open requests."""
+        """`read` takes a run's id, fragments and size. It may raise, and a later call then takes up the work.
+
+        `closed` finds a closed run, with its id, by one of its trace ids or open requests.
+        """
         self._assembler, self._read, self._closed = assembler, read, closed
         self._read_closed = lru_cache(16)(read)  # one dispatcher may have sent thousands of messages
 
@@ -32,6 +36,8 @@ class Joiner:
         while pending:
             run = pending.popleft()
             if run.ties is None or not run.ties.needs or run.is_own_run or not self._assembler.holds(run):
+                continue
+            if run.is_closing:  # it may be counted at any moment
                 continue
             names = _names(run, run.ties)
             if placed := self._place(run, run.ties, now, is_last_chance):
@@ -54,7 +60,7 @@ class Joiner:
     def _ties_of(self, run: OpenRun) -> Ties:
         ties = run.ties
         if ties is None:
-            ties = self._read(run.trace_id, run.refs)
+            ties = self._read(run.trace_id, run.refs, run.size)
             self._assembler.set_ties(run, ties)
         return ties
 
@@ -79,13 +85,14 @@ class Joiner:
                 return None
             relation = _relation(ties, self._ties_of(caller), caller.is_own_run)
         elif closed:
-            relation = _relation(ties, self._read_closed(closed[0], tuple(closed[1].refs)), closed[1].is_own_run)
+            run_id, record = closed
+            relation = _relation(ties, self._read_closed(run_id, tuple(record.refs), record.size), record.is_own_run)
 
         # A run that has been counted cannot become a part.
         if relation == "part" and not run.is_late:
-            caller = assembler.reopen(*closed, now) if closed else callers[0]
+            caller = assembler.reopen(*closed, now, run.share) if closed else callers[0]
             self._ties_of(caller)
-            assembler.merge(run, caller)
+            assembler.merge(run, caller, now)
             return caller
         if relation == "unrelated" or (relation == "unknown" and not ties.is_part and (is_last_chance or not callers)):
             assembler.set_apart(run)

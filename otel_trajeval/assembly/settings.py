@@ -10,6 +10,7 @@ class AssemblySettings(Struct, frozen=True):
     idle_timeout: Duration = Duration(600)
     max_run_age: Duration = Duration(3600)
     late_window: Duration = Duration(600)
+    early_check_interval: Duration = Duration(30)
     follow_links: bool = True
     max_spans_per_run: Annotated[int, Meta(ge=1)] = 20_000
     max_run_size: ByteSize = ByteSize(256 << 20)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from otel_trajeval.checks.cases import under_every_case
 from otel_trajeval.checks.catalogue import all_checks
@@ -36,6 +37,10 @@ class CheckSet:
         checker.finish()
         self._document = document
         self._runner = lru_cache(None)(self._new_runner)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process builds it again from the parsed policy, with the checks that are installed."""
+        return CheckSet, (Document(self._document.source, self._document.data),)
 
     @property
     def critical_checks(self) -> list[str]:

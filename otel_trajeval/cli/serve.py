@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from otel_trajeval.cli import options
-from otel_trajeval.cli.terminal import log_at
+from otel_trajeval.telemetry.logs import log_at
 
 
 @click.command(short_help="Receive OTLP, check every run, and judge a sample.")

@@ -1,6 +1,5 @@
 """Text for a terminal. What a run said is printed as text, never as control codes."""
 
-import logging
 import os
 import sys
 import time
@@ -73,10 +72,3 @@ def progress_bar() -> Iterator[Callable[[str, int, int | None], None] | None]:
 
 def print_json(value: object) -> None:
     sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
-
-
-def log_at(level: str) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
-    logging.getLogger("otel_trajeval").setLevel(level)
-    # aiohttp logs a traceback for each malformed request.
-    logging.getLogger("aiohttp.server").disabled = level != "DEBUG"

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from otel_trajeval.cli import options
-from otel_trajeval.cli.terminal import log_at
 from otel_trajeval.model import InputError
+from otel_trajeval.telemetry.logs import log_at
 
 
 @click.command()

@@ -100,6 +100,11 @@ class Config(Struct):
     def adds_verdict_spans(self) -> bool:
         return self.processor.verdict_spans and bool(self.routes.get("traces"))
 
+    def for_checker(self) -> "Config":
+        """What a process that only checks runs is sent."""
+        kept = ("routes", "exporters", "kafka_receiver")
+        return Config(self.processor, self.evaluator, self.log_level, **{name: getattr(self, name) for name in kept})
+
     def for_worker(self) -> "Config":
         """No receiver, and no exporter that only traces go to."""
         routes = {signal: names for signal, names in self.routes.items() if signal != "traces"}

@@ -77,6 +77,7 @@ class ProcessorSettings(Struct, frozen=True):
     policy: Path | None = None
     goldens: Path | None = None
     storage: Path = Path(".trajeval")
+    processes: Annotated[int, Meta(ge=1, le=256)] = 1
     journal: JournalSettings = JournalSettings()
     history: HistorySettings = HistorySettings()
     changes: ChangesSettings = ChangesSettings()

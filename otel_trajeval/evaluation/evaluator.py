@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Self, get_args
+from typing import Any, NamedTuple, Self, get_args
 
 from msgspec import UNSET
 from msgspec.structs import asdict
@@ -18,7 +18,7 @@ from otel_trajeval.checks.selection import CheckSet, load_checks
 from otel_trajeval.dialects import Classifier, EvidenceNames, Reading, read_bounded, read_run, read_ties, use_bounded
 from otel_trajeval.evaluation.capping import cap_findings
 from otel_trajeval.evaluation.redacted_runs import leave_undecided
-from otel_trajeval.goldens import Library, load_goldens
+from otel_trajeval.goldens import Golden, Library, load_goldens
 from otel_trajeval.goldens.effects import ToolEffects
 from otel_trajeval.goldens.grading import Grade, grade, regressions
 from otel_trajeval.goldens.masks import Masks
@@ -43,6 +43,10 @@ class Evaluator:
         self.use_checks(checks)
         self.hash_key = ""
         self._own_key = secrets.token_hex()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For another process, which must give the same verdicts and masks without reading the files again."""
+        return _restored, (self.checks, self._goldens.written, self.hash_key, self._own_key)
 
     @classmethod
     def load(cls, policy: Path | None = None, goldens: Path | None = None) -> Self:
@@ -204,6 +208,12 @@ class Evaluator:
 
     def redactor(self, run: Trajectory) -> Redactor:
         return Redactor(self.hash_key or self._own_key, self.policy.for_service(run.service).redact.patterns)
+
+
+def _restored(checks: CheckSet, goldens: list[Golden], hash_key: str, own_key: str) -> Evaluator:
+    evaluator = Evaluator(checks, Library(goldens))
+    evaluator.hash_key, evaluator._own_key = hash_key, own_key
+    return evaluator
 
 
 def _verdict(run: Trajectory, report: Report, versions: Versions) -> Verdict:

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Final, Literal
 
 from mypy_extensions import i64
-from xxhash import xxh3_64_digest
+from xxhash import xxh3_64_digest, xxh3_128_digest
 
 from otel_trajeval.otlp import tags
 from otel_trajeval.otlp.encoding import sized
@@ -15,6 +15,7 @@ from otel_trajeval.otlp.span import (
     REMOTE_PARENT,
     REMOTENESS_KNOWN,
     LogRecord,
+    Source,
     links_of,
     scope_name,
 )
@@ -31,6 +32,7 @@ _NO_TRACE: Final = bytes(16)
 # Each trace costs bookkeeping, and a copy of its resource and scopes, so a small request could take any memory.
 _MAX_TRACES: Final = 100_000
 _MAX_REPEATED: Final = 256 << 20
+_MAX_NAME: Final = 256
 _MAX_LINKS: Final = 2  # enough to know a batch
 
 
@@ -275,22 +277,35 @@ def _of_logs(trace_id: bytes, records: list[bytes]) -> Fragment:
     return Fragment(trace_id, "logs", data, [xxh3_64_digest(raw) for raw in records], set())
 
 
+def service_of(fragment: bytes) -> str | None:
+    """The `service.name` of its first resource."""
+    fields = Fields(fragment, 0, len(fragment))
+    if fields.advance() == tags.RESOURCE_SPANS:
+        fields = fields.inside()
+        while tag := fields.advance():
+            if tag == tags.RESOURCE:
+                source = Source(fragment)
+                source.fields = fields.inside()
+                return (source.read().text("service.name") or "")[:_MAX_NAME] or None
+    return None
+
+
 def restore(trace_id: bytes, data: bytes) -> Fragment:
     """The fragment whose `data` this is."""
     records = _parted(data, tags.FRAGMENT_LOG)[0]
     return _of_logs(trace_id, records) if records else _split_spans(data).fragments[0]
 
 
-def spans_only(fragments: bytes) -> bytes:
-    """A trace export request that holds each span of these fragments once."""
-    seen: set[bytes] = set()
+def spans_only(fragments: bytes, seen: set[bytes]) -> bytes:
+    """A trace export request with the spans whose digests are not in `seen`, to which it adds them."""
     requests = []
     for resource in _parted(fragments, tags.RESOURCE_SPANS)[0]:
         scopes, around = _parted(resource, tags.SCOPE_SPANS)
         for place, scope in enumerate(scopes):
             spans, heading = _parted(scope, tags.SPAN)
-            fresh = [span for span in dict.fromkeys(spans) if span not in seen]
-            seen.update(fresh)
+            by_digest = {xxh3_128_digest(span): span for span in spans}
+            fresh = [span for digest, span in by_digest.items() if digest not in seen]
+            seen.update(by_digest)
             scopes[place] = _joined(heading, tags.SPAN, fresh)
         requests.append(_as_request(around, scopes))
     return b"".join(requests)

@@ -92,7 +92,7 @@ class Traces:
     def _join_parts(self, trace_ids: list[bytes], evaluator: Evaluator, caller: bytes | None) -> None:
         """As the service does, with every span present and no limit."""
 
-        def read_ties(trace_id: bytes, places: Sequence[Place]) -> Ties:
+        def read_ties(trace_id: bytes, places: Sequence[Place], size: int = 0) -> Ties:
             return evaluator.ties(trace_id, map(self._spool.read, places), caller=caller)
 
         assembler = Assembler(AssemblySettings(), sys.maxsize, 0)

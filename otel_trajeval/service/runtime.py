@@ -29,17 +29,15 @@ log = logging.getLogger(__name__)
 class Runtime:
     """Whatever is put on `stack` is undone in reverse."""
 
-    def __init__(self, config: Config, storage: Path, stack: AsyncExitStack) -> None:
+    def __init__(self, config: Config, storage: Path, stack: AsyncExitStack, stop: asyncio.Event) -> None:
         self.config, self.storage, self.stack = config, storage, stack
-        self._resource = own_resource()
-        self.metrics = Metrics(self._resource, lambda: config.evaluator.policy, config.processor.metrics_expiration)
+        self.resource = own_resource()
+        self.metrics = Metrics(self.resource, lambda: config.evaluator.policy, config.processor.metrics_expiration)
         self.run_metrics = RunMetrics(self.metrics, config.evaluator.checks.critical_checks)
         self.health = Health((config.health or HealthSettings()).stall_timeout)
         self.state = stack.enter_context(closing(State(storage / "state.db", channels_of(config))))
         self._tasks: list[asyncio.Future[Any]] = []
-        self._stop = asyncio.Event()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, self._stop.set)
+        self._stop = stop
         for channel, count in self.state.abandoned.items():
             log.warning("%d items wait for %s, which is no longer configured", count, channel)
 
@@ -67,7 +65,7 @@ class Runtime:
         return task
 
     def new_events(self) -> Events | None:
-        return Events(self._resource) if self.config.routes.get("logs") else None
+        return Events(self.resource) if self.config.routes.get("logs") else None
 
     async def listen(self, server: Receiver) -> None:
         self.stack.push_async_callback(server.stop)
@@ -111,6 +109,14 @@ class Runtime:
         while True:
             await asyncio.sleep(max(self.config.processor.metrics_flush_interval, asked, 0.1))
             asked = await self._push_metrics(name)
+
+
+def stop_on_signals(loop: asyncio.AbstractEventLoop) -> asyncio.Event:
+    """Only the main thread may call this. The loop may run on another."""
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, stop.set)
+    return stop
 
 
 def _exit_now() -> None:

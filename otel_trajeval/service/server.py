@@ -4,13 +4,19 @@ import asyncio
 import logging
 import time
 from contextlib import AsyncExitStack, closing
+from functools import partial
 
 from otel_trajeval.backends.opening import open_ledger
+from otel_trajeval.checks.ledger import Ledger
 from otel_trajeval.config.loading import Config
+from otel_trajeval.model import InputError
 from otel_trajeval.network import ensure_free
 from otel_trajeval.queues.settings import require_clients
 from otel_trajeval.receivers.receiver import Receiver
 from otel_trajeval.service.change_detector import start_change_detector
+from otel_trajeval.service.checkers.checker import Checker
+from otel_trajeval.service.checkers.pool import Pool
+from otel_trajeval.service.main_thread import OnMainThread, run_beside
 from otel_trajeval.service.outbox import job_sender
 from otel_trajeval.service.outputs import build_outputs
 from otel_trajeval.service.pipeline.inbox import Inbox
@@ -21,6 +27,7 @@ from otel_trajeval.service.runtime import Runtime, wait_while
 from otel_trajeval.service.tuning import tune_interpreter
 from otel_trajeval.service.worker.startup import open_leases, open_queue, start_worker
 from otel_trajeval.storage.folder import claim_folder
+from otel_trajeval.storage.strikes import Strikes
 
 log = logging.getLogger(__name__)
 
@@ -30,13 +37,13 @@ def serve(config: Config) -> None:
     for endpoint in config.endpoints:
         ensure_free(endpoint)
     with claim_folder(config.processor.storage):
-        asyncio.run(_run(config))
+        run_beside(partial(_run, config))
 
 
-async def _run(config: Config) -> None:
+async def _run(config: Config, stop: asyncio.Event, on_main_thread: OnMainThread) -> None:
     settings = config.processor
     async with AsyncExitStack() as stack:
-        runtime = Runtime(config, settings.storage, stack)
+        runtime = Runtime(config, settings.storage, stack, stop)
         metrics, health = runtime.metrics, runtime.health
         queue, leases = open_queue(runtime), open_leases(runtime)
         worker = None if settings.queue.kafka else start_worker(runtime, queue, leases)[0]
@@ -48,14 +55,15 @@ async def _run(config: Config) -> None:
         await runtime.open_endpoints()
 
         ledger = stack.enter_context(closing(open_ledger(settings.queue, settings.storage)))
-        outputs = build_outputs(config, runtime.run_metrics, runtime.new_events())
-        processor = Processor(config, runtime.state, ledger, outputs, metrics, time.monotonic())
+        strikes = Strikes(settings.storage / "strikes")
+        pool = await _start_checkers(runtime, ledger, strikes, on_main_thread)
+        processor = Processor(config, runtime.state, pool, strikes, metrics, runtime.run_metrics, time.monotonic())
         inbox = Inbox(processor, metrics)
         health.check("journal", lambda: processor.storage_error)
         health.expect_progress("processor", lambda: inbox.stalled_for)
         tune_interpreter()
         if config.memory_limiter:
-            runtime.start(MemoryLimiter(config.memory_limiter, processor.memory).run())
+            runtime.start(MemoryLimiter(config.memory_limiter, processor.memory, pool.process_ids).run())
         processing = asyncio.ensure_future(asyncio.to_thread(inbox.run))
         stack.push_async_callback(asyncio.wait, [processing])
         stack.callback(inbox.close)
@@ -71,6 +79,7 @@ async def _run(config: Config) -> None:
         # With nowhere to push them, verdicts are better reached after the restart, when they can be scraped.
         can_report = bool(config.routes.get("logs") or config.routes.get("metrics"))
         await asyncio.to_thread(processor.drain, time.monotonic(), began + timeout / 2, close_whole_runs=can_report)
+        pool.close()
 
         async def is_judging() -> bool:
             return jobs.is_busy or (worker is not None and await worker.is_busy())
@@ -78,6 +87,21 @@ async def _run(config: Config) -> None:
         await wait_while(is_judging, min(began + timeout * 0.6, time.monotonic() + 5))
         await runtime.flush(began + timeout * (0.7 if settings.queue.kafka else 0.9))
     log.info("stopped")
+
+
+async def _start_checkers(runtime: Runtime, ledger: Ledger, strikes: Strikes, on_main_thread: OnMainThread) -> Pool:
+    config = runtime.config
+    pool = Pool(config, runtime.resource, strikes, runtime.metrics)
+    runtime.stack.callback(pool.close)
+    runtime.health.check("checkers", lambda: pool.problem)
+    runtime.health.expect_progress("checkers", lambda: pool.stalled_for)
+    for started in pool.start_children():
+        await asyncio.to_thread(started.wait)
+    if pool.problem:
+        raise InputError(pool.problem)
+    if config.processor.processes == 1:
+        on_main_thread(partial(pool.check_here, Checker(config, ledger, build_outputs(config, runtime.resource))))
+    return pool
 
 
 def _receivers(runtime: Runtime, inbox: Inbox, processor: Processor) -> list[Receiver]:

@@ -87,10 +87,11 @@ class State:
             self.channels = after
 
     def closed_runs(self, trace_ids: Sequence[bytes]) -> dict[bytes, tuple[int, ClosedRun]]:
-        """Each with the journal position at which it was closed."""
+        """Each with the journal position up to which it was checked."""
         with self._database.transaction() as sql:
             rows = execute_in(sql, "SELECT trace_id, upto, record FROM closed WHERE trace_id IN {}", trace_ids)
-        return {trace_id: (upto, decode_record(record)) for trace_id, upto, record in rows}
+        records = ((trace_id, upto, decode_record(record)) for trace_id, upto, record in rows)
+        return {key: (upto if one.checked_until is None else one.checked_until, one) for key, upto, one in records}
 
     def runs_holding(self, trace_ids: Sequence[bytes]) -> dict[bytes, tuple[int, tuple[bytes, ClosedRun]]]:
         """As `closed_runs`, but a trace that was joined to another gives that run's id and record."""

@@ -4,6 +4,13 @@ import time
 _INTERVAL = 60
 
 
+def log_at(level: str) -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
+    logging.getLogger("otel_trajeval").setLevel(level)
+    # aiohttp logs a traceback for each malformed request.
+    logging.getLogger("aiohttp.server").disabled = level != "DEBUG"
+
+
 class ThrottledLog:
     """Logs each kind of message at most once per minute. The metrics have the counts."""
 

@@ -112,6 +112,7 @@ LOGS_DROPPED = Spec("trajeval.log_records.dropped", "counter", ("reason",), "Log
 REQUESTS_REFUSED = Spec("trajeval.requests.refused", "counter", ("reason",), "Requests answered with an error.")
 OPEN_TRACES = Spec("trajeval.traces.open", "gauge", (), "Traces being assembled.")
 CLOSED_TRACES = Spec("trajeval.traces.closed", "counter", ("reason",), "Traces closed; `late` is a reopened run.")
+CHECKER_DEATHS = Spec("trajeval.checker.deaths", "counter", (), "Times that a process which checks runs died.")
 JOURNAL_SIZE = Spec("trajeval.journal.size", "gauge", (), "The journal's size.", "By")
 JOURNAL_DAMAGE = Spec(
     "trajeval.journal.damage",

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+from concurrent.futures import Future
 from contextlib import closing
 
 import grpc
@@ -11,13 +12,14 @@ from otel_trajeval.config.loading import load_config
 from otel_trajeval.demo.process import ServiceProcess
 from otel_trajeval.otlp import split
 from otel_trajeval.queues.job import decode_job
+from otel_trajeval.service.checkers.checker import Checker
 from otel_trajeval.service.history_writer import HistoryWriter
 from otel_trajeval.service.outbox import JUDGE_CHANNEL, channels_of
 from otel_trajeval.service.outputs import build_outputs
 from otel_trajeval.service.pipeline.processor import Processor
 from otel_trajeval.storage.ledger import SqliteLedger
 from otel_trajeval.storage.state import State
-from otel_trajeval.telemetry.events import Events
+from otel_trajeval.storage.strikes import Strikes
 from otel_trajeval.telemetry.metrics import Metrics, own_resource
 from otel_trajeval.telemetry.run_metrics import RunMetrics
 from tests.support.recordings import DESK_POLICY
@@ -119,6 +121,24 @@ class Service(ServiceProcess):
         assert self.total(name, **labels) == value
 
 
+class InlineCheckers:
+    """Checks each batch at once, or when the test lets it."""
+
+    def __init__(self, checker):
+        self.checker, self.held, self.is_holding = checker, [], False
+
+    def submit(self, traces, *, alone):
+        self.held.append((traces, future := Future()))
+        if not self.is_holding:
+            self.release()
+        return future
+
+    def release(self):
+        held, self.held, self.is_holding = self.held, [], False
+        for traces, future in held:
+            future.set_result(self.checker.check(traces))
+
+
 class Rig:
     """The real processor, journal and outbox. Time moves only in `wait`."""
 
@@ -136,8 +156,12 @@ class Rig:
         )
         self.state = State(settings.storage / "state.db", channels_of(self.config))
         ledger = SqliteLedger(settings.storage / "ledger.db")
-        self.outputs = build_outputs(self.config, RunMetrics(self.metrics, []), Events(resource))
-        self.processor = Processor(self.config, self.state, ledger, self.outputs, self.metrics, self.now)
+        self.outputs = build_outputs(self.config, resource)
+        self.checkers = InlineCheckers(Checker(self.config, ledger, self.outputs))
+        self.strikes = Strikes(settings.storage / "strikes")
+        self.processor = Processor(
+            self.config, self.state, self.checkers, self.strikes, self.metrics, RunMetrics(self.metrics, []), self.now
+        )
 
     def send(self, payload, signal="traces"):
         """Returns the refusal, if any."""

@@ -71,6 +71,11 @@ class KnownValues:
         end = self._starts[-1 if before is None else bisect_left(self._indexes, before)]
         return not needle or 0 <= self._searched.first(needle) <= end - len(needle)
 
+    @property
+    def text(self) -> str:
+        """All of it, in lower case. Custom checks may read this."""
+        return "\n".join([text for text in self.texts() if text]).lower()
+
     def texts(self) -> Iterator[str]:
         yield from self._opening()
         for step in self._run.steps:

@@ -1,27 +1,25 @@
 """What follows from a verdict. An output is one file here, and one line in `build_outputs`."""
 
+from opentelemetry.sdk.resources import Resource
+
 from otel_trajeval.config.loading import Config
 from otel_trajeval.service.outputs.events import EventsOutput
 from otel_trajeval.service.outputs.handover import HandoverOutput
 from otel_trajeval.service.outputs.history import HistoryOutput
 from otel_trajeval.service.outputs.judge import JudgeOutput
-from otel_trajeval.service.outputs.metrics import MetricsOutput
 from otel_trajeval.service.outputs.output import Output, Report
 from otel_trajeval.service.outputs.traces import TracesOutput
 from otel_trajeval.service.outputs.verdict_spans import VerdictSpansOutput
 from otel_trajeval.telemetry.events import Events
-from otel_trajeval.telemetry.run_metrics import RunMetrics
 
 __all__ = ["Output", "Report", "build_outputs"]
 
 
-def build_outputs(config: Config, metrics: RunMetrics, events: Events | None) -> list[Output]:
+def build_outputs(config: Config, resource: Resource) -> list[Output]:
     outputs = [
-        # Before the metrics, whose exemplars name the runs that it keeps.
         HistoryOutput(config) if config.processor.history.enabled else None,
-        MetricsOutput(config.evaluator, metrics),
-        EventsOutput(config, events) if events else None,
-        JudgeOutput(config, metrics),
+        EventsOutput(config, Events(resource)) if config.routes.get("logs") else None,
+        JudgeOutput(config),
         TracesOutput(config) if config.forwards_kept_traces else None,
         VerdictSpansOutput(config) if config.adds_verdict_spans else None,
         HandoverOutput() if config.kafka_receiver else None,

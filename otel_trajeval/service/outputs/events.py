@@ -17,7 +17,7 @@ class EventsOutput:
         self._events.found(run, verdict, report.new_findings, withdrawals)
         for other, late in report.blamed:
             self._events.found(other, late, late.findings)
-        if not report.is_late and self._config.processor.events == "all":
+        if report.is_first_verdict and self._config.processor.events == "all":
             self._events.checked(run, verdict)
 
     def flush(self) -> list[OutboxItem]:

@@ -14,7 +14,7 @@ class HandoverOutput:
 
     def add(self, report: Report) -> None:
         # Its spans stay here, so for another replica it is a cut run.
-        record = replace(report.record, refs=[], cut=True)
+        record = replace(report.record, refs=[], cut=not report.is_early or report.is_late)
         self._items.append(OutboxItem(HANDOVER_CHANNEL, encode_record(record), report.run.trace_id))
         if record.parts:
             alias = encode_record(ClosedRun(run_id=bytes.fromhex(report.run.trace_id)))

@@ -34,13 +34,13 @@ class HistoryOutput:
         for other, late in report.blamed:
             self._add_findings(other, late, late.findings)
         self._updates += [self._builder.update(run, finding, withdrawn=True) for finding in report.withdrawn]
-        if report.is_late and _would_lose_evidence(report):
+        if report.is_late and (report.is_early or _would_lose_evidence(report)):
             # Their steps are those of this reading, and not of the stored one.
             self._add_findings(run, verdict, [replace(one, steps=[]) for one in report.new_findings], spans)
             if any(finding.fails for finding in report.new_findings):
                 self._keep_content(report, spans)
             return
-        if run.gaps and run.structural_gaps:
+        if run.gaps and run.structural_gaps and not report.is_early:
             # Another replica may have a larger part of this run, whose row would hide these.
             self._updates += [self._builder.update(run, finding) for finding in report.new_findings if finding.fails]
         row = self._builder.row(run, verdict, sampled=report.is_sampled, spans=spans)

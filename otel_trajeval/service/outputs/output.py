@@ -6,6 +6,7 @@ from msgspec import Struct
 from otel_trajeval.assembly import ClosedRun
 from otel_trajeval.evaluation import Checked, Evaluator
 from otel_trajeval.model import Finding, Trajectory, Verdict
+from otel_trajeval.queues.job import Stratum
 from otel_trajeval.storage.state import OutboxItem
 
 
@@ -17,15 +18,21 @@ class Report(Struct, kw_only=True):
     record: ClosedRun  # as it will be stored
     evaluator: Evaluator
     is_late: bool  # an earlier report has counted the run
+    is_early: bool = False  # the run is still open, and the verdict has only the findings that will last
     is_sampled: bool
+    stratum: Stratum | None = None  # why it is to be judged
     new_findings: list[Finding]
     withdrawn: Sequence[Finding]  # disproved by late spans; their steps are those of an earlier reading
     is_newly_unsafe: bool
     blamed: Sequence[Checked] = ()  # new findings on later turns, which have their verdicts already
-    fragments: Sequence[bytes] = ()  # empty unless an output sends spans
+    fragments: Sequence[bytes] = ()
     to_forward: Sequence[bytes] = ()  # the fragments of a kept trace that have not been forwarded yet
     is_exemplar: bool = True
     _redacted: Trajectory | None = None
+
+    @property
+    def is_first_verdict(self) -> bool:
+        return not (self.is_late or self.is_early)
 
     def redacted(self) -> Trajectory:
         """Redacting costs more than checking, so it is done on demand, and once."""
@@ -35,7 +42,7 @@ class Report(Struct, kw_only=True):
 
 
 class Output(Protocol):
-    """Only the processor's thread calls it."""
+    """Each checker has its own, in any process. So it has no effect but what `flush` returns."""
 
     def add(self, report: Report) -> None:
         """An exception is counted against this run, and stops no other run or output."""

@@ -16,9 +16,9 @@ class VerdictSpansOutput:
     def add(self, report: Report) -> None:
         record = report.record
         is_forwarded = record.forwarded or self._config.processor.forward == "all"
-        if not is_forwarded or (report.is_late and not report.new_findings and not report.withdrawn):
+        if not is_forwarded or report.is_early or (report.is_late and not report.new_findings and not report.withdrawn):
             return
-        spans = decode_spans(b"".join(report.fragments))
+        spans = (span for fragment in reversed(report.fragments) for span in decode_spans(fragment))
         if root := next((span for span in spans if span.span_id.hex() == report.run.span_id), None):
             # A withdrawal takes one finding from `reported`, so this only grows.
             revision = len(record.reported) + 2 * len(record.withdrawn)

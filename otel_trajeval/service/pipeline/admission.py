@@ -6,7 +6,7 @@ from otel_trajeval.assembly import Assembler, ClosedRun
 from otel_trajeval.assembly.ids import as_set
 from otel_trajeval.config.loading import Config
 from otel_trajeval.otlp import Batch, Fragment
-from otel_trajeval.receivers.receiver import Refused
+from otel_trajeval.receivers.receiver import RETRY_AFTER_SECONDS, Refused
 from otel_trajeval.service.outbox import items_for
 from otel_trajeval.service.pipeline.memory_limiter import MemoryPressure
 from otel_trajeval.service.pipeline.recovery import mark_damaged
@@ -33,8 +33,7 @@ class Admission:
     def refusal(self, batch: Batch, now: float) -> Refused | None:
         assembler, memory = self._assembler, self._memory
         only_opens_runs = bool(batch.fragments) and not any(map(self._continues_a_run, batch.fragments))
-        if only_opens_runs and assembler.is_full:
-            assembler.note_refusal(now)
+        if only_opens_runs and assembler.is_full and assembler.refuses(batch.fragments, now, 2 * RETRY_AFTER_SECONDS):
             return Refused("full", "trajeval has too many open runs")
         if memory.refuses_all or (only_opens_runs and memory.is_short and not assembler.has_shrunk):
             memory.note_refusal(now)

@@ -1,23 +1,23 @@
-"""Closes the runs that are over: loads their spans, has them checked and reported, and accounts for every span."""
+"""Decides what becomes of each run that is due: it waits, joins another, or goes to a checker."""
 
 import time
-from collections import Counter
+from collections import deque
 from collections.abc import Iterator, Sequence
 
-from otel_trajeval.assembly import Assembler, ClosedRun, Joiner, OpenRun, Reason, Ref
-from otel_trajeval.assembly.ids import as_bytes
+from otel_trajeval.assembly import Assembler, Joiner, OpenRun, Reason, Ref
 from otel_trajeval.config.loading import Config
 from otel_trajeval.model.ties import Ties
-from otel_trajeval.service.pipeline.checking import Result, RunChecker, Trace
-from otel_trajeval.service.pipeline.reporting import ClosedTrace, Reporter
+from otel_trajeval.service.checkers.messages import Fragments
+from otel_trajeval.service.pipeline.committing import Committer
+from otel_trajeval.service.pipeline.dispatch import Dispatcher, Task
 from otel_trajeval.storage.journal import Journal
-from otel_trajeval.telemetry import metric_names as names
-from otel_trajeval.telemetry.logs import ThrottledLog
-from otel_trajeval.telemetry.metrics import Metrics
+from otel_trajeval.storage.strikes import Strikes
 
-throttled_log = ThrottledLog(__name__)
+_TIME_SLICE = 0.005  # seconds before waiting requests get their turn
 
-_TIME_SLICE = 0.012  # seconds of reading runs before waiting requests get their turn
+
+class _TiesNeeded(Exception):
+    """Of a run that only a checker may read."""
 
 
 class Closer:
@@ -26,49 +26,61 @@ class Closer:
         config: Config,
         journal: Journal,
         assembler: Assembler,
-        checker: RunChecker,
-        reporter: Reporter,
-        metrics: Metrics,
+        dispatcher: Dispatcher,
+        committer: Committer,
+        strikes: Strikes,
     ) -> None:
-        self._survives_restart = config.processor.journal.enabled
-        self._sends_spans = config.forwards_kept_traces or config.adds_verdict_spans
-        self._journal, self._assembler = journal, assembler
-        self._checker, self._reporter, self._metrics = checker, reporter, metrics
-        self._joiner = Joiner(assembler, self._read_ties, lambda key: reporter.closed_run(key, journal.end))
-        self._closed: list[tuple[OpenRun, ClosedTrace]] = []  # and not yet reported
-        self._reasons = Counter[str]()
-        metrics.count(names.SPANS_EVALUATED, amount=0)
+        self._evaluator, self._survives_restart = config.evaluator, config.processor.journal.enabled
+        self._journal, self._assembler, self._dispatcher, self._strikes = journal, assembler, dispatcher, strikes
+        self._joiner = Joiner(assembler, self._read_ties, committer.closed_run)
+        self._known_ties: dict[bytes, Ties] = {}
+        self.retries: deque[Task] = deque()  # whose runs are still taken
 
-    def close(self, due: Iterator[tuple[OpenRun, Reason]], now: float, *, joins_can_wait: bool = False) -> bool:
-        """Takes as many as it can read in one time slice, and says whether the time ran out."""
+    def close(self, due: Iterator[tuple[OpenRun, Reason | None]], now: float, *, joins_can_wait: bool = False) -> bool:
+        """Takes as many as the checkers and one time slice have room for. Says whether it took all of them."""
         deadline = time.monotonic() + _TIME_SLICE
         try:
-            for run, reason in due:
-                self._take(run, reason, now, joins_can_wait)
-                if time.monotonic() > deadline:
+            while self._dispatcher.has_room and time.monotonic() <= deadline:
+                if self.retries:
+                    self._retry(self.retries.popleft(), now)
+                elif entry := next(due, None):
+                    self._take(Task(run=entry[0], reason=entry[1], joins_can_wait=joins_can_wait), now)
+                else:
                     return True
             return False
         finally:
-            self._report()
+            self._dispatcher.flush()
 
-    def _take(self, run: OpenRun, reason: Reason, now: float, joins_can_wait: bool) -> None:
-        is_linked = self._assembler.is_linked(run)
-        if is_linked and not self._join(run, reason, now, joins_can_wait):
-            return
-        fragments, result = self._read(run, reason, now)
-        if result.is_part_of_a_loop and not is_linked:
-            if not self._join(run, reason, now, joins_can_wait):
+    def _retry(self, task: Task, now: float) -> None:
+        run, assembler = task.run, self._assembler
+        if assembler.holds(run):
+            assembler.give_back(run)
+            has_grown = task.extent is not None and len(run.refs) > task.extent.fragments
+            if not (has_grown and task.reason in ("settled", "idle")):
+                self._take(task, now)
+
+    def _take(self, task: Task, now: float) -> None:
+        run, reason = task.run, task.reason
+        task.needs_ties_of, self._known_ties = None, task.ties
+        if reason is not None and (task.is_joined or self._assembler.is_linked(run)):
+            was_joined, task.is_joined = task.is_joined, True
+            # The part that it waits for may be among the runs that are being read.
+            if reason == "idle" and not was_joined and self._dispatcher.postpone(task):
                 return
-            fragments, result = self._read(run, reason, now)
-        if result.must_wait:
-            self._assembler.keep_waiting(run)
-        else:
-            self._reasons["late" if run.is_late else reason] += 1
-            self._closed.append((run, self._close(run, reason, result, fragments, now)))
+            try:
+                if not self._join(run, reason, now, task.joins_can_wait):
+                    return
+            except _TiesNeeded as needed:
+                task.needs_ties_of = needed.args
+        task.can_wait = reason is not None and self._can_wait(run, reason)
+        task.cut = reason in (None, "run_limit", "max_age") or (
+            reason == "evicted" and not self._assembler.has_settled(run, now)
+        )
+        if self._assembler.holds(run):
+            self._dispatcher.add(task)
 
     def _join(self, run: OpenRun, reason: Reason, now: float, joins_can_wait: bool) -> bool:
         """Says whether it is still to be closed now."""
-        self._report()  # a part may reopen a run that has just closed
         can_wait = joins_can_wait or self._can_wait(run, reason)
         parts = len(run.parts)
         self._joiner.join([run], now, is_last_chance=not can_wait and reason != "idle")
@@ -85,61 +97,15 @@ class Closer:
     def _can_wait(self, run: OpenRun, reason: Reason) -> bool:
         return not run.is_late and (reason == "settled" or (reason == "shutdown" and self._survives_restart))
 
-    def _read_ties(self, trace_id: bytes, refs: Sequence[Ref]) -> Ties:
-        return self._checker.ties(trace_id, (self._journal.read(ref) or b"" for ref in refs))
-
-    def _report(self) -> None:
-        closed, reasons, self._closed, self._reasons = self._closed, self._reasons, [], Counter()
-        if closed:
-            traces = [trace for _, trace in closed]
-            self._checker.evaluate([trace.result for trace in traces])
-            self._reporter.report(traces)
-            for label, count in reasons.items():
-                self._metrics.count(names.CLOSED_TRACES, label, count)
-            self._count_spans(closed)
-
-    def _read(self, run: OpenRun, reason: Reason, now: float) -> tuple[list[bytes], Result]:
+    def _read_ties(self, trace_id: bytes, refs: Sequence[Ref], size: int) -> Ties:
+        if trace_id in self._known_ties:
+            return self._known_ties[trace_id]
+        if not self._dispatcher.is_safe_here(trace_id, size, len(refs)):
+            raise _TiesNeeded(trace_id, list(refs))
+        self._strikes.add([trace_id])
         try:
-            stored = [self._journal.read(ref) for ref in run.refs]
-        except Exception as error:  # a damaged record costs only its run
-            return [], Result(error=error)
-        is_forced = reason in ("run_limit", "max_age") or (
-            reason == "evicted" and not self._assembler.has_settled(run, now)
-        )
-        cut = is_forced or None in stored or run.is_damaged
-        fragments, bases = [data or b"" for data in stored], run.earlier.bases if run.earlier else None
-        return fragments, self._checker.read(
-            Trace(run.trace_id, fragments, cut, run.lacks_caller, self._can_wait(run, reason), bases)
-        )
-
-    def _close(self, run: OpenRun, reason: Reason, result: Result, fragments: list[bytes], now: float) -> ClosedTrace:
-        self._assembler.close(run)
-        self._journal.touch(run.refs, now)
-        record = run.earlier or ClosedRun()
-        trace = ClosedTrace(run.trace_id, record, result, fragments if self._sends_spans else (), len(record.refs))
-        if run.is_tied:
-            trace.aliases = [*run.parts, *(run.ties.requests.keys() - run.ties.answered if run.ties else ())]
-            record.parts = [] if reason == "run_limit" else list(run.parts)
-            record.is_tied, record.is_own_run = True, run.is_own_run
-        # Spans past the limit are read apart from those before it, so that the run cannot grow for ever.
-        if reason == "run_limit":
-            record.refs, record.ids, record.size, record.cut = [], b"", 0, True
-        else:
-            record.refs, record.ids, record.size = run.refs, as_bytes(run.ids), run.size
-            record.cut = record.cut or run.is_damaged
-        return trace
-
-    def _count_spans(self, closed: list[tuple[OpenRun, ClosedTrace]]) -> None:
-        evaluated = 0
-        for run, trace in closed:
-            if error := trace.result.error:
-                self._metrics.count(names.SPANS_DROPPED, "internal_error", run.spans)
-                throttled_log.warning("could not evaluate trace %s: %r", run.trace_id.hex(), error)
-            elif trace.record.counted:
-                evaluated += run.spans
-            else:
-                self._metrics.count(names.SPANS_DROPPED, "no_run", run.spans)
-                throttled_log.warning(
-                    "ignoring traces that have no agent, model or tool span, such as %s", run.trace_id.hex()
-                )
-        self._metrics.count(names.SPANS_EVALUATED, amount=evaluated)
+            return self._evaluator.ties(trace_id, Fragments([self._journal.block(ref) for ref in refs]))
+        except Exception:  # reading the run meets the same error, and reports it
+            return Ties()
+        finally:
+            self._strikes.clear([trace_id])

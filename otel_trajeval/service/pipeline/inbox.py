@@ -34,6 +34,8 @@ class Inbox:
         self._calls: list[tuple[Callable[[], Any], Future[Any]]] = []
         self._silence_counts_until = float("inf")
         self._polled_at = time.monotonic()
+        self._has_work = False
+        processor.dispatcher.on_progress = self._wake
 
     @property
     def stalled_for(self) -> float:
@@ -86,9 +88,10 @@ class Inbox:
         try:
             while True:
                 with self._changed:
-                    if not (self._waiting or self._calls or more_due or self._closed):
+                    if not (self._waiting or self._calls or self._has_work or more_due or self._closed):
                         self._changed.wait(_IDLE)
                     taken, self._waiting, self._size = self._waiting, [], 0
+                    more_due, self._has_work = more_due or self._has_work, False
                     if self._closed and not taken:
                         return
                 now = time.monotonic()
@@ -106,6 +109,11 @@ class Inbox:
             for batch, future in [*taken, *self._waiting]:
                 if not future.done():
                     self._refuse(batch, future, Refused("stopping", "trajeval is shutting down"))
+
+    def _wake(self) -> None:
+        with self._changed:
+            self._has_work = True
+            self._changed.notify()
 
     def _run_calls(self) -> None:
         while self._calls:

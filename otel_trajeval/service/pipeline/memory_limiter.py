@@ -1,7 +1,9 @@
-"""The `memory_limiter` processor, with the Collector's keys. It watches the resident size of the whole process."""
+"""The `memory_limiter` processor, with the Collector's keys. It watches the resident size of all our processes."""
 
 import asyncio
 import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -31,8 +33,11 @@ class MemoryPressure:
 
 
 class MemoryLimiter:
-    def __init__(self, settings: MemoryLimiterSettings, pressure: MemoryPressure) -> None:
-        self._settings, self._pressure = settings, pressure
+    def __init__(
+        self, settings: MemoryLimiterSettings, pressure: MemoryPressure, children: Callable[[], Iterable[int]] = tuple
+    ) -> None:
+        """`children` gives their process ids."""
+        self._settings, self._pressure, self._children = settings, pressure, children
         self._soft, self._hard = settings.limits(_available_memory())
         self._process = psutil.Process()
         self._released_at = float("-inf")
@@ -59,7 +64,12 @@ class MemoryLimiter:
         pressure.is_short = used >= self._soft
 
     def _used(self) -> int:
-        return self._process.memory_info().rss
+        used: int = self._process.memory_info().rss
+        for child in self._children():
+            with suppress(psutil.NoSuchProcess):
+                memory = psutil.Process(child).memory_info()
+                used += memory.rss - getattr(memory, "shared", 0)  # the libraries are in memory only once
+        return used
 
 
 def _available_memory() -> int:

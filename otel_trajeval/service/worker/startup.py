@@ -12,7 +12,7 @@ from otel_trajeval.judges.runner import JudgeRunner
 from otel_trajeval.model import InputError
 from otel_trajeval.network import ensure_free
 from otel_trajeval.queues.queue import Backlog, Leases, Queue, Unavailable
-from otel_trajeval.service.runtime import Runtime, cancel
+from otel_trajeval.service.runtime import Runtime, cancel, stop_on_signals
 from otel_trajeval.service.worker.budget import BudgetLimiter, RetryingCounters
 from otel_trajeval.service.worker.consumer import Worker
 from otel_trajeval.storage.folder import FolderInUse, claim_folder
@@ -30,7 +30,7 @@ def work(config: Config) -> None:
 
     async def run() -> None:
         async with AsyncExitStack() as stack:
-            runtime = Runtime(config, storage, stack)
+            runtime = Runtime(config, storage, stack, stop_on_signals(asyncio.get_running_loop()))
             worker, receiving = start_worker(runtime, open_queue(runtime), open_leases(runtime))
             await runtime.open_endpoints()
             await runtime.run_until_stopped()

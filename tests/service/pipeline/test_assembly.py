@@ -195,7 +195,7 @@ def test_quiet_is_not_counted_while_the_service_is_down(rig):
 
 
 def test_traffic_with_no_agent_gives_a_counter_and_one_log_line(rig, caplog, monkeypatch):
-    monkeypatch.setattr("otel_trajeval.service.pipeline.closing.throttled_log._logged_at", {})
+    monkeypatch.setattr("otel_trajeval.service.pipeline.collecting.throttled_log._logged_at", {})
     with caplog.at_level(logging.WARNING):
         for trace in (1, 2, 3):
             rig.send(request(span(1, None, "GET /health", trace=trace)))

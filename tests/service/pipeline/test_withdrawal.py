@@ -14,8 +14,8 @@ from otel_trajeval.checks.selection import load_checks
 from otel_trajeval.cli.options import service_settings
 from otel_trajeval.model import Finding, Trajectory, Verdict
 from otel_trajeval.recorded.recent import find_run
+from otel_trajeval.service.checkers.withdrawal import basis_of, disproved
 from otel_trajeval.service.outputs.handover import HandoverOutput
-from otel_trajeval.service.pipeline.withdrawal import basis_of, disproved
 from otel_trajeval.storage.ledger import SqliteLedger
 from tests.support.cli import trajeval
 from tests.support.service import Rig, Service
