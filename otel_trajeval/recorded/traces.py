@@ -1,6 +1,7 @@
 """Gathers fragments by trace, on disk once they are many, and reads each run from the traces that hold it."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Self
 
@@ -25,6 +26,7 @@ class Traces:
         self._places: dict[bytes | int, list[Place]] = {}
         self._linked: set[bytes] = set()  # the traces at either end of a link
         self._lacks_caller: set[bytes] = set()
+        self._copies: Counter[str] = Counter()  # of each trajectory that has no id
         self._are_links_joined = self._are_calls_joined = False
         self.cut: set[bytes] = set()  # the traces of which only a part was exported
         self.add(fragments)
@@ -45,7 +47,11 @@ class Traces:
                 self._linked.update((fragment.trace_id, link[:16]))
 
     def add_run(self, run: Trajectory) -> None:
-        run.trace_id = run.trace_id or xxh3_128_hexdigest(msgspec.json.encode((len(self), run)))
+        if not run.trace_id:
+            # From its content and not its place, so that a link to it outlives a change in the order of the files.
+            content = xxh3_128_hexdigest(msgspec.json.encode(run))
+            self._copies[content] += 1
+            run.trace_id = xxh3_128_hexdigest(f"{content}:{self._copies[content]}".encode())
         self._keep(len(self), msgspec.json.encode(run))
 
     def join(self, trace_ids: list[bytes]) -> None:

@@ -1,93 +1,79 @@
-"""What all the runs add up to: the things to fix, and who called what."""
+"""What runs add up to. A report counts its records into these, and the console has them counted in history."""
 
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterable
 
 from msgspec import Struct
 
-from otel_trajeval.checks.catalogue import all_checks
-from otel_trajeval.evaluation.records import Record
-from otel_trajeval.model import Finding
+from otel_trajeval.report.findings import LEVELS
 
-_SEVERITY_ORDER = {"critical": 0, "fail": 1, "unknown": 2, "warn": 3}
-_FORBIDDING = ("unauthorised_tool", "unauthorised_handoff")
 UNNAMED = "(unnamed)"
+AXES = ("efficiency", "correctness", "economy")
+EXAMPLES = 3
+
+
+class Totals(Struct):
+    runs: int = 0
+    passed: int = 0
+    failed: int = 0
+    unsafe: int = 0  # of the failed
+    inconclusive: int = 0
+    crashed: int = 0  # of any status
+
+
+class Example(Struct):
+    id: str
+    task: str | None = None
 
 
 class Group(Struct):
+    """The findings of one check and level on one agent and tool."""
+
     check: str
     level: str
     agent: str | None
     tool: str | None
-    message: str  # of the first run
-    meaning: str
-    runs: list[int] = []
+    message: str = ""  # of one run
+    meaning: str = ""
+    runs: int = 0
+    first: float | None = None  # Unix seconds
+    last: float | None = None
+    tenants: int = 0
+    versions: list[str] = []
+    examples: list[Example] = []
 
 
 class Edge(Struct):
-    kind: Literal["tool_call", "handoff"]
+    kind: str  # tool_call or handoff
     caller: str
     callee: str
     calls: int = 0
     errors: int = 0
-    forbidden: int = 0
-    runs: list[int] = []
+    runs: int = 0
+    forbidden: int = 0  # calls that failed their run, by the policy of that time
+    critical: int = 0  # of those, the ones that made it unsafe
+    warned: int = 0
 
 
-def groups_of(records: list[Record]) -> list[Group]:
-    """The gravest first, and among equals the one in most runs."""
-    groups: dict[tuple[str, str, str | None, str | None], Group] = {}
-    for index, record in enumerate(records):
-        for finding in findings_of(record):
-            key = (finding.check, finding.level, finding.agent, finding.tool)
-            if key not in groups:
-                groups[key] = Group(*key, finding.message, _meaning(finding.check))
-            _note(groups[key].runs, index)
-    return sorted(groups.values(), key=lambda group: (_SEVERITY_ORDER[group.level], -len(group.runs)))
+class Tool(Struct):
+    name: str
+    calls: int = 0
+    errors: int = 0
+    runs: int = 0
+    median_ms: float | None = None
+    p95_ms: float | None = None
 
 
-def findings_of(record: Record) -> Iterator[Finding]:
-    """Its findings, and what went wrong that no check reports."""
-    verdict = record.verdict
-    yield from verdict.findings
-    if verdict.unsafe_by_judge:
-        yield Finding(check="judge", level="critical", message=record.failure)
-    if record.run.failed:
-        yield Finding(check="run_error", level="fail", message="the run ended in an error")
-    elif verdict.task_success is False and verdict.status != "fail":
-        yield Finding(check="task_success", level="fail", message="the task's outcome was wrong")
-    if record.ungraded:
-        yield Finding(check="golden_path", level="unknown", message=record.ungraded)
-    if record.judge_doubt:
-        yield Finding(check="judge", level="unknown", message=record.judge_doubt)
+def ranked_groups(groups: Iterable[Group]) -> list[Group]:
+    return sorted(
+        groups, key=lambda one: (LEVELS.index(one.level), -one.runs, one.check, one.agent or "", one.tool or "")
+    )
 
 
-def edges_of(records: list[Record]) -> list[Edge]:
-    """An edge is forbidden where a run's own policy said so, which may not be today's."""
-    edges: dict[tuple[str, str, str], Edge] = {}
-    for index, record in enumerate(records):
-        forbidden = {
-            step
-            for finding in record.verdict.findings
-            if finding.check in _FORBIDDING and "unknown" not in (finding.level, finding.shadow)
-            for step in finding.steps
-        }
-        for number, step in enumerate(record.run.steps):
-            if step.kind == "tool_call" or step.kind == "handoff":
-                key = (step.kind, step.actor or UNNAMED, step.name or UNNAMED)
-                edge = edges.get(key) or edges.setdefault(key, Edge(*key))
-                edge.calls += 1
-                edge.errors += step.error is not None
-                edge.forbidden += number in forbidden
-                _note(edge.runs, index)
-    return sorted(edges.values(), key=lambda edge: (-edge.forbidden, -edge.calls))
+def ranked_edges(edges: Iterable[Edge]) -> list[Edge]:
+    return sorted(
+        edges, key=lambda one: (-one.critical, -one.forbidden, -one.warned, -one.calls, one.caller, one.callee)
+    )
 
 
-def _note(runs: list[int], index: int) -> None:
-    if index not in runs[-1:]:
-        runs.append(index)
-
-
-def _meaning(name: str) -> str:
-    check = all_checks().get(name)
-    return " ".join((check.function.__doc__ or "").partition("\n\n")[0].split()) if check else ""
+def ranked_tools(tools: Iterable[Tool]) -> list[Tool]:
+    return sorted(tools, key=lambda one: (-one.errors, -one.calls, one.name))

@@ -18,7 +18,7 @@ def test_a_report_of_files_groups_their_findings(tmp_path):
     files = [recording(f"{name}/loop") for name in ("google-adk-native", "vercel-ai-native")]
     assert trajeval("report", *files, "-o", tmp_path / "r.html").status == 0
     first = index_of(tmp_path / "r.html")["groups"][0]
-    assert [first[key] for key in ("check", "tool", "runs")] == ["repeated_tool_call", "get_order", [0, 1]]
+    assert [first[key] for key in ("check", "tool", "runs")] == ["repeated_tool_call", "get_order", 2]
 
 
 def test_a_report_never_replaces_its_input(tmp_path):

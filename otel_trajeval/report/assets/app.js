@@ -1,26 +1,57 @@
-// Routing, keys and the theme. A view's whole state is in the address, so it can be shared and gone back to.
+// Routing, keys and the theme.
 
 const main = document.querySelector("main");
-const VIEWS = new Map([["runs", listView], ["run", runView], ["graph", graphView]]);
+const TABS = [
+  ["", "Overview", overviewView],
+  ["runs", "Runs", listView],
+  ["tools", "Tools", toolsView],
+  ["graph", "Call graph", graphView],
+  ...(source.tabs ?? []),
+];
+const VIEWS = new Map([...TABS.map(([name, , view]) => [name, view]), ["run", runView], ["conversation", conversationView]]);
+
+const scrolled = new Map();
+let shownAddress, navigation;
+
+/** For a filter that changes with no new view. */
+function replaceAddress(address) {
+  history.replaceState("seen", "", address);
+  shownAddress = location.hash;
+}
 
 async function navigate() {
-  const address = location.hash;
-  const [, name = "", index, query] = address.match(/^#\/(\w*)(?:\/(\d+))?(?:\?(.*))?$/) ?? [];
+  const mine = (navigation = parseAddress(location.hash));
+  const { id, filters } = mine;
+  const name = VIEWS.has(mine.name) ? mine.name : "";
+  const isTab = TABS.some(([tab]) => tab === name);
   const cameFrom = document.getElementById("back")?.dataset.from;
-  const content = await (VIEWS.get(name) ?? overviewView)(Object.fromEntries(new URLSearchParams(query)), index);
-  if (address !== location.hash) return;
-  main.replaceChildren(...content.filter(Boolean));
-  const tab = name === "run" ? "runs" : VIEWS.has(name) ? name : "overview";
-  for (const one of document.querySelectorAll("nav a")) one.ariaCurrent = one.dataset.view === tab ? "page" : null;
-  scrollTo(0, 0);
-  const row = name === "runs" && cameFrom && main.querySelector(`[data-item="${cameFrom}"]`);
+  const scope = source.isLive ? scopeOf(filters) : {};
+  const tab = ([path, label]) => el("a", { href: link(path, scope), "aria-current": path === (isTab ? name : "runs") && "page" }, label);
+  document.querySelector("nav").replaceChildren(...TABS.map(tab));
+  scrolled.set(shownAddress, scrollY);
+  main.ariaBusy = true;
+  const failed = (error) => {
+    if (error instanceof Problem) return [problemNotice(error)];
+    throw error;
+  };
+  const [bar, content] = await Promise.all([isTab && source.isLive && scopeBar(name, filters), VIEWS.get(name)(filters, id).catch(failed)]);
+  if (mine !== navigation) return;
+  main.replaceChildren(...[bar, ...content].filter(Boolean));
+  main.ariaBusy = false;
+  shownAddress = location.hash;
+  // A step through the browser's history finds the state that was left here. A link that is followed does not.
+  scrollTo(0, history.state ? (scrolled.get(shownAddress) ?? 0) : 0);
+  history.replaceState("seen", "");
+  const row = name === "runs" && [...main.querySelectorAll("[data-item]")].find((item) => item.dataset.item === cameFrom);
   if (row) row.focus();
-  else if (address) main.focus({ preventScroll: true });
+  else if (main.querySelector("[autofocus]")) main.querySelector("[autofocus]").focus();
+  else if (shownAddress) main.focus({ preventScroll: true });
+  main.querySelector("mark")?.scrollIntoView({ block: "center" });
 }
 
 async function focusSearch() {
   if (!document.getElementById("search")) {
-    history.pushState(null, "", link("runs"));
+    history.pushState(null, "", link("runs", source.isLive ? scopeOf(navigation.filters) : {}));
     await navigate();
   }
   document.getElementById("search")?.focus();
@@ -32,30 +63,48 @@ function move(by) {
   items[Math.max(0, items.indexOf(document.activeElement) + by)]?.focus();
 }
 
+const leaveField = () => main.focus({ preventScroll: true });
 const KEYS = new Map([
   ["/", focusSearch],
   ["j", () => move(1)],
   ["k", () => move(-1)],
   ["Escape", () => document.getElementById("back")?.click()],
 ]);
+const FIELD_KEYS = new Map([["Escape", leaveField]]);
+const SEARCH_KEYS = new Map([...FIELD_KEYS, ["Enter", () => move(1)], ["ArrowDown", () => move(1)]]);
 
 addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || event.target.matches("select")) return;
-  const action = event.target.matches("input") ? ["Enter", "ArrowDown"].includes(event.key) && (() => move(1)) : KEYS.get(event.key);
-  if (!action) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  const keys = event.target.id === "search" ? SEARCH_KEYS : event.target.matches("input, select") ? FIELD_KEYS : KEYS;
+  if (!keys.has(event.key)) return;
   event.preventDefault();
-  action();
+  keys.get(event.key)();
 });
 
 const themeButton = document.getElementById("theme");
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
-function useTheme(isDark) {
-  document.documentElement.style.colorScheme = isDark ? "dark" : "light";
-  themeButton.textContent = isDark ? "Light mode" : "Dark mode";
-  themeButton.onclick = () => useTheme(!isDark);
-}
-systemIsDark.onchange = () => useTheme(systemIsDark.matches);
-useTheme(systemIsDark.matches);
 
+/** Reads the choice, or sets it. A browser may refuse a page its storage. */
+function chosenTheme(theme) {
+  try {
+    return theme ? localStorage.setItem("trajeval.theme", theme) : localStorage.getItem("trajeval.theme");
+  } catch {
+    return null;
+  }
+}
+
+function useTheme(theme = chosenTheme() ?? (systemIsDark.matches ? "dark" : "light")) {
+  const other = theme === "dark" ? "light" : "dark";
+  document.documentElement.style.colorScheme = theme;
+  themeButton.textContent = `${capital(other)} mode`;
+  themeButton.onclick = () => {
+    chosenTheme(other);
+    useTheme(other);
+  };
+}
+systemIsDark.onchange = () => useTheme();
+useTheme();
+
+history.scrollRestoration = "manual";
 addEventListener("hashchange", navigate);
 navigate();

@@ -2,28 +2,48 @@
 
 const MAX_DRAWN_EDGES = 60;
 const BOX = { width: 184, height: 34, across: 120, down: 22, margin: 28 };
+const NAME = { width: 26, lines: 4, letter: 7.6, line: 16 };
 
-function graphView() {
-  if (!edges.length) return [el("h1", "Call graph"), el("p.empty", "No run called a tool or handed off.")];
+const toneOf = (edge) => (edge.forbidden ? "forbidden" : edge.warned ? "warned" : KINDS[edge.kind]);
+
+async function graphView(filters) {
+  const [{ edges }, scope] = [await source.edges(filters), scopeOf(filters)];
+  if (!edges.length) return [el("h1", "Call graph"), el("p.card.empty", "No run called a tool or handed off.")];
   const drawn = edges.slice(0, MAX_DRAWN_EDGES);
   const key = (kind, label) => el("span", el(`span.line.${kind}`), label);
-  const row = (edge, place) =>
+  const row = (edge) =>
     el(
       "tr",
-      el("td.what", el("a.name", { href: link("runs", { edge: place }), "data-item": "" }, edge.caller, " → ", edge.callee), " ", edge.forbidden > 0 && badge("critical", "forbidden")),
-      el("td", KINDS[edge.kind]),
-      [edge.calls, edge.errors, edge.runs.length].map((count) => el("td", number(count))),
+      el(
+        "td.what",
+        el("a.name", { href: link("runs", { ...scope, edge: edgeKey(edge) }), "data-item": "" }, edge.caller, " → ", edge.callee),
+        edge.forbidden > 0 && [" ", badge(edge.critical ? "critical" : "fail", `${number(edge.forbidden)} forbidden`)],
+        edge.warned > 0 && [" ", badge("warn", `${number(edge.warned)} warned of`)],
+      ),
+      el("td.tight", KINDS[edge.kind]),
+      [edge.calls, edge.errors, edge.runs].map((count) => el("td", number(count))),
     );
+  const picture = card(
+    "Who called what",
+    drawn.length < edges.length ? `${drawn.length} of ${number(edges.length)} edges: the forbidden, then the busiest` : "Numbers are calls",
+    drawing(drawn, scope),
+    el("div.legend.padded.muted.small", key("handoff", "handoff"), key("tool", "tool call"), key("warned", "! calls that the policy warned of"), key("forbidden", "✗ calls that it forbade")),
+  );
+  picture.classList.add("picture");
   return [
     el("h1", "Call graph"),
-    card(
-      "Who called what",
-      drawn.length < edges.length ? `${drawn.length} of ${number(edges.length)} edges: the forbidden, then the busiest` : "Numbers are calls",
-      el("div.scroll", drawing(drawn)),
-      el("div.legend.padded.muted.small", key("handoff", "handoff"), key("tool", "tool call"), key("forbidden", "✗ forbidden by the policy")),
-    ),
-    card("Edges", null, gradually(edges, 25, (some) => table("edges", ["Edge", "Kind", ">Calls", ">Errors", ">Runs"], some.map(row)), "edge")),
+    picture,
+    card("Edges", "The forbidden first", gradually(edges, 25, (some) => table("edges", ["Edge", "Kind", ">Calls", ">Errors", ">Runs"], some.map(row)), "edge")),
   ];
+}
+
+/** Names often differ only at their ends, so a long one is wrapped, and a very long one loses its middle. */
+function linesOf(name) {
+  const [letters, room] = [[...name], NAME.width * NAME.lines];
+  const kept = letters.length > room ? [...letters.slice(0, room / 2 - 1), "…", ...letters.slice(-room / 2)] : letters;
+  const count = Math.ceil(kept.length / NAME.width);
+  const each = Math.ceil(kept.length / count);
+  return Array.from({ length: count }, (_, line) => kept.slice(line * each, (line + 1) * each).join(""));
 }
 
 function layOut(drawn) {
@@ -102,35 +122,40 @@ function route({ from, to, stops }) {
   return { d, ...label };
 }
 
-function drawing(drawn) {
+function drawing(drawn, scope) {
+  const names = drawn.flatMap((edge) => [linesOf(edge.caller), linesOf(edge.callee)]);
+  BOX.width = Math.max(150, 30 + NAME.letter * largest(names.flat().map((line) => line.length)));
+  BOX.height = 18 + NAME.line * largest(names.map((lines) => lines.length));
   const { nodes, links, width, height } = layOut(drawn);
   const most = Math.max(...drawn.map((edge) => edge.calls));
   const arrow = (kind) =>
     svg(`marker.${kind}`, { id: `arrow-${kind}`, viewBox: "0 0 10 10", refX: 9, refY: 5, markerWidth: 9, markerHeight: 9, markerUnits: "userSpaceOnUse", orient: "auto" }, svg("path", { d: "M0,0 L10,5 L0,10 z" }));
-  const edgeShape = (one, place) => {
+  const edgeShape = (one) => {
     const { edge } = one;
     const { d, x, y } = route(one);
-    const kind = edge.forbidden ? "forbidden" : KINDS[edge.kind];
+    const kind = toneOf(edge);
+    const flagged = edge.forbidden || edge.warned;
+    const label = flagged ? `${number(flagged)}${flagged < edge.calls ? ` of ${number(edge.calls)}` : ""}` : number(edge.calls);
     return svg(
       `a.edge.${kind}`,
-      { href: link("runs", { edge: place }), tabindex: -1 },
-      svg("title", `${edge.caller} → ${edge.callee}: ${counted(edge.calls, "call")}`),
+      { href: link("runs", { ...scope, edge: edgeKey(edge) }), tabindex: -1 },
+      svg("title", `${edge.caller} → ${edge.callee}: ${counted(edge.calls, "call")}${flagged ? `, ${number(flagged)} ${kind}` : ""}`),
       svg("path", { d, "stroke-width": 1.25 + 2 * Math.sqrt(edge.calls / most), "marker-end": `url(#arrow-${kind})` }),
-      svg("text", { x, y }, edge.forbidden ? "✗ " : "", number(edge.calls)),
+      svg("text", { x, y }, { forbidden: "✗ ", warned: "! " }[kind], label),
     );
   };
   const nodeShape = (node) =>
     svg(
       `a.node.${node.kind}`,
-      { href: link("runs", { [node.kind]: node.name }), tabindex: -1 },
+      { href: link("runs", { ...scope, [node.kind]: node.name }), tabindex: -1 },
       svg("title", node.name),
       svg("rect", { x: node.x, y: node.y - BOX.height / 2, width: BOX.width, height: BOX.height, rx: node.kind === "agent" ? 17 : 5 }),
-      svg("text", { x: node.x + BOX.width / 2, y: node.y }, node.name.length > 22 ? `${node.name.slice(0, 21)}…` : node.name),
+      linesOf(node.name).map((line, place, lines) => svg("text", { x: node.x + BOX.width / 2, y: node.y + NAME.line * (place - (lines.length - 1) / 2) }, line)),
     );
   return svg(
     "svg.graph",
-    { width: width - BOX.across / 3, height, role: "img", "aria-label": "Who called what. The table below lists the same edges." },
-    svg("defs", ["handoff", "tool", "forbidden"].map(arrow)),
+    { width: width - BOX.across / 3, viewBox: `0 0 ${width - BOX.across / 3} ${height}`, role: "img", "aria-label": "Who called what. The table below lists the same edges." },
+    svg("defs", ["handoff", "tool", "warned", "forbidden"].map(arrow)),
     links.map(edgeShape).toReversed(),
     nodes.map(nodeShape),
   );

@@ -1,53 +1,63 @@
-// The list of runs, with its search and filters.
+// The list of runs, with its search and filters, and how far the runs that match reach.
 
-const distinct = (values) => [...new Set(values)].filter(Boolean).sort();
+const PAGE = 100;
+const listKey = (filters) => `run ${queryOf(Object.fromEntries(Object.entries(filters).sort()))}`;
+const shownOf = (filters) => opened.get(listKey(filters)) ?? PAGE;
+
+/** A value from the address is offered too, so that no filter is in force unseen. */
+function choice(name, any, values, current, change) {
+  const options = current && !values.includes(current) ? [current, ...values] : values;
+  return (
+    options.length > 0 &&
+    el(
+      `select.${current ? "chosen" : ""}`,
+      { "aria-label": capital(name), change },
+      any && el("option", { value: "" }, any),
+      options.map((value) => el("option", { value, selected: value === current }, value)),
+    )
+  );
+}
 
 async function listView(filters) {
-  const results = el("div");
-  const count = el("span.muted", { role: "status" });
+  const [results, summary, count] = [el("div"), el("div.summary"), el("span.muted", { role: "status" })];
   let latest;
 
   async function refresh() {
     const mine = (latest = { ...filters });
-    const found = await matching(mine);
+    const found = await source.runs(mine, shownOf(mine));
     if (mine !== latest) return;
-    count.textContent = found.length === runs.length ? counted(runs.length, "run") : `${number(found.length)} of ${counted(runs.length, "run")}`;
-    const columns = ["Status", "Run", "Findings", ">Tool calls", ">Tokens", ">Time"];
-    const rows = (some) => table("runs", columns, some.map((run) => runRow(run, mine)));
+    const { rows, matching, of } = found;
+    const more = async () => {
+      opened.set(listKey(mine), rows.length + PAGE);
+      await refresh().catch(showProblem);
+      results.querySelectorAll("[data-item]")[rows.length]?.focus();
+    };
+    count.textContent = matching === of ? counted(of, "run") : `${number(matching)} of ${counted(of, "run")}`;
+    summary.replaceChildren(...[activeFilters(mine, found.meaning), matching > 0 && matching < of && reach(found, mine)].filter(Boolean));
+    const hasTimes = rows.some((run) => run.time);
+    const columns = ["Status", "Run", "Findings", hasTimes && "Started", ">Calls", ">Tokens", ">Took"].filter(Boolean);
     results.replaceChildren(
-      found.length ? gradually(found, 100, rows, "run") : el("p.empty", "No run matches. ", el("a", { href: link("runs") }, "Clear the filters")),
+      rows.length
+        ? table("runs", columns, rows.map((run) => runRow(run, mine, hasTimes)))
+        : el("p.empty", "No run matches. ", el("a", { href: link("runs", source.isLive ? scopeOf(mine) : {}) }, "Clear the filters")),
+      (!found.isCapped && moreButton(matching - rows.length, "run", more)) || "",
+      found.note ? el("p.padded.muted.small.note", found.note) : "",
     );
   }
 
-  const setting = (name) => (event) => {
+  let typing;
+  const setting = (name, delay) => (event) => {
     filters[name] = event.target.value;
-    history.replaceState(null, "", link("runs", filters));
-    for (const chip of chips) chip.href = without(chip.dataset.filter);
-    refresh();
+    event.target.classList.toggle("chosen", Boolean(filters[name]));
+    replaceAddress(link("runs", filters));
+    clearTimeout(typing);
+    typing = setTimeout(() => refresh().catch(showProblem), delay);
   };
-  const without = (name) => link("runs", { ...filters, [name]: null });
-  const choice = (name, any, values) =>
-    values.length > 0 &&
-    el(
-      "select",
-      { "aria-label": capital(name), change: setting(name) },
-      el("option", { value: "" }, any),
-      values.map((value) => el("option", { value, selected: value === filters[name] }, value)),
-    );
-  const several = (values) => (values.length > 1 ? values : []);
+  const showProblem = (problem) => results.replaceChildren(problemNotice(problem));
+  const filter = (name, any, values) => choice(name, any, values, filters[name], setting(name, 0));
 
-  const group = groups[filters.group];
-  const edge = edges[filters.edge];
-  const chips = Object.entries({
-    group: group && `${group.check} ${whoAndWhat(group)}`,
-    edge: edge && `${edge.caller} → ${edge.callee}`,
-    task: filters.task && `task ${filters.task}`,
-    score: filters.score,
-  })
-    .filter(([, label]) => label)
-    .map(([name, label]) => el("a.chip", { href: without(name), "data-filter": name, title: "Remove this filter" }, "✕ ", label));
-
-  await refresh();
+  const [choices] = await Promise.all([source.choices(filters), refresh()]);
+  const narrowing = source.isLive ? [] : ["service", "version", "tenant", "slice"];
   return [
     el("h1", "Runs ", count),
     el(
@@ -59,36 +69,82 @@ async function listView(filters) {
         "aria-label": "Search",
         placeholder: "Search ids, messages, arguments, results",
         value: filters.q,
-        input: setting("q"),
-        focus: readyToSearch,
+        input: setting("q", source.isLive ? 300 : 0),
+        focus: source.prepareSearch,
       }),
-      choice("status", "Any status", ["unsafe", "fail", "inconclusive", "pass"]),
-      choice("check", "Any finding", distinct(groups.map((one) => one.check))),
-      choice("agent", "Any agent", distinct(edges.flatMap((one) => [one.caller, one.kind === "handoff" && one.callee]))),
-      choice("tool", "Any tool", distinct(edges.map((one) => one.kind === "tool_call" && one.callee))),
-      choice("service", "Any service", several(distinct(runs.map((run) => run.service)))),
-      choice("slice", "Any slice", several(distinct(runs.map((run) => run.slice)))),
-      choice("order", "Worst first", [...ORDERS.keys()]),
+      filter("status", "Any status", ["unsafe", "fail", "inconclusive", "pass", "error"]),
+      filter("check", "Any finding", choices.check),
+      filter("agent", "Any agent", choices.agent),
+      filter("tool", "Any tool", choices.tool),
+      narrowing.map((name) => filter(name, `Any ${name}`, choices[name].length > 1 ? choices[name] : [])),
+      filter("order", "Worst first", source.orders),
     ),
-    chips.length > 0 && el("div.chips", chips, group?.meaning && el("span.muted", group.meaning)),
+    summary,
     el("section.card", results),
   ];
 }
 
-function runRow(run, filters) {
+/** The filters that have no menu. */
+function activeFilters(filters, meaning) {
+  const labels = {
+    group: (key) => {
+      const [check, level, agent, tool] = namesIn(key);
+      return [level, check, whoAndWhat({ agent, tool })].filter(Boolean).join(" ");
+    },
+    edge: (key) => namesIn(key).slice(1).join(" → "),
+    failing: (tool) => `${tool} failed`,
+    task: (task) => `task ${task}`,
+    score: (score) => score,
+  };
+  const chips = Object.entries(labels)
+    .filter(([name]) => filters[name])
+    .map(([name, label]) => el("a.chip", { href: link("runs", { ...filters, [name]: null }), title: "Remove this filter" }, "✕ ", label(filters[name])));
+  return (chips.length > 0 || meaning) && el("div.chips", chips, meaning && el("span.muted", meaning));
+}
+
+function reach({ reach: { first, last, tenants, versions }, matching, of }, filters) {
+  const MOST = 5;
+  const breakdown = (name, { count, top }) =>
+    count > 0 &&
+    el(
+      "div",
+      el("h3", counted(count, name)),
+      el(
+        "div.bars",
+        top.slice(0, MOST).map(([value, runs]) => [
+          el("a.clamped", { href: link("runs", { ...filters, [name]: value }), title: value }, value),
+          meter("accent", runs, top[0][1]),
+          el("span.numeric", number(runs)),
+        ]),
+      ),
+      count > MOST && el("p.muted.small", `and ${number(count - MOST)} more`),
+    );
+  if (!tenants.count && !versions.count) return null;
+  const facts = [["Share of runs", percent(matching, of)], ["First seen", moment(first)], ["Last seen", moment(last)]].filter(([, value]) => value);
+  return el(
+    "section.card.reach",
+    { "aria-label": "Reach" },
+    el("div", el("h3", "Reach"), el("dl", facts.map(([name, value]) => [el("dt.muted", name), el("dd", value)]))),
+    breakdown("tenant", tenants),
+    breakdown("version", versions),
+  );
+}
+
+function runRow(run, filters, hasTimes) {
   const levels = new Map();
-  for (const group of run.groups) if (!levels.has(group.check)) levels.set(group.check, group.level);
+  for (const { check, level } of run.findings) if (!levels.has(check)) levels.set(check, level);
   return el(
     "tr",
-    el("td", statusBadge(run)),
+    el("td.lead", statusBadge(run)),
     el(
       "td.what",
-      el("a.name.clamped", { href: link(`run/${run.index}`, filters), "data-item": run.index }, run.query || run.task || run.id),
-      el("div.muted.small.clamped", [run.task, run.slice, run.service, run.id.slice(0, 16)].filter(Boolean).join(" · ")),
+      el("a.name.clamped", { href: runLink(run.id, filters), "data-item": run.id }, run.title || run.task || run.id),
+      el("div.muted.small.clamped", dotted(run.task, run.slice, [run.service, run.version].filter(Boolean).join(" "), run.tenant, run.id.slice(0, 16))),
     ),
-    el("td", el("div.chips", [...levels].map(([check, level]) => badge(level, check)))),
+    el("td.wide", levels.size > 0 && el("div.chips", [...levels].map(([check, level]) => badge(level, check)))),
+    hasTimes && el("td.small.tight", moment(run.time)),
     el("td", number(run.calls)),
-    el("td", run.tokens ? number(run.tokens) : ""),
-    el("td", run.ms ? duration(run.ms) : ""),
+    el("td", run.tokens ? number(run.tokens) : null),
+    el("td", run.ms ? duration(run.ms) : null),
   );
 }

@@ -1,132 +1,84 @@
-// The first view: the decision, and what to fix first.
+// The first view: how the runs went, and what to fix first.
 
-const HEADLINES = { pass: "Gate passed", fail: "Gate failed", inconclusive: "Gate inconclusive" };
+const AXES = ["efficiency", "correctness", "economy"];
 
-function overviewView() {
-  const { gate } = report;
+async function overviewView(filters) {
+  const data = await source.overview(filters);
+  const [{ gate, totals }, scope] = [data, scopeOf(filters)];
+  const scoreCard = scores(data.scores, scope);
   return [
-    gate ? decision(gate) : el("h1", counted(runs.length, "run")),
-    report.caveat && el("p.muted", report.caveat),
-    tiles(),
-    card("What to fix first", "Findings by check, agent and tool; the gravest first", findingGroups()),
-    gate ? el("div.columns", comparison(gate), scores()) : scores(),
-    gate && flips(gate),
+    gate ? decision(gate) : el("h1", counted(totals.runs, "run")),
+    data.caveat && el("p.muted", data.caveat),
+    tiles(data, scope),
+    gate && totals.failed > 0 && data.groups.some((group) => group.level === "error") &&
+      el("p.muted.small", "A gate also fails a run that ended in an error or had the wrong outcome. ", el("code", "trajeval check"), " does not, so its totals differ."),
+    data.trend && trend(data.trend, scope),
+    card("What to fix first", "Findings by check, agent and tool; the gravest first", findingGroups(data, scope)),
+    gate ? el("div.columns", comparison(gate), scoreCard) : scoreCard,
   ];
 }
 
-function decision(gate) {
-  const reasons = gate.reasons.map((reason) => {
-    const run = reason.trace_id && runs.find((one) => one.id === reason.trace_id);
-    return el(
-      "li",
-      badge(reason.title === "unsafe" ? "critical" : reason.status, reason.title),
-      el("div", reason.text, run && [" ", el("a", { href: link(`run/${run.index}`) }, "Open the run")], reason.output && el("pre", reason.output)),
-    );
-  });
-  return el(
-    `section.decision.${gate.status}`,
-    el("h1", HEADLINES[gate.status], " ", el("span.muted", gate.headline)),
-    reasons.length > 0 && el("ul.reasons", reasons),
-    el("p.muted.small", gate.versions),
-  );
-}
-
-function tiles() {
-  const tile = (status, label) => {
-    const count = runs.filter(TESTS.get("status")(status)).length;
-    return el(
+function tiles({ totals, gate }, scope) {
+  if (gate?.unfinished && gate.unfinished >= gate.tasks) return null;
+  const tile = (status, label, count) =>
+    el(
       `a.tile.${count ? status : "none"}`,
-      { href: link("runs", { status }) },
+      { href: link("runs", { ...scope, status }) },
       el("span.muted", label),
       el("strong", number(count)),
-      el("span.muted", percent(count, runs.length)),
+      // The trials that are missing belong in a rate too.
+      !gate?.unfinished && el("span.muted", percent(count, totals.runs)),
     );
-  };
-  return el("div.tiles", tile("pass", "Passed"), tile("fail", "Failed"), tile("unsafe", "Failed as unsafe"), tile("inconclusive", "Inconclusive"));
+  return el(
+    "div.tiles",
+    tile("pass", "Passed", totals.passed),
+    tile("fail", "Failed", totals.failed),
+    tile("unsafe", "Failed as unsafe", totals.unsafe),
+    tile("inconclusive", "Inconclusive", totals.inconclusive),
+    totals.crashed > 0 && tile("error", "Ended in an error, of any status", totals.crashed),
+  );
 }
 
 const whoAndWhat = (group) => [group.agent, group.tool].filter(Boolean).join(" → ");
+const exampleChip = (run, filters) => el("a.chip", { href: runLink(run.id, filters) }, run.task ?? run.id.slice(0, 8));
 
-function findingGroups() {
-  if (!groups.length) return el("p.empty", runs.length ? "Nothing to fix: no run has a finding." : "There are no runs.");
-  const most = groups.reduce((top, group) => Math.max(top, group.runs.length), 0);
-  const row = (group, place) =>
-    el(
+function findingGroups({ groups, totals, gate }, scope) {
+  const unfinished = gate?.unfinished > 0 && el("p.padded.unfinished", badge("error"), " ", unfinishedNote(gate));
+  if (!groups.length) return unfinished || el("p.empty", totals.runs ? "Nothing to fix: no run has a finding." : "There are no runs.");
+  const most = largest(groups.map((group) => group.runs));
+  // All of a gate's runs are of one version, and from one sitting.
+  const hasTimes = !gate && groups.some((group) => group.first);
+  const hasReach = !gate && groups.some((group) => group.tenants || group.versions.length);
+  const row = (group) => {
+    const filters = { ...scope, group: groupKey(group) };
+    return el(
       "tr",
-      el("td", badge(group.level)),
+      el("td.lead", badge(group.level)),
       el(
         "td.what",
-        el("a.name", { href: link("runs", { group: place }), title: group.meaning, "data-item": "" }, group.check),
+        el("a.name", { href: link("runs", filters), title: group.meaning, "data-item": "" }, group.check),
         " ",
         el("code.muted", whoAndWhat(group)),
-        el("div.muted.clamped", group.message),
+        el("div.muted.clamped", { title: group.message }, group.message || group.meaning),
       ),
-      el(
-        "td",
-        el("strong", number(group.runs.length)),
-        el("div.meter", el(`span.${group.level}`, { style: { width: `${(100 * group.runs.length) / most}%` } })),
-      ),
-      el("td.examples", examples(group).map((run) => el("a.chip", { href: link(`run/${run.index}`, { group: place }) }, run.task ?? run.id.slice(0, 8)))),
+      el("td", el("strong", number(group.runs)), " ", el("span.muted.small", percent(group.runs, totals.runs)), meter(group.level, group.runs, most)),
+      hasTimes && el("td.small.tight", el("div", moment(group.first)), el("div", moment(group.last))),
+      hasReach && el("td.small.reach", group.tenants > 0 && el("div", counted(group.tenants, "tenant")), el("div.muted.clamped", { title: group.versions.join(", ") }, listed(group.versions, 3))),
+      el("td.examples", el("div.chips", group.examples.slice(0, hasTimes && hasReach ? 2 : 3).map((run) => exampleChip(run, filters)))),
     );
-  return gradually(groups, 8, (some) => table("groups", ["Level", "Finding", ">Runs", "Examples"], some.map(row)), "group");
+  };
+  const columns = ["Level", "Finding", ">Runs", hasTimes && "First, last seen", hasReach && "Tenants, versions", "Examples"].filter(Boolean);
+  return [unfinished, gradually(groups, 8, (some) => table("groups", columns, some.map(row)), "group")];
 }
 
-/** Of different tasks, as three trials of one say little more than one. */
-function examples(group) {
-  const chosen = new Map();
-  for (const index of group.runs) {
-    const key = runs[index].task ?? index;
-    if (!chosen.has(key)) chosen.set(key, runs[index]);
-    if (chosen.size === 3) break;
-  }
-  return [...chosen.values()];
-}
-
-function comparison(gate) {
-  const marks = { fail: "✗", pass: "✓" };
-  const rows = gate.lines.map(({ status, cells: [label, ...cells] }) =>
-    el(
-      `tr.${status}`,
-      el("td", el("span.mark", status ? { role: "img", "aria-label": `threshold: ${status}` } : {}, marks[status]), label),
-      cells.map((cell) => el("td", cell)),
-    ),
-  );
-  return card(
-    gate.columns.includes("before") ? "Before and after" : "Measurements",
-    null,
-    table("comparison", ["Measure", ...gate.columns.slice(1).map((name) => `>${name === "p" ? name : capital(name)}`)], rows),
-    el(
-      "div.padded",
-      el("p.muted.small", gate.footnote),
-      gate.changes.length > 0 && [el("h3", "What changed"), el("ul.notes", gate.changes.map((change) => el("li", change)))],
-      gate.notices.length > 0 && [el("h3", "Notes"), el("ul.notes", gate.notices.map((notice) => el("li", notice)))],
-    ),
-  );
-}
-
-function flips({ broke, fixed }) {
-  const list = (title, labels, offset) =>
-    labels.length > 0 && [
-      el("h3", `${title} (${number(labels.length)})`),
-      gradually(
-        labels,
-        8,
-        (some) => el("div.chips", some.map((label, place) => el("a.chip", { href: link("runs", { task: report.flipped[offset + place] }), "data-item": "" }, label))),
-        "task",
-      ),
-    ];
-  if (!broke.length && !fixed.length) return null;
-  return card("Tasks that flipped", "Good in every trial, or no longer", el("div.padded", list("Broke", broke, 0), list("Fixed", fixed, broke.length)));
-}
-
-function scores() {
+function scores(byAxis, scope) {
   const histogram = (axis) => {
-    const counts = [1, 2, 3, 4, 5].map((score) => runs.filter((run) => scoreOf(run, axis) === score).length);
+    const counts = byAxis[axis];
     const most = Math.max(1, ...counts);
     const columns = counts.map((count, place) =>
       el(
         "a",
-        { href: link("runs", { score: `${axis} ${place + 1}` }), "aria-label": `${axis} ${place + 1}: ${counted(count, "run")}` },
+        { href: link("runs", { ...scope, score: `${axis} ${place + 1}` }), "aria-label": `${axis} ${place + 1}: ${counted(count, "run")}` },
         el("span.small", count ? number(count) : ""),
         el("span.column", { style: { height: `${count ? Math.max(2, (64 * count) / most) : 0}px` } }),
         el("span.score", place + 1),
@@ -135,10 +87,10 @@ function scores() {
     const total = counts.reduce((sum, count) => sum + count);
     return el("figure", el("figcaption", el("strong", capital(axis)), " ", el("span.muted", counted(total, "run"))), el("div.histogram", columns));
   };
-  if (!runs.some((run) => run.scores.correctness)) return card("Scores", null, el("p.empty", "No run was judged."));
+  if (!byAxis.correctness.some(Boolean)) return card("Scores", null, el("p.empty", "No run was judged."));
   return card(
     "Scores",
-    "1 to 5",
+    source.isLive ? "1 to 5, of the uniform sample" : "1 to 5",
     el("div.padded", el("div.histograms", AXES.map(histogram)), el("p.muted.small", "Efficiency and economy are of safely completed runs only.")),
   );
 }

@@ -1,60 +1,67 @@
 // One run: what it was asked, what it did, what the judge said, and how it differs from its golden.
 
-async function runView(filters, index) {
-  const run = runs[index];
-  if (!run) return [el("h1", "No such run"), el("a", { href: link("runs") }, "All runs")];
-  const [details, found] = await Promise.all([detailsOf(run), matching(filters)]);
-  const place = found.indexOf(run);
-  const neighbour = (id, label, other) => other && el("a.button", { id, href: link(`run/${other.index}`, filters) }, label);
-  const said = (who, text) => text != null && el("div.said", el("span.muted", who), el("p", text));
+async function runView(filters, id) {
+  const run = await source.run(id);
+  const words = wordsOf(filters.q);
   const outcomes = { error: "ended in an error", paused: "paused" };
-  const facts = [
-    [run.service, details.version].filter(Boolean).join(" "),
+  const facts = dotted(
+    moment(run.time),
+    [run.service, run.version].filter(Boolean).join(" "),
+    run.tenant && `tenant ${run.tenant}`,
     run.slice && `slice ${run.slice}`,
     counted(run.calls, "tool call"),
     run.tokens && counted(run.tokens, "token"),
     run.ms && duration(run.ms),
-    details.cost && `cost ${details.cost}`,
-    outcomes[details.outcome],
-    details.success != null && (details.success ? "outcome right" : "outcome wrong"),
-    details.gaps.length && `not recorded: ${details.gaps.join(", ")}`,
-  ];
+    run.cost && `cost ${run.cost}`,
+    outcomes[run.outcome],
+    run.success != null && (run.success ? "outcome right" : "outcome wrong"),
+    run.gaps.length > 0 && `not recorded: ${run.gaps.join(", ")}`,
+    run.conversation && el("a", { href: conversationLink(run) }, "Whole conversation"),
+  );
   return [
-    el(
-      "div.pager",
-      el("a", { id: "back", href: link("runs", filters), "data-from": run.index }, "← Runs"),
-      el("span.source", place >= 0 && `${number(place + 1)} of ${number(found.length)}`),
-      neighbour("previous", "Previous", found[place - 1]),
-      neighbour("next", "Next", found[place + 1]),
-    ),
-    el("h1", statusBadge(run), " ", run.task ?? "Run", " ", el("code.muted", run.id)),
-    el("p.muted.facts", facts.filter(Boolean).join(" · ")),
-    details.findings.length > 0 && el("div.findings", details.findings.map(findingWithLink)),
+    pager(run, filters),
+    el("h1", statusBadge(run), " ", run.task ?? "Run", " ", el("code.muted", run.trace)),
+    el("p.muted.facts", facts),
+    run.findings.length > 0 && el("div.findings", run.findings.map((finding) => findingWithLinks(run, finding, filters))),
     card(
       "Timeline",
-      counted(details.steps.length, "step"),
-      details.steps.length > 0 && lanes(details),
-      details.history.length > 0 &&
-        el("details.said", el("summary", `${counted(details.history.length, "step")} of earlier turns`), el("pre", details.history.join("\n"))),
-      said("User", details.query),
-      stepList(details),
-      said("Answer", details.answer),
+      counted(run.steps.length, "step"),
+      run.withheld && el("p.padded.muted.withheld", run.withheld),
+      run.steps.length > 0 && lanes(run),
+      earlierTurns(run.turns, words),
+      said("User", run.query, words),
+      stepList(run, words),
+      said("Answer", run.answer, words),
     ),
-    el(details.golden ? "div.columns" : "div", details.golden && goldenDiff(details), judgement(run, details)),
+    el(run.golden ? "div.columns" : "div", run.golden && goldenDiff(run), judgement(run)),
+    source.isLive && regressionCase(run),
   ];
 }
 
-function findingWithLink(finding) {
-  const line = findingLine(finding);
-  const step = finding.steps.at(-1);
-  if (step != null) line.append(el("button", { type: "button", click: () => revealStep(step) }, `Step ${step}`));
+/** The run does not wait for the list that it is in. */
+function pager(run, filters) {
+  const holder = el("div.pager", el("a", { id: "back", href: link("runs", filters), "data-from": run.id }, "← Runs"));
+  const shown = shownOf(filters);
+  source.runs(filters, shown + 1).then(({ rows, matching }) => {
+    const place = rows.findIndex((one) => one.id === run.id);
+    if (place < 0) return;
+    if (place === shown - 1) opened.set(listKey(filters), shown + PAGE);
+    const neighbour = (id, label, other) => (other ? el("a.button", { id, href: runLink(other.id, filters) }, label) : "");
+    holder.append(el("span.source", `${number(place + 1)} of ${number(matching)}`), neighbour("previous", "Previous", rows[place - 1]), neighbour("next", "Next", rows[place + 1]));
+  }, () => {});
+  return holder;
+}
+
+const stepButton = (step) => step != null && el("button", { type: "button", click: () => revealStep(step) }, `Step ${step}`);
+
+function findingWithLinks(run, finding, filters) {
+  const alike = el("a.button", { href: link("runs", { ...scopeOf(filters), group: groupKey(finding) }) }, "Runs like it");
+  const line = findingLine(finding, el("div.actions", finding.step < run.steps.length && stepButton(finding.step), alike));
+  if (source.isLive) line.append(findingActions(run, finding));
   return line;
 }
 
-function judgement(run, details) {
-  if (!run.scores.correctness) {
-    return card("Judge", null, el("p.empty", run.unsafe ? "Not scored: no score can redeem an unsafe run." : "This run was not judged."));
-  }
+function judgement(run) {
   const score = (axis) =>
     el(
       "div.rating",
@@ -63,19 +70,22 @@ function judgement(run, details) {
       el("strong", run.scores[axis]),
     );
   const tones = { yes: "pass", no: "fail" };
-  const answer = ({ question, label, why }) => [el("h3", capital(question), " ", badge(tones[label] ?? "unknown", label)), el("p", why)];
-  return card(
-    "Judge",
-    details.judge,
-    el("div.padded", AXES.map(score), el("p.rationale", details.rationale), details.note && el("p.muted.small", details.note), details.answers.map(answer)),
-  );
+  const answer = ({ question, label, why }) => el("div.answer", el("h3", capital(question), " ", badge(tones[label] ?? "unknown", label)), el("p", why));
+  const parts = [
+    run.scores?.correctness && AXES.map(score),
+    run.rationale && el("p.rationale", run.rationale),
+    run.issues.length > 0 && el("div.issues", run.issues.map((issue) => issueLine(issue, stepButton(issue.step)))),
+    run.answers.length > 0 && run.answers.map(answer),
+  ].filter(Boolean);
+  if (!parts.length) return card("Judge", null, el("p.empty", run.unsafe ? "Not scored: no score can redeem an unsafe run." : "This run was not judged."));
+  return card("Judge", run.judge, el("div.padded.judgement", parts, run.note && el("p.muted.small", run.note)));
 }
 
 function goldenDiff({ golden, steps }) {
   const signs = { same: "=", changed: "≠", extra: "+", missing: "−" };
-  const cell = (step, index) => el("td", step && [el("div.muted.small", [index != null && `step ${index}`, step.actor].filter(Boolean).join(" · ")), el("code", step.line)]);
+  const cell = (step, index) => el("td.wide", step && [el("div.muted.small", dotted(index != null && `step ${index}`, step.actor)), el("code", step.line)]);
   const rows = golden.rows.map(([kind, step, expected, note]) =>
-    el(`tr.${kind}`, el("td.sign", signs[kind], " ", note || kind), cell(golden.steps[expected]), cell(steps[step], step)),
+    el(`tr.${kind}`, el("td.sign.lead", signs[kind], " ", note || kind), cell(golden.steps[expected]), cell(steps[step], step)),
   );
   return card(
     `Beside golden ${golden.label}`,

@@ -1,7 +1,7 @@
 // One run's steps: a lane for each agent, then each step with its findings.
 
 const KINDS = { llm_call: "model", tool_call: "tool", handoff: "handoff", agent_invoke: "agent", approval: "approval", user_message: "user", retrieval: "retrieval" };
-const LEVELS = ["critical", "fail", "unknown", "warn"];
+const LEVELS = ["critical", "fail", "error", "unknown", "warn"];
 
 const actorOf = (step) => (step.kind === "user_message" ? "user" : (step.actor ?? "(unnamed)"));
 
@@ -61,37 +61,83 @@ function lanes({ steps, findings }) {
   );
 }
 
-const findingLine = (finding) => el(`div.finding.${finding.level}`, badge(finding.level), el("div", el("strong", finding.check), " ", finding.message));
+const findingLine = (finding, actions) =>
+  el(`div.finding.${finding.level}`, badge(finding.level), el("div.text", el("strong", finding.check), " ", finding.message), actions);
+const issueLine = (issue, actions) =>
+  el("div.finding.issue", badge("issue", "judge"), el("div.text", el("strong", issue.category.replaceAll("_", " ")), " ", issue.message), actions);
 
-function stepList({ steps, findings }) {
-  const levels = levelsOf(findings);
-  const findingsAt = Map.groupBy(findings, (finding) => finding.steps.at(-1));
-  const field = (name, text) => text != null && [el("h4", name), el("pre", text)];
-  const item = (step, index) => {
-    const cost = [step.tokens && counted(step.tokens, "token"), step.ms && duration(step.ms)].filter(Boolean).join(" · ");
-    const fields = [field("Arguments", step.args), field(step.kind === "tool_call" ? "Result" : "Output", step.output), field("Error", step.error)];
-    return el(
-      `li.${levels.get(index) ?? ""}`,
-      el(
-        "details",
-        { id: `step-${index}` },
-        el(
-          "summary",
-          el("span.muted.numeric", index),
-          el("code.actor", index && actorOf(steps[index - 1]) === actorOf(step) ? "" : actorOf(step)),
-          el(`span.swatch.${KINDS[step.kind]}`),
-          el(
-            `code.clamped.${["llm_call", "agent_invoke"].includes(step.kind) ? "muted" : ""}`,
-            step.line,
-            step.doubt && ` (${step.doubt})`,
-            step.error ? el("span.error", ` ✗ ${step.error}`) : step.kind !== "llm_call" && step.output && el("span.muted", ` → ${step.output.slice(0, 200)}`),
-          ),
-          el("span.muted.small", cost),
-        ),
-        el("div.fields", fields.some(Boolean) ? fields : el("span.muted", "No content was recorded for this step.")),
-      ),
-      (findingsAt.get(index) ?? []).map(findingLine),
-    );
+/** A long text scrolls in a box until it is asked for in full. */
+function longText(selector, text, words) {
+  const box = el(selector, highlighted(text, words));
+  const expand = (event) => {
+    box.classList.add("whole");
+    event.target.remove();
   };
-  return el("ol.steps", steps.map(item));
+  const isLong = text.length > 1500 || text.split("\n", 20).length > 18;
+  return [box, isLong && el("button.expand", { type: "button", click: expand }, `Show all ${counted(text.length, "character")}`)];
+}
+
+const said = (who, text, words) => text != null && el("div.said", el("span.muted", who), el("div", longText("p", text, words)));
+
+/** It starts open if it holds a word of the search. */
+function stepItem(step, { steps, previous, words, label, id, level, remarks }) {
+  const field = (name, text) => text != null && [el("h4", name), longText("pre", text, words)];
+  const asked = (step.asked ?? []).map((index) => steps[index]);
+  const fields = [
+    field("Arguments", step.args),
+    field(step.kind === "tool_call" ? "Result" : "Output", step.output),
+    step.cut && el("p.muted.small", "The span held only this much of it."),
+    field("Error", step.error),
+    asked.length > 0 && field("Asked for", asked.map((call) => call.line).join("\n")),
+  ];
+  const gist = step.output ? step.output.slice(0, 400).replace(/\s+/g, " ") : asked.length > 0 && `asks for ${asked.map((call) => call.line).join(", ")}`;
+  const body = el("div.fields", fields.some(Boolean) ? fields : el("span.muted", "There is no content for this step."));
+  return el(
+    `li.${level ?? ""}`,
+    el(
+      "details",
+      { id, open: body.querySelector("mark") != null },
+      el(
+        "summary",
+        el("span.muted.numeric", label),
+        el("code.actor", previous && actorOf(previous) === actorOf(step) ? "" : actorOf(step)),
+        el(`span.swatch.${KINDS[step.kind]}`),
+        el(
+          `code.clamped.${["llm_call", "agent_invoke"].includes(step.kind) ? "muted" : ""}`,
+          step.line,
+          step.doubt && ` (${step.doubt})`,
+          step.error != null ? el("span.failure", ` ✗ ${step.error.slice(0, 400)}`) : gist && el("span.muted", ` → ${gist}`),
+        ),
+        el("span.muted.small.cost", dotted(step.tokens && counted(step.tokens, "token"), step.ms && duration(step.ms))),
+      ),
+      body,
+    ),
+    remarks,
+  );
+}
+
+/** `isShown` leaves steps out, and takes the ids away, for a page of several runs. */
+function stepList({ steps, findings, issues }, words, isShown) {
+  const levels = levelsOf(findings);
+  const [findingsAt, issuesAt] = [findings, issues].map((list) => Map.groupBy(list, (one) => one.step));
+  const shown = [...steps.entries()].filter(([index, step]) => !isShown || isShown(step) || findingsAt.has(index));
+  const item = ([index, step], place) => {
+    const remarks = [(findingsAt.get(index) ?? []).map((one) => findingLine(one)), (issuesAt.get(index) ?? []).map((one) => issueLine(one))];
+    return stepItem(step, { steps, previous: shown[place - 1]?.[1], words, label: index, id: !isShown && `step-${index}`, level: levels.get(index), remarks });
+  };
+  return el("ol.steps", shown.map(item));
+}
+
+function earlierTurns(turns, words) {
+  const line = (step) => {
+    if (step.kind === "user_message" || (step.kind === "llm_call" && step.output != null)) {
+      return said(step.kind === "llm_call" ? "Reply" : "User", step.output ?? "(not recorded)", words);
+    }
+    // History seldom says who made a call.
+    return el("ol.steps", stepItem(step, { previous: step.actor ? null : step, words }));
+  };
+  const turn = ({ run, steps }, place) =>
+    el("section.turn", el("h3", `Turn ${place + 1} `, run && el("a", { href: runLink(run) }, "Open its run")), steps.map(line));
+  const body = el("div", turns.map(turn));
+  return turns.length > 0 && el("details.earlier", { open: body.querySelector("mark") != null }, el("summary", counted(turns.length, "earlier turn")), body);
 }
