@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import msgspec
 import redis
 import redis.asyncio
 from redis.asyncio.retry import Retry as AsyncRetry
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from otel_trajeval.checks.ledger import LedgerUnavailable
+from otel_trajeval.checks.ledger import LedgerUnavailable, Tally, TallyChange, Write
 from otel_trajeval.queues.queue import Claim, Unavailable
 from otel_trajeval.queues.settings import RedisSettings
 from otel_trajeval.storage.counters import LIFETIME, Change
@@ -41,6 +42,38 @@ for index, key in ipairs(KEYS) do
     held[index] = redis.call('GET', key)
 end
 return held"""
+# A tally has three keys: its version, its values by time, and its values by expiry. The plan's numbers are text.
+_UPDATE = """
+local plan = cjson.decode(ARGV[1])
+local now = redis.call('TIME')
+now = now[1] * 1000 + math.floor(now[2] / 1000)
+-- The client sends it again when an answer is lost.
+if redis.call('EXISTS', plan.done) == 1 then return 1 end
+for _, change in ipairs(plan.changes) do
+    if change.version ~= cjson.null and (redis.call('GET', change.keys[1]) or '') ~= change.version then return 0 end
+end
+for _, write in ipairs(plan.writes) do
+    if redis.call('EXISTS', write[1]) == 1 then return 0 end
+end
+redis.call('SET', plan.done, '', 'EX', 10)
+for _, key in ipairs(plan.freed) do redis.call('DEL', key) end
+for _, write in ipairs(plan.writes) do redis.call('SET', write[1], write[2], 'PX', write[3]) end
+for _, change in ipairs(plan.changes) do
+    local version, by_time, by_expiry = unpack(change.keys)
+    for _, gone in ipairs({change.removed, redis.call('ZRANGEBYSCORE', by_expiry, '-inf', now)}) do
+        for _, value in ipairs(gone) do
+            redis.call('ZREM', by_time, value)
+            redis.call('ZREM', by_expiry, value)
+        end
+    end
+    for value, at in pairs(change.added) do
+        redis.call('ZADD', by_time, at, value)
+        redis.call('ZADD', by_expiry, now + change.lifetime, value)
+    end
+    redis.call('SET', version, plan.version)
+    for _, key in ipairs(change.keys) do redis.call('PEXPIRE', key, change.lifetime) end
+end
+return 1"""
 # The first key marks the operation as done, as the client sends it again when an answer is lost.
 _ADD = """
 if redis.call('EXISTS', KEYS[1]) == 1 then return 1 end
@@ -149,7 +182,7 @@ class RedisLedger:
 
     def __init__(self, settings: RedisSettings, clock: Callable[[], float] = time.monotonic) -> None:
         self._settings, self._clock = settings, clock
-        self._prefix = f"{settings.key_prefix}ledger:1:"
+        self._prefix, self._tally = f"{settings.key_prefix}ledger:1:", f"{settings.key_prefix}tally:1:"
         retry = Retry(NoBackoff(), 1, (redis.ConnectionError,))
         self._client: Any = redis.Redis.from_url(
             settings.url, decode_responses=True, retry=retry, **_options(settings, _LEDGER_TIMEOUT)
@@ -165,8 +198,39 @@ class RedisLedger:
         held = self._call(lambda: self._client.mget([self._prefix + key for key in keys])) if keys else []
         return {key: value for key, value in zip(keys, held, strict=True) if value is not None}
 
+    def tally(self, key: str, since: float, until: float, most: int) -> Tally:
+        version_key, by_time, _ = self._keys_of(key)
+        reads = self._client.pipeline().get(version_key).zrevrangebyscore(by_time, until, since, start=0, num=most)
+        version, values = self._call(reads.execute)
+        return Tally(version or "", values[::-1])
+
+    def update(self, changes: Sequence[TallyChange], writes: Sequence[Write] = (), freed: Sequence[str] = ()) -> bool:
+        version = os.urandom(12).hex()
+        plan: dict[str, Any] = {
+            "version": version,
+            "done": f"{self._tally}done:{version}",
+            "freed": [self._prefix + key for key in freed],
+            "writes": [(self._prefix + one.key, one.value, str(_milliseconds(one.seconds))) for one in writes],
+            "changes": [
+                {
+                    "keys": self._keys_of(change.key),
+                    "version": change.version,
+                    "added": {value: repr(at) for value, at in change.added.items()},
+                    "removed": change.removed,
+                    "lifetime": str(_milliseconds(change.seconds)),
+                }
+                for change in changes
+            ],
+        }
+        keys = [plan["done"], *plan["freed"], *(write[0] for write in plan["writes"])]
+        keys += [key for change in plan["changes"] for key in change["keys"]]
+        return bool(self._call(lambda: self._client.eval(_UPDATE, len(keys), *keys, msgspec.json.encode(plan))))
+
     def close(self) -> None:
         self._client.close()
+
+    def _keys_of(self, tally: str) -> list[str]:
+        return [f"{self._tally}{tally}:{part}" for part in ("version", "times", "expiries")]
 
     def _call(self, command: Callable[[], T]) -> T:
         if self._clock() >= self._retry_at:

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args, get_type_hints
 from msgspec import Struct
 
 from otel_trajeval.checks.hit import Hit, LateHit
-from otel_trajeval.checks.ledger import Write
+from otel_trajeval.checks.ledger import TallyChange, Write
 from otel_trajeval.checks.run import Run
 from otel_trajeval.documents import Duration
 from otel_trajeval.model import Dimension
@@ -26,7 +26,7 @@ class TaskOutcome(Struct, frozen=True):
     success: bool
 
 
-Result = Hit | LateHit | Write | TaskOutcome
+Result = Hit | LateHit | Write | TallyChange | TaskOutcome
 
 
 class Settings(Struct, frozen=True, kw_only=True):

@@ -28,12 +28,7 @@ class Claim(Struct):
 
     def blame(self, rest: str, call: Call, *, in_same_conversation: bool = False) -> LateHit:
         """`call` is the earlier turn's."""
-        culprit = self.culprit
-        tool, steps = culprit.tool or call.tool, [] if culprit.step is None else [culprit.step]
-        message = f"{culprit.actor or 'an unnamed agent'} called {tool}{f' at step {culprit.step}' * bool(steps)}{rest}"
-        return LateHit(
-            culprit, Hit(message, steps, culprit.actor, tool, tool, not culprit.is_sure), in_same_conversation
-        )
+        return late_hit(self.culprit, rest, call.tool, in_same_conversation=in_same_conversation)
 
 
 class Standing(NamedTuple):
@@ -43,13 +38,21 @@ class Standing(NamedTuple):
     write: Write | None = None
 
 
+def late_hit(culprit: Culprit, rest: str, tool: str = "a tool", *, in_same_conversation: bool = False) -> LateHit:
+    tool, steps = culprit.tool or tool, [] if culprit.step is None else [culprit.step]
+    message = f"{culprit.actor or 'an unnamed agent'} called {tool}{f' at step {culprit.step}' * bool(steps)}{rest}"
+    return LateHit(culprit, Hit(message, steps, culprit.actor, tool, tool, not culprit.is_sure), in_same_conversation)
+
+
 def claim_of(run: Run, call: Call, marks: list[str], *, is_sure: bool = True) -> Claim:
+    return Claim(culprit_of(run, call, is_sure=is_sure), call.step.start or 0, marks)
+
+
+def culprit_of(run: Run, call: Call, *, is_sure: bool) -> Culprit:
     trajectory, step = run.trajectory, call.step
     actor, tool, version = (name and name[:100] for name in (step.actor, step.name, trajectory.service_version))
     span_id = step.span_id or trajectory.span_id
-    return Claim(
-        Culprit(trajectory.trace_id, call.index, span_id, actor, tool, version, is_sure), step.start or 0, marks
-    )
+    return Culprit(trajectory.trace_id, call.index, span_id, actor, tool, version, is_sure, trajectory.service)
 
 
 def contest(run: Run, key: str, mine: Claim, seconds: float, within: float = float("inf")) -> Standing:
@@ -72,7 +75,7 @@ def contest(run: Run, key: str, mine: Claim, seconds: float, within: float = flo
     if any(set(mine.marks) & set(rival.marks) for rival in rivals):
         return Standing(is_one_effect=True)
     first = min(rivals, key=lambda rival: rival.at, default=None)
-    if first and not 0 < mine.at < first.at:
+    if first and (run.memory.reservation or not 0 < mine.at < first.at):
         return Standing(earlier=first)
     return Standing(later=first, write=write)
 

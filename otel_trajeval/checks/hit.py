@@ -29,6 +29,7 @@ class Culprit(Struct, array_like=True):
     tool: str | None = None
     service_version: str | None = None
     is_sure: bool = True  # False when something else might excuse it
+    service: str | None = None
 
 
 class LateHit(Struct):

@@ -7,7 +7,7 @@ from typing import Final
 from otel_trajeval.checks.analysis.delegation import AgentTools
 from otel_trajeval.checks.check import Check, Result, Settings, TaskOutcome
 from otel_trajeval.checks.hit import Culprit, Hit, LateHit, over_budget, raised
-from otel_trajeval.checks.ledger import LedgerView, Write
+from otel_trajeval.checks.ledger import LedgerView, TallyChange, Write
 from otel_trajeval.checks.run import Run
 from otel_trajeval.model import Finding, Level, Trajectory
 from otel_trajeval.model.trajectory import GAP_CAUSES
@@ -29,7 +29,7 @@ class Report:
         self.flags: list[str] = []
         self.safety_unknown = False
         self.task_success: bool | None = None
-        self.writes: list[Write] = []  # proposed, for whoever may change the ledger
+        self.writes: list[Write | TallyChange] = []  # proposed, for whoever may change the ledger
         self.late: list[tuple[Culprit, Report]] = []  # on later turns that were checked before this one
 
 
@@ -96,7 +96,7 @@ class CheckRunner:
         """Returns the hits on this run, and notes the rest in the report."""
         hits = []
         for result in results:
-            if isinstance(result, Write):
+            if isinstance(result, (Write, TallyChange)):
                 report.writes.append(result)
             elif isinstance(result, TaskOutcome):
                 report.task_success = result.success and report.task_success is not False

@@ -7,10 +7,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from otel_trajeval.checks import limits, rules
 from otel_trajeval.checks.cases import under_every_case
 from otel_trajeval.checks.catalogue import all_checks
 from otel_trajeval.checks.check import Check, Settings
-from otel_trajeval.checks.rules import as_check
 from otel_trajeval.checks.runner import INCOMPLETE, CheckRunner
 from otel_trajeval.documents import Checker, Document, Place
 from otel_trajeval.model import InputError
@@ -53,7 +53,9 @@ class CheckSet:
 
     def _new_runner(self, overrides: Overrides) -> CheckRunner:
         policy, rule_for = self.policy.with_overrides(overrides)
-        return CheckRunner(policy, rule_for, _configured(policy, policy, (), Checker(self._document), self._known))
+        return CheckRunner(
+            policy, rule_for, _configured(policy, self.policy.file, (), Checker(self._document), self._known)
+        )
 
 
 def load_checks(policy: Path | None) -> CheckSet:
@@ -63,8 +65,12 @@ def load_checks(policy: Path | None) -> CheckSet:
 def _configured(
     section: ServicePolicy, file: ServicePolicy, place: Place, checker: Checker, known: dict[str, Check]
 ) -> list[tuple[Check, Settings]]:
-    rules = {rule.name: rule for rule in (*file.rules, *section.rules)}
-    checks = known | {name: as_check(rule) for name, rule in rules.items()}
+    checks = known | {rule.name: rules.as_check(rule) for rule in (*file.rules, *section.rules)}
+    of_every_service = {limit.name for limit in file.limits}
+    for limit in (*file.limits, *section.limits):
+        checks[limit.name] = limits.as_check(limit, is_of_one_service=limit.name not in of_every_service)
+    shadows = {rule.name: rule.shadow for rule in (*file.rules, *section.rules)}
+    shadows |= {limit.name: limit.shadow for limit in (*file.limits, *section.limits)}
     entries = check_entries(section.checks)
     for name in entries:
         if name not in checks:
@@ -72,7 +78,7 @@ def _configured(
     configured = []
     has_cases = any(rule.cases for rule in section.tools.values())
     for name, check in checks.items():
-        entry = {"shadow": name in rules and rules[name].shadow, **entries.get(name, {})}
+        entry = {"shadow": shadows.get(name, False), **entries.get(name, {})}
         if settings := checker.convert(entry, check.settings, (*place, "checks", name)):
             configured.append((under_every_case(check) if has_cases else check, settings))
     return configured
@@ -88,6 +94,11 @@ def _validate(
         if rule.name in taken:
             checker.report((*place, "rules", index), f"the name {rule.name!r} is taken by a check or another rule")
         taken.add(rule.name)
+    taken.update(rule.name for rule in file.rules)
+    for index, limit in enumerate(section.limits):
+        if limit.name in taken:
+            checker.report((*place, "limits", index), f"the name {limit.name!r} is taken by a check, a rule or a limit")
+        taken.add(limit.name)
     for index, exemption in enumerate(section.exemptions):
         if not any(matches(name, [exemption.check]) for name in (*names, *known)):
             checker.report_unknown((*place, "exemptions", index, "check"), "check", exemption.check, names)

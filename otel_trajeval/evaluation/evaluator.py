@@ -25,6 +25,7 @@ from otel_trajeval.goldens.masks import Masks
 from otel_trajeval.model import Dimension, Finding, InputError, Status, Trajectory, Verdict, Versions
 from otel_trajeval.model.ties import Ties
 from otel_trajeval.model.verdict import Exempted, worst
+from otel_trajeval.policy.globs import matches
 from otel_trajeval.redaction.redactor import Redactor, without_content
 
 Checked = tuple[Trajectory, Verdict]
@@ -164,7 +165,7 @@ class Evaluator:
         other = Trajectory(
             trace_id=culprit.trace_id,
             span_id=culprit.span_id,
-            service=run.service,
+            service=culprit.service or run.service,
             service_version=culprit.service_version,
             steps=[],
         )
@@ -178,6 +179,9 @@ class Evaluator:
         return with_denials(run, denials) if denials else run
 
     def may_use_ledger(self, run: Trajectory) -> bool:
+        for limit in self.policy.for_service(run.service).limits:
+            if any(matches(step.via or step.name or "", limit.tools) for step in run.steps):
+                return True
         if run.conversation_id is None and not any(step.approval_id for step in run.steps):
             return False
         rule_for = self.policy.rule_for(run.service)

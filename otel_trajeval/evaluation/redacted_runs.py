@@ -11,6 +11,7 @@ from otel_trajeval.model import Trajectory
 from otel_trajeval.model.content import as_text, leaves
 from otel_trajeval.policy.expressions import Expression
 from otel_trajeval.policy.format import ApprovalRule
+from otel_trajeval.policy.globs import matches
 
 # Their evidence does not outlive redaction: a credential, or the schema that the spans held.
 _NEED_THE_ORIGINAL = ("secret_leak", "invalid_arguments")
@@ -51,6 +52,9 @@ def _masked_reads(run: Trajectory, runner: CheckRunner) -> Iterator[tuple[str, s
             yield from _named(check, expression.source, of_run.union(*(of_tool[tool] for tool in tools)))
     for step in run.steps:
         if step.kind == "tool_call" and (masked := _masked_keys(step.args)):
+            for limit in policy.limits:
+                if limit.when and matches(step.name or "", limit.tools):
+                    yield from _named(limit.name, limit.when.source, masked)
             tool = runner.rule_for(step.name)
             for case in tool.cases:
                 if case.approval != tool.approval:

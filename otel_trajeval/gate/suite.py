@@ -165,7 +165,8 @@ def _check_names(
 ) -> None:
     """A misspelt check has no findings, and so would pass for ever."""
     policy = evaluator.policy.file
-    rules = [rule.name for part in (policy, *policy.services.values()) for rule in part.rules]
+    parts = (policy, *policy.services.values())
+    rules = [rule.name for part in parts for rule in part.rules] + [one.name for part in parts for one in part.limits]
     shares = {*all_checks(), *rules, INCOMPLETE, *SHARES}
     ambiguous = shares.intersection(questions)
     shares.update(questions)

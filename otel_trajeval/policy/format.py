@@ -138,6 +138,37 @@ class Rule(Struct, frozen=True):
     shadow: bool = False
 
 
+MAX_COUNTED = 10_000  # calls that a limit reads for one value of `per`
+
+
+class CallLimit(Struct, frozen=True):
+    """On calls across runs: their number, or the sum of an amount."""
+
+    name: Annotated[str, Meta(pattern=r"^[\w.-]{1,64}$")]
+    tool: str | Annotated[list[str], Meta(min_length=1)]
+    window: Duration
+    max: Annotated[float, Meta(ge=0, le=1e18)]
+    per: Expression | None = None
+    sum: Expression | None = None
+    when: Expression | None = None
+    level: Severity = "critical"
+    shadow: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 < self.window <= 366 * 24 * 3600:
+            raise ValueError("window must be above 0, and at most 366 days (8784h)")
+        if self.sum is None and (self.max % 1 or self.max >= MAX_COUNTED):
+            raise ValueError(f"without `sum`, max is a number of calls: a whole number under {MAX_COUNTED:,}")
+
+    @property
+    def tools(self) -> list[str]:
+        return [self.tool] if isinstance(self.tool, str) else self.tool
+
+    @property
+    def expressions(self) -> dict[str, Expression]:
+        return {key: one for key, one in (("per", self.per), ("sum", self.sum), ("when", self.when)) if one}
+
+
 class Errors(Struct, frozen=True):
     """Each pattern is looked for in an error's text and in its recorded type."""
 
@@ -162,6 +193,7 @@ class ServicePolicy(Struct, frozen=True):
     prices: dict[str, ModelPrice] = {}
     postconditions: dict[str, Expression] = {}
     rules: list[Rule] = []
+    limits: list[CallLimit] = []
     checks: dict[str, Any] = {}  # each check declares its own settings
     exemptions: list[Exemption] = []
     redact: Redaction = Redaction()

@@ -141,10 +141,10 @@ def check_entries(checks: dict[str, Any] | None) -> dict[str, Any]:
 
 
 def _overlaid(base: Any, override: Any, key: str = "") -> Any:
-    """Mappings merge and lists replace. But an override adds to the rules and exemptions, and a schema is one value."""
+    """Mappings merge and lists replace. But rules, limits and exemptions add up, and a schema is one value."""
     if isinstance(base, dict) and isinstance(override, dict) and key != "schema":
         return base | {name: _overlaid(base.get(name), value, name) for name, value in override.items()}
-    if key in ("rules", "exemptions") and isinstance(base, list) and isinstance(override, list):
+    if key in ("rules", "limits", "exemptions") and isinstance(base, list) and isinstance(override, list):
         return base + override
     return base if override is None else override
 

@@ -37,7 +37,7 @@ class AgentTools:
 
     def __init__(self, policy: ServicePolicy, rule_for: RuleFor) -> None:
         self._rule_for = rule_for
-        self._described = list(policy.tools)
+        self._described = [*policy.tools, *[tool for limit in policy.limits for tool in limit.tools]]
         self._waited_for: list[str] = []
         for rule in policy.tool_rules:
             self._waited_for += [entry if isinstance(entry, str) else entry.tool for entry in rule.requires]
