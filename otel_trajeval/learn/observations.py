@@ -10,6 +10,7 @@ from otel_trajeval.checks.analysis.delegation import handoffs
 from otel_trajeval.checks.analysis.known_values import identifiers
 from otel_trajeval.checks.errors import failure_of
 from otel_trajeval.evaluation import Evaluator
+from otel_trajeval.learn.general_tools import General, recognise
 from otel_trajeval.model import Gap, Step, Trajectory
 from otel_trajeval.model.content import canonical, holds_mask
 from otel_trajeval.model.trajectory import UNNAMED_ARGUMENT
@@ -31,6 +32,7 @@ class ToolUse(Struct):
     longest_loop: int = 0
     has_hidden_args: bool = False
     may_repeat: bool = False
+    general: General | None = None
 
 
 class Observations(Struct):
@@ -87,6 +89,8 @@ def _observe_tools(seen: Observations, run: Trajectory, calls: list[Step]) -> No
                 if ended.get((tool, key), float("inf")) <= (step.start or 1e18)
                 and (use.always_after is None or (tool, key and key[0]) in use.always_after)
             }
+        if use.general is None or use.general.argument is None:
+            use.general = recognise(str(step.name), step.args) or use.general
         if _has_plain_args(step):
             _observe_arguments(use, step.args or {})
         else:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from otel_trajeval.checks.analysis.tool_names import kind_of
 from otel_trajeval.documents import describe_os_error
+from otel_trajeval.learn.general_tools import entry_lines
 from otel_trajeval.learn.observations import Observations, ToolUse
 from otel_trajeval.model import InputError
 
@@ -91,17 +92,27 @@ def _tools(seen: Observations, min_runs: int) -> Iterator[str]:
     if seen.tools:
         yield "\ntools:"
     for tool, use in sorted(seen.tools.items()):
-        writes = kind_of(tool) == "write"
         yield f"  {_name(tool)}:  # {_runs(use.runs)}"
-        yield f"    effect: {'write' if writes else 'read'}  # guessed from its name"
-        if writes and use.may_repeat:
-            yield "    repeatable: true  # one run called it again with hidden arguments: record them, and remove this"
-        elif (repeats := max(use.longest_loop, use.most_repeats if writes else 0)) > 1:
-            yield f"    repeatable: true  # one run made the same call {repeats} times: was that right?"
-        if writes and use.always_after:
-            yield from _block(_requires(use), "    ", active=use.runs >= min_runs)
+        if use.general:
+            key = use.general.argument or ""
+            is_given = not use.has_hidden_args and key in (use.always_given or ()) and use.types[key] == {"string"}
+            lines = entry_lines(tool, use.general, is_always_given=is_given, looped=use.longest_loop > 1)
+            yield from _block(lines, "    ", active=True)
+        else:
+            yield from _by_name(tool, use, min_runs)
         if use.types:
             yield from _block(_schema(use), "    ", active=use.runs_with_args >= min_runs and not use.has_hidden_args)
+
+
+def _by_name(tool: str, use: ToolUse, min_runs: int) -> Iterator[str]:
+    writes = kind_of(tool) == "write"
+    yield f"    effect: {'write' if writes else 'read'}  # guessed from its name"
+    if writes and use.may_repeat:
+        yield "    repeatable: true  # one run called it again with hidden arguments: record them, and remove this"
+    elif (repeats := max(use.longest_loop, use.most_repeats if writes else 0)) > 1:
+        yield f"    repeatable: true  # one run made the same call {repeats} times: was that right?"
+    if writes and use.always_after:
+        yield from _block(_requires(use), "    ", active=use.runs >= min_runs)
 
 
 def _requires(use: ToolUse) -> Iterator[str]:
