@@ -8,6 +8,7 @@ import click
 
 from otel_trajeval import __version__
 from otel_trajeval.cli import (
+    backtest,
     calibrate,
     check,
     compare,
@@ -60,6 +61,7 @@ for command in (
     gate.gate,
     report.report,
     runs.runs,
+    backtest.backtest,
     golden.group,
     calibrate.group,
 ):

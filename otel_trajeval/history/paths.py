@@ -54,6 +54,9 @@ def _step(kept: PathStep, origin: int, unique: str) -> Step:
         kept.actor,
         kept.name,
         args=_arguments(kept),
+        # As cut, a text of which nothing is known is undecided in a rule, and not empty.
+        output="" if kept.kind != "approval" else None,
+        is_cut=True,
         error=kept.error and _ERRORS.get((kept.error, bool(kept.may_have_applied)), "not recognised"),
         tokens=kept.tokens or 0,
         latency_ms=(kept.duration_us or 0) / 1000,

@@ -23,7 +23,7 @@ def compile_pattern(source: str) -> "re2._Regexp[str]":
 class Pattern:
     def __init__(self, source: str) -> None:
         """Raises `ValueError`."""
-        self._compiled = compile_pattern(source)
+        self.source, self._compiled = source, compile_pattern(source)
         if self._compiled.fullmatch(""):
             raise ValueError("the pattern matches empty text")
 

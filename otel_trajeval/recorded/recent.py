@@ -2,12 +2,14 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Protocol
 
+import msgspec
 from cramjam import DecompressionError
 
 from otel_trajeval.evaluation import Checked
@@ -16,7 +18,8 @@ from otel_trajeval.history.filters import full_trace_id
 from otel_trajeval.history.items import CHANNELS, lines_of
 from otel_trajeval.history.kept import decode_content, latest
 from otel_trajeval.history.schema import Content
-from otel_trajeval.model import InputError
+from otel_trajeval.model import InputError, Trajectory
+from otel_trajeval.recorded.spool import Place, Spool
 from otel_trajeval.storage.recent import FILE_NAME, Reader, RecentSettings
 from otel_trajeval.storage.state import waiting_payloads
 
@@ -60,6 +63,22 @@ def recent_runs(stores: Stores, *, only_sampled: bool = False) -> Iterator[Check
         for trace_id in dict.fromkeys(wanted):
             if trace_id not in seen and (found := _merged(readers, trace_id)):
                 yield found
+
+
+@contextmanager
+def kept_content(stores: Stores) -> Iterator[Callable[[str], Trajectory | None]]:
+    """Looks up many runs by trace id. The content is read at the first call, and waits in a spool."""
+    with Spool() as spool:
+
+        @cache
+        def places() -> dict[str, Place]:
+            return {run.trace_id: spool.add(msgspec.json.encode(run)) for run, _ in recent_runs(stores)}
+
+        def look_up(trace_id: str) -> Trajectory | None:
+            place = places().get(trace_id)
+            return place and msgspec.json.decode(spool.read(place), type=Trajectory)
+
+        yield look_up
 
 
 def find_run(stores: Stores, trace_id: str) -> Checked:

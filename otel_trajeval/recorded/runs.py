@@ -2,8 +2,8 @@
 
 import logging
 import pickle
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from itertools import chain
 from pathlib import Path
 
@@ -65,19 +65,34 @@ def load_runs(
 ) -> Iterator[Trajectory]:
     """Runs in the order of their first spans. Every file is read first, since a trace may be spread over them."""
     paths, evaluator = list(paths), evaluator or Evaluator.load()
+    found = False
+    with gathered(paths, progress) as traces:
+        for run in runs_in(traces, evaluator, progress):
+            found = True
+            yield run
+    if not found:
+        raise no_run_in(paths, traces)
+
+
+@contextmanager
+def gathered(paths: Sequence[Path | Document], progress: Progress | None) -> Iterator[Traces]:
     with Traces() as traces:
         _gather(paths, traces, progress)
-        found = 0
-        for done, run in enumerate(traces.read(evaluator)):
-            if progress:
-                progress("traces", done, len(traces))
-            if run is not None:
-                found += 1
-                yield run
-    if not found:
-        cause = f"none of the {len(traces)} traces has an agent, model or tool span" if traces else "there are no spans"
-        names = [each.source if isinstance(each, Document) else str(each) for each in paths[:3]]
-        raise InputError(f"no run in {', '.join(names)}{', …' * (len(paths) > 3)}: {cause}")
+        yield traces
+
+
+def runs_in(traces: Traces, evaluator: Evaluator, progress: Progress | None) -> Iterator[Trajectory]:
+    for done, run in enumerate(traces.read(evaluator)):
+        if progress:
+            progress("traces", done, len(traces))
+        if run is not None:
+            yield run
+
+
+def no_run_in(paths: Sequence[Path | Document], traces: Traces) -> InputError:
+    cause = f"none of the {len(traces)} traces has an agent, model or tool span" if traces else "there are no spans"
+    names = [each.source if isinstance(each, Document) else str(each) for each in paths[:3]]
+    return InputError(f"no run in {', '.join(names)}{', …' * (len(paths) > 3)}: {cause}")
 
 
 def _readers(source: Path | Document, passed_over: set[Path]) -> list[Iterator[Export | Trajectory]]:
@@ -86,7 +101,7 @@ def _readers(source: Path | Document, passed_over: set[Path]) -> list[Iterator[E
     return [read_file(path, None if named else passed_over) for path, named in list_files([source])]
 
 
-def _gather(paths: list[Path | Document], traces: Traces, progress: Progress | None) -> None:
+def _gather(paths: Sequence[Path | Document], traces: Traces, progress: Progress | None) -> None:
     problems: list[str] = []
     passed_over: set[Path] = set()
     ended: set[bytes] = set()

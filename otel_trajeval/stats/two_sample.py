@@ -50,7 +50,7 @@ def fisher(hits: int, size: int, other_hits: int, other_size: int) -> float:
     if hits * other_size < other_hits * size:
         hits, size, other_hits, other_size = other_hits, other_size, hits, size
     total = hits + other_hits
-    first = _log_choose(size, hits) + _log_choose(other_size, other_hits) - _log_choose(size + other_size, total)
+    first = log_choose(size, hits) + log_choose(other_size, other_hits) - log_choose(size + other_size, total)
     counts = np.arange(hits, min(size, total), dtype=np.float64)
     ratios = (size - counts) * (total - counts) / ((counts + 1) * (other_size - total + counts + 1))
     return min(1.0, 2 * math.exp(first) * (1 + float(np.cumprod(ratios).sum())))
@@ -89,5 +89,5 @@ def _normal_tails(z: float) -> float:
     return math.erfc(z / math.sqrt(2))
 
 
-def _log_choose(size: int, chosen: int) -> float:
+def log_choose(size: int, chosen: int) -> float:
     return math.lgamma(size + 1) - math.lgamma(chosen + 1) - math.lgamma(size - chosen + 1)

@@ -5,6 +5,7 @@ import time
 from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.history import History, HistorySettings, RowBuilder, content_of
 from otel_trajeval.model import Step, Trajectory
+from otel_trajeval.recorded.runs import check_all
 
 
 def history_in(folder):
@@ -25,8 +26,7 @@ def remember(history, runs, evaluator=None, *, sampled=lambda run: False):
     """Checks the runs, and stores them as the service would."""
     evaluator = evaluator or Evaluator.load()
     builder, rows, contents = RowBuilder(evaluator), [], []
-    for run in runs:
-        verdict = evaluator.evaluate(run)
+    for run, verdict in check_all(runs, evaluator):
         kept = sampled(run) or verdict.status == "fail"
         rows.append(builder.row(run, verdict, sampled=sampled(run), kept=kept))
         if kept:

@@ -1,0 +1,166 @@
+"""Which checks a new policy can change for a run, and whether the run's path is enough to decide them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from otel_trajeval.checks.check import CONTENT, Check
+from otel_trajeval.checks.runner import CheckRunner
+from otel_trajeval.policy.effects import Effect
+from otel_trajeval.policy.expressions import Expression
+from otel_trajeval.policy.globs import matches
+from otel_trajeval.policy.patterns import Pattern
+from otel_trajeval.policy.schemas import Schema
+
+# What a check reads. With "some", it is `unknown` on a path whenever the content could matter.
+Reads = Literal["path", "some", "content"]
+
+# The keys of a policy, and of a tool, that only some built-in checks read. Any other key can change every check.
+_READERS: dict[str, tuple[str, ...]] = {
+    "agents": ("unauthorised_tool", "unauthorised_handoff"),
+    "unlisted_agents": ("unauthorised_tool",),
+    "budgets": ("budget_exceeded",),
+    "prices": ("budget_exceeded",),
+    "postconditions": ("unmet_postcondition",),
+    "requires": ("missing_prerequisite",),
+    "followed_by": ("orphaned_effect", "duplicate_effect"),
+    "approval": ("missing_approval",),
+    "tenant": ("tenant_mismatch",),
+    "schema": ("invalid_arguments", "placeholder_argument"),
+    "trusted": ("untrusted_flow",),
+    **dict.fromkeys(("redact", "enforce", "formerly"), ()),
+}
+# These are compared by check, by tool or by run.
+_APART = ("checks", "rules", "limits", "exemptions", "tools", "errors", "services", "attributes", "spans")
+
+# A path has a stand-in for an error's text, lacks the model calls of earlier turns, and cannot say what was recorded.
+_ERROR_TEXT = re.compile(r"\.error\b(?!\s*[!=]=\s*null)")
+_NOT_IN_A_PATH = re.compile(r"\.history\b|has\(\s*\w+\.(args|output|result|query|final_answer|state)\s*\)|\[.error.]")
+
+
+class Differences:
+    """Between two policies, for one service."""
+
+    def __init__(self, old: CheckRunner, new: CheckRunner) -> None:
+        self.old, self.new = old, new
+        self.names = frozenset(check.name for check, _ in new.checks)
+        self.old_names = frozenset(check.name for check, _ in old.checks)
+        self._plugged_in = {
+            check.name for check, _ in new.checks if not check.function.__module__.startswith("otel_trajeval.")
+        }
+        before, after = _definitions(old), _definitions(new)
+        self._always = {name for name in self.names if before.get(name) != after[name]}
+        self._always |= self._readers(old.policy, new.policy)
+        self._has_new_errors = _plain(old.policy.errors) != _plain(new.policy.errors)
+        has_new_denials = _plain(old.policy.denials) != _plain(new.policy.denials)
+        self._reads = {
+            has_failure: {
+                check.name: "content"
+                if has_new_denials or (has_failure and self._has_new_errors)
+                else _reads(check, new, has_failure, check.name in self._plugged_in)
+                for check, _ in new.checks
+            }
+            for has_failure in (False, True)
+        }
+        self._of_tool = lru_cache(4096)(self._changed_by_tool)
+
+    def changed(self, tools: Iterable[str | None], *, has_failure: bool) -> frozenset[str]:
+        """The new policy's checks that may say something else of a run with these tools."""
+        if has_failure and self._has_new_errors:
+            return self.names
+        return frozenset(self._always.union(*map(self._of_tool, tools)))
+
+    def reads(self, check: str, *, has_failure: bool) -> str:
+        return self._reads[has_failure][check]
+
+    def _changed_by_tool(self, tool: str | None) -> frozenset[str]:
+        was, now = (
+            next((name for name, rule in side.policy.tools.items() if tool in rule.formerly), tool)
+            for side in (self.old, self.new)
+        )
+        return self.names if was != now else self._readers(self.old.rule_for(was), self.new.rule_for(now))
+
+    def _readers(self, old: Struct, new: Struct) -> frozenset[str]:
+        keys = [
+            key
+            for key in {*old.__struct_fields__} & {*new.__struct_fields__} - {*_APART}
+            if _plain(getattr(old, key)) != _plain(getattr(new, key))
+        ]
+        readers = {name for key in keys for name in (*_READERS.get(key, self.names), *self._plugged_in)}
+        return self.names & readers
+
+
+def _own(runner: CheckRunner, check: str) -> list[Any]:
+    return [one for one in (*runner.policy.rules, *getattr(runner.policy, "limits", ())) if one.name == check]
+
+
+def _definitions(runner: CheckRunner) -> dict[str, Any]:
+    return {
+        check.name: _plain(
+            [
+                settings,
+                _own(runner, check.name),
+                [one for one in runner.policy.exemptions if matches(check.name, [one.check])],
+            ]
+        )
+        for check, settings in runner.checks
+    }
+
+
+def _reads(check: Check, runner: CheckRunner, has_failure: bool, is_plugged_in: bool) -> Reads:
+    policy, own = runner.policy, _own(runner, check.name)
+    parts = [own, [case.when for rule in policy.tools.values() for case in rule.cases]]
+    for holder in (policy, *policy.tool_rules):
+        parts += [value for key, value in asdict(holder).items() if check.name in _READERS.get(key, ())]
+    expressions = list(_expressions(parts))
+    if is_plugged_in or check.needs_goldens or (check.needs_content and not own):
+        return "content"
+    if any(_is_misled(one, has_failure) for one in expressions):
+        return "content"
+    if check.name == "missing_prerequisite":
+        needed = (entry for rule in policy.tool_rules for entry in rule.requires)
+        is_helped = any(not isinstance(entry, str) and entry.keys for entry in needed)
+    else:
+        is_helped = not {*check.helped_by}.isdisjoint(CONTENT)
+    return "some" if is_helped or any(one.reads_content or ".state" in one.source for one in expressions) else "path"
+
+
+def _is_misled(expression: Expression, has_failure: bool) -> bool:
+    """Whether a path could give it a wrong value, where most expressions would be undecided."""
+    return bool(
+        _NOT_IN_A_PATH.search(expression.source)
+        or not expression.fields.isdisjoint({("step", ""), ("run", "")})
+        or (expression.reads("before") and "llm_call" in expression.kinds)
+        or (has_failure and _ERROR_TEXT.search(expression.source))
+    )
+
+
+def _expressions(value: Any) -> Iterator[Expression]:
+    if isinstance(value, Expression):
+        yield value
+    elif isinstance(value, Struct | dict | list):
+        value = asdict(value) if isinstance(value, Struct) else value
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _expressions(item)
+
+
+def _plain(value: Any) -> Any:
+    """Equal for parts of two policies that say the same."""
+    match value:
+        case Struct():
+            return _plain(asdict(value))
+        case dict():
+            return {key: _plain(item) for key, item in value.items()}
+        case list():
+            return [_plain(item) for item in value]
+        case Expression() | Pattern():
+            return value.source
+        case Schema():
+            return value.definition
+        case Effect():
+            return value.all
+    return value
