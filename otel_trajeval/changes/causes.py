@@ -35,11 +35,9 @@ def by_cause(table: Table, shifts: list[Shift]) -> list[list[Shift]]:
         else:
             groups.append([shift])
     groups.sort(key=lambda group: (group[0].mix, min(shift.p for shift in group)))
-    if groups and groups[-1][0].mix:
-        groups[-1] += mixed
-    elif mixed:
-        groups.append(sorted(mixed, key=lambda shift: (shift.family != "usage", shift.p)))
-    return groups
+    mixed.sort(key=lambda shift: (shift.family != "usage", shift.p))
+    mixed[:0] = [shift for group in groups if group[0].mix for shift in group]
+    return [group for group in groups if not group[0].mix] + [mixed] * bool(mixed)
 
 
 def _rank(table: Table, shift: Shift) -> tuple[float, ...]:

@@ -1,6 +1,8 @@
 """Compares two samples of runs."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import count
 
 import numpy as np
 
@@ -46,7 +48,10 @@ def describe(table: Table, group: list[Shift], label: str | None) -> Change:
     for shift in others:
         if shift is not head.replaces:
             related.setdefault((shift.family, shift.tool or shift.feature[-1]), shift)
-    shown = list(related.values())[1:]
+    # Taking each kind in turn keeps a dozen new tools from hiding those that are gone.
+    turns = defaultdict[str, Iterator[int]](count)
+    shown = sorted(list(related.values())[1:], key=lambda shift: next(turns[shift.kind]))
+    more = [f"There are {len(shown) - _RELATED} more differences."] * (len(shown) > _RELATED + 1)
     tools = [*head.tools, *(tool for shift in others if shift.family != "order" and (tool := shift.tool))]
     return Change(
         kind=head.kind,
@@ -59,7 +64,7 @@ def describe(table: Table, group: list[Shift], label: str | None) -> Change:
         examples_before=_examples(table, head, old),
         p=head.p,
         mix=head.mix,
-        related=[finished(sentence(table, shift)) for shift in shown[:_RELATED]],
+        related=[finished(sentence(table, shift)) for shift in shown[: _RELATED + (not more)]] + more,
         paths_before=common_paths(table, old),
         paths_after=common_paths(table, new),
     )
@@ -96,7 +101,7 @@ def common_paths(table: Table, chosen: Flags) -> list[CommonPath]:
     runs = [table.runs[at] for at in np.flatnonzero(chosen)]
     examples = {run.path: run.trace_id for run in runs}
     counts = Counter(run.path for run in runs).most_common(_PATHS)
-    return [CommonPath(list(path), count / len(runs), examples[path]) for path, count in counts]
+    return [CommonPath(list(path), times / len(runs), examples[path]) for path, times in counts]
 
 
 def _side(table: Table, sample: Sample, chosen: Flags) -> Side:
@@ -118,6 +123,6 @@ def _too_few(before: Side, after: Side) -> str | None:
     if side.clusters == side.sampled:
         return f"{text}."
     return (
-        f"{text}, which count as {side.clusters}. A conversation's turns count as one, so do a task's trials, "
-        "and a run that lacks steps does not count."
+        f"{text}, which count as {side.clusters}. A conversation's turns count as one, and so do a task's "
+        "trials when the sides have different tasks. A run that lacks steps does not count."
     )

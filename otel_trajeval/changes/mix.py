@@ -16,15 +16,18 @@ _MAX_ODDS = 100  # by which a mix is thought able to change the odds of an order
 _MAX_RISE = {("ending", "error"): 10, ("lost_steps",): 3}
 _MAX_ERROR_RISE = 4  # in errors such as "not found", which depend on what was asked
 _MAX_SETS = 500
+# When this many tools rose and as many fell, the tasks may be other ones, and each can look like an edit of an old one.
+_TURNOVER, _ONE_TASK = 4, 0.15
 
 
 class Mix:
     def __init__(self, table: Table, shifts: list[Shift]) -> None:
         self._table = table
         self._tools_shifted = sum(shift.family == "usage" for shift in shifts)
-        has_task = table.flags(bool(run.task) for run in table.runs)
-        is_labelled = all(has_task[side].mean() >= 0.8 for side in (table.is_after, ~table.is_after))
-        self._tasks = codes(run.task for run in table.runs) if is_labelled else None
+        is_labelled = all(table.has_task[side].mean() >= 0.8 for side in (table.is_after, ~table.is_after))
+        self._tasks = table.task if is_labelled else None
+        rises = sum(shift.family == "usage" and shift.difference > 0 for shift in shifts)
+        self._is_turnover = min(rises, self._tools_shifted - rises) >= _TURNOVER
         self._senders = codes((run.service, run.tenant) for run in table.runs)
 
     def could_explain(self, shift: Shift) -> bool:
@@ -36,6 +39,8 @@ class Mix:
         if shift.family == "order" and self._is_too_large(shift):
             return False
         if shift.family in _PATHS:
+            if self._is_turnover and _reach(table, shift) < _ONE_TASK:
+                return True
             return not (self._is_edit(shift) or self._is_everywhere(shift))
         if shift.family == "idle":
             return shift.after < 0.99
@@ -116,6 +121,11 @@ def edited_runs(table: Table, shift: Shift) -> Flags:
     then, now = (np.bincount(rest, moved & side, len(sets)) / side.sum() for side in (before, table.is_after))
     is_rare = np.where(before, clusters[rest] == 1, (then * _RARE <= now)[rest])
     return np.asarray(moved & known[rest] & is_rare)
+
+
+def _reach(table: Table, shift: Shift) -> float:
+    """The share of the later runs that behave otherwise."""
+    return abs(shift.difference) * float(shift.measure.applies[table.is_after].mean())
 
 
 def _odds_ratio(shift: Shift) -> float:

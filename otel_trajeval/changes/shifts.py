@@ -131,13 +131,15 @@ def matters(feature: Feature, before: float, after: float) -> bool:
 
 
 def _test(table: Table, values: Floats, weights: Floats, *, is_share: bool) -> float:
-    before, after = (totals(table.cluster, values, weights * side) for side in (~table.is_after, table.is_after))
+    sides = ~table.is_after, table.is_after
+    before, after = (totals(table.cluster, values, weights * side) for side in sides)
     p = (share_test if is_share else mean_test)(before, after)
     # Where both sides tried the same tasks, each task is its own control.
-    paired = (before.sizes > 0) & (after.sizes > 0) & (np.bincount(table.cluster, table.is_trial) > 0)
-    if 2 * paired.sum() < np.count_nonzero(after.sizes):
+    old, new = (totals(table.task, values, weights * side * table.has_task) for side in sides)
+    paired = (old.sizes > 0) & (new.sizes > 0)
+    if 2 * new.sizes[paired].sum() < after.sizes.sum():
         return p
-    differences = after.sums[paired] / after.sizes[paired] - before.sums[paired] / before.sizes[paired]
+    differences = new.sums[paired] / new.sizes[paired] - old.sums[paired] / old.sizes[paired]
     agrees = (differences.sum() > 0) == (after.mean > before.mean)
     return min(1.0, 2 * min(p, paired_test(differences) if agrees else 1))
 

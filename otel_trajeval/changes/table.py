@@ -16,7 +16,6 @@ Codes = NDArray[np.int64]
 MAX_TOOLS = 300  # the most used
 TURN_GAP = 3600  # an earlier turn counts for this many seconds, so that a short period sees as much as a long one
 NEVER = np.iinfo(np.int16).max
-_MAX_TRIALS = 200
 _USUAL = 0.9
 
 
@@ -38,15 +37,13 @@ class Table:
         self.hiding_gaps = {*gaps[0], *gaps[1]}.difference(self.usual_gaps, DETAIL_GAPS)
         self.is_whole = self.flags(self.hiding_gaps.isdisjoint(run.gaps) for run in self.runs)
 
-        # A task with that many runs, on both sides, is a kind of traffic and not a trial that was repeated.
-        tasks = [Counter(run.task for run in side if run.task) for side in sides]
-        kinds = {
-            task for task in tasks[0].keys() & tasks[1].keys() if max(tasks[0][task], tasks[1][task]) > _MAX_TRIALS
-        }
-        self.is_trial = self.flags(bool(run.task) and run.task not in kinds for run in self.runs)
+        # Where the sides share their tasks, each trial is evidence. Otherwise the tasks too were chosen by chance.
+        shared = {run.task for run in sides[0]} & {run.task for run in sides[1]}
+        by_task = all(sides) and any(2 * sum(run.task in shared for run in side) < len(side) for side in sides)
+        self.task = codes(run.task for run in self.runs)
+        self.has_task = self.flags(bool(run.task) for run in self.runs)
         self.cluster = codes(
-            (run.task,) if is_trial else run.conversation or at
-            for at, (run, is_trial) in enumerate(zip(self.runs, self.is_trial.tolist(), strict=True))
+            (run.task,) if by_task and run.task else run.conversation or at for at, run in enumerate(self.runs)
         )
 
         shape = len(self.runs), len(self.tools)

@@ -28,7 +28,7 @@ throttled_log = ThrottledLog(__name__)
 
 _LEASE = "changes/lease"
 _POLL = 20  # seconds between reads of the state, and between renewals of the lease
-_FIRST_LOOK, _MIN_LEASE, _TIMEOUT = 60, 5, 1800
+_MIN_LEASE, _TIMEOUT = 5, 1800
 _BUSY_SHARE, _CHEAP = 0.1, 30  # a look that takes more seconds than the second is spaced out to fit the first
 
 
@@ -44,11 +44,13 @@ class ChangeDetector:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._settings = runtime, runtime.config.processor
-        self._objects, self._owner = History(self._settings.history).objects, os.urandom(8).hex()
+        self._history, self._owner = History(self._settings.history), os.urandom(8).hex()
+        self._objects = self._history.objects
+        self._seen = hash(())  # of the files that the last look read
         self._poll = min(self._settings.changes.interval, _POLL)
         self._events = runtime.new_events()
         self._state, self._unsent = State(), list[OutboxItem]()
-        self._next_look = time.monotonic() + min(self._settings.changes.interval, _FIRST_LOOK)
+        self._next_look = time.monotonic() + self._settings.changes.interval
         self._is_leading = False
         self._stopping = threading.Event()
         runtime.metrics.observe(names.CHANGES, self._standing)
@@ -90,6 +92,10 @@ class ChangeDetector:
             return
         began = time.monotonic()
         try:
+            stored = hash(tuple(self._history.files("runs")))
+            if stored == self._seen:  # an idle service starts no process
+                self._runtime.metrics.count(names.CHANGE_LOOKS, "ok")
+                return
             new = self._look(old)
         finally:
             took = time.monotonic() - began
@@ -102,7 +108,7 @@ class ChangeDetector:
         for notice in new.notices:
             if notice.id not in known:
                 self._announce(notice)
-        self._state = new
+        self._state, self._seen = new, stored
         self._runtime.metrics.count(names.CHANGE_LOOKS, "ok")
         self._post()
 
@@ -116,7 +122,9 @@ class ChangeDetector:
         job = pickle.dumps((self._settings.history, Document(policy.source, policy.data), state))
         command, pipe = [sys.executable, "-P", "-m", "otel_trajeval.changes.looking"], subprocess.PIPE
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
-        with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment) as child:
+        environment["TMPDIR"] = str(self._runtime.storage / "scratch")  # a container may have no other to write to
+        # In a group of its own, so that Ctrl-C stops the service and is not a failed look.
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, process_group=0) as child:
             # Another thread talks to the child, so that this one can renew the lease.
             with ThreadPoolExecutor(1) as pool:
                 talk = pool.submit(child.communicate, job, _TIMEOUT)

@@ -160,6 +160,21 @@ def test_the_same_tasks_are_each_their_own_control():
     assert kinds(compare(side(1), side(1.2))) == [("tokens", False)]
 
 
+def test_a_change_within_one_of_a_few_named_tasks_is_found():
+    earlier = sample_of(runs_of(BANK, 300, 0, labelled=True))
+    assert kinds(compare(earlier, after(drop("fraud_check"), count=200, labelled=True))) == [("order", False)]
+
+
+def test_other_tasks_altogether_are_a_mix_although_each_looks_like_an_edit():
+    def side(seed, *numbers):
+        tasks = {at: (1, f"open_{at // 2} read_{at // 2} act_{at}") for at in numbers}
+        return sample_of(runs_of(tasks, 400, seed))
+
+    (change,) = compare(side(0, *range(0, 20, 2)), side(1, *range(1, 20, 2))).changes
+    assert change.mix
+    assert change.related[-1].endswith("more differences.")
+
+
 def test_a_step_in_an_earlier_turn_still_precedes():
     def split(sample, dropped=()):
         turns = []

@@ -36,7 +36,8 @@ def test_what_a_baseline_leaves_out_is_no_change_and_neither_is_a_new_name(tmp_p
     assert project.result(renamed, "--baseline", project.baseline)["changes"] == []
 
 
-def test_the_trials_of_one_task_are_one_piece_of_evidence(tmp_path):
-    project = project_of(tmp_path, runs(LOOKUP, call("issue_refund"), tasks="ab", trials=10))
-    later = runs(call("issue_refund"), tasks="ab", trials=10)
-    assert project.result(later, "--baseline", project.baseline)["changes"] == []
+def test_a_few_tasks_show_a_change_if_they_have_enough_trials(tmp_path):
+    project = project_of(tmp_path, runs(LOOKUP, call("issue_refund"), tasks="abc", trials=4))
+    later = runs(call("issue_refund"), tasks="abc", trials=4)
+    (change,) = project.result(later, "--baseline", project.baseline)["changes"]
+    assert change["message"] == SENTENCE
