@@ -24,7 +24,9 @@ HOT = """
     dialects/parts dialects/payloads dialects/reader dialects/refusals dialects/replays dialects/requests
     dialects/retrievals dialects/steps dialects/timelines dialects/tool_calls dialects/tree dialects/unplaced
     dialects/unread dialects/usage dialects/values dialects/witnesses model/content otlp/allowance otlp/encoding
-    otlp/fragments otlp/large_traces otlp/span otlp/tags otlp/values otlp/wire redaction/credentials redaction/redactor
+    otlp/fragments otlp/large_traces otlp/span otlp/tags otlp/values otlp/wire redaction/arguments
+    redaction/credentials redaction/labelled redaction/labels redaction/personal redaction/redactor redaction/scanning
+    redaction/shapes redaction/values
 """
 
 

@@ -13,6 +13,7 @@ from otel_trajeval.checks.call import Call
 from otel_trajeval.checks.hit import Culprit, Hit, LateHit
 from otel_trajeval.checks.ledger import LedgerUnavailable, Write
 from otel_trajeval.checks.run import Run
+from otel_trajeval.model.content import cut
 
 _MAX_CLAIMS = 100  # on one key
 
@@ -50,7 +51,7 @@ def claim_of(run: Run, call: Call, marks: list[str], *, is_sure: bool = True) ->
 
 def culprit_of(run: Run, call: Call, *, is_sure: bool) -> Culprit:
     trajectory, step = run.trajectory, call.step
-    actor, tool, version = (name and name[:100] for name in (step.actor, step.name, trajectory.service_version))
+    actor, tool, version = (name and cut(name, 100) for name in (step.actor, step.name, trajectory.service_version))
     span_id = step.span_id or trajectory.span_id
     return Culprit(trajectory.trace_id, call.index, span_id, actor, tool, version, is_sure, trajectory.service)
 

@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from otel_trajeval.model.content import cut
 from otel_trajeval.otlp import Span
 
 _PAUSES: Final = ("GraphInterrupt", "NodeInterrupt", "ApprovalRequired", "CallDeferred", "InterruptException")
@@ -49,7 +50,8 @@ def error_of(span: Span, result: str | None = None) -> str | None:
 
 
 def brief(error: str) -> str:
-    return " ".join(error[: _MAX_CAUSE * 2].partition("Traceback (most recent")[0].split())[:_MAX_CAUSE]
+    cause = " ".join(cut(error, _MAX_CAUSE * 2).partition("Traceback (most recent")[0].split())
+    return cut(cause, _MAX_CAUSE).rstrip()
 
 
 def error_type_of(span: Span) -> str | None:

@@ -156,7 +156,7 @@ class Evaluator:
         if name_golden:
             golden, verdict.comparison = self.goldens.compare(run, verdict)
             verdict.golden = golden.label if golden else None
-        if verdict.findings or run.conversation_id or run.tenant:
+        if verdict.findings or run.conversation_id or run.tenant or run.task_id:
             self.redactor(run).verdict(verdict, run)
         blamed = [self._blame(run, culprit, found, versions) for culprit, found in report.late if found.findings]
         return Assessment(verdict, blamed)
@@ -204,7 +204,10 @@ class Evaluator:
     def redacted(self, run: Trajectory) -> Trajectory:
         """The run as a queue, a judge or a report may have it."""
         run = self.with_denials(run)
-        return self.redactor(run).run(run if self.shares_content(run) else without_content(run))
+        redacted = self.redactor(run).run(run if self.shares_content(run) else without_content(run))
+        if redacted.task_id != run.task_id and self.goldens.for_task(run.task_id):
+            redacted.task_id = run.task_id  # a worker finds the goldens by it
+        return redacted
 
     def shares_content(self, run: Trajectory) -> bool:
         """False under `content: off`, which also keeps the run from a model judge."""

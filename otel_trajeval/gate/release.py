@@ -71,6 +71,7 @@ def _assign(
     """Gives each task its runs, and returns those that are of none."""
     by_task: dict[str | None, list[tuple[Trajectory, Record]]] = {}
     for run, record in pairs:
+        record.run.task_id = run.task_id  # unredacted: the result names its tasks, and is graded again by them
         by_task.setdefault(run.task_id, []).append((run, record))
     reads_criteria = judge.provider != "reference" and "success_criteria" in judge.questions
     for task in plan.all_tasks:

@@ -39,7 +39,9 @@ class Masks:
     def same_kind(self, key: str, expected: Any, seen: Any) -> bool:
         if type(expected) is not str or not _KIND.search(expected):
             return False
-        return bool(kinds_only(expected) == kinds_only(self._redactor.value(seen, key)))
+        # The golden may have been recorded when redaction masked less.
+        forms = expected, self._redactor.value(expected, key)
+        return kinds_only(self._redactor.value(seen, key)) in map(kinds_only, forms)
 
     def shown(self, key: str, value: Any) -> str | None:
         """Fit for a finding's message, or None."""

@@ -1,6 +1,7 @@
 """How argument values are compared, how a mask is told from a value, and how text is shown."""
 
 import re
+from string import ascii_letters, digits
 from typing import Any, Final
 
 import msgspec
@@ -9,6 +10,8 @@ _MASK: Final = r"__REDACTED__|[\[<(]\s*(?i:redacted|scrubbed|masked|hidden|elide
 _WHOLE_MASK: Final = re.compile(rf"{_MASK}|(?i:redacted)")
 _MASK_WITHIN: Final = re.compile(_MASK)
 _CONTROL: Final = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_IN_A_WORD: Final = ascii_letters + digits + "_-.@+/=%~"
+_DIGIT_GROUPS: Final = re.compile(r"(?:[A-Z]{2}\d\d(?: [A-Z\d]{4})*|[+(]?\d)[\d ()-]*$")  # as in a card's number
 _encode_sorted: Final = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -41,6 +44,17 @@ def canonical(value: Any) -> bytes:
 
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def cut(text: str, length: int) -> str:
+    """At most `length` characters, less a word or a number that would be split: redaction cannot recognise a half."""
+    if len(text) <= length:
+        return text
+    kept = text[:length]
+    if text[length] in _IN_A_WORD:
+        kept = kept.rstrip(_IN_A_WORD)
+    groups = _DIGIT_GROUPS.search(kept[-50:]) if any(map(str.isdigit, text[len(kept) : length + 2])) else None
+    return kept[: len(kept) - len(groups[0])] if groups else kept
 
 
 def printable(text: str) -> str:

@@ -3,38 +3,54 @@
 import hmac
 import re
 from collections.abc import Mapping
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, Final
 
 from msgspec.structs import replace
 
-from otel_trajeval.model import Step, Trajectory, Verdict
-from otel_trajeval.model.content import leaves
+from otel_trajeval.model import Finding, Step, Trajectory, Verdict
+from otel_trajeval.model.content import cut
 from otel_trajeval.policy.patterns import Pattern
-from otel_trajeval.redaction.credentials import SECRET_KEY, find_credentials
+from otel_trajeval.redaction.arguments import Named, named_values
+from otel_trajeval.redaction.labelled import find_labelled
+from otel_trajeval.redaction.labels import is_words
+from otel_trajeval.redaction.personal import find_personal
+from otel_trajeval.redaction.quotations import Quotations
+from otel_trajeval.redaction.scanning import Found, narrow
+from otel_trajeval.redaction.shapes import find_shapes
 
-_EMAIL: Final = re.compile(
-    r"(?:(?<=\\[nt])|(?<![\w.+\\-]))(?:[\w.+-]|\\u[0-9a-f]{4}){1,64}+(?:@|%40)[\w-]{1,63}+(?:\.[\w-]{1,63}+){1,8}"
-)
-_DIGITS_START: Final = r"(?:(?<![\w.#-])|(?<=\\[nt]))"
-_CARD: Final = re.compile(
-    _DIGITS_START + r"[2-6]\d{3}(?:\d{9,15}|([ -])\d{4}\1\d{4}\1\d{4}|([ -])\d{6}\2\d{4,5})(?!\w)"
-)
-_PHONE: Final = re.compile(
-    _DIGITS_START + r"(?:\+[1-9](?:[ .()-]{0,2}\d){7,14}|(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}"
-    r"|0[1-9]\d{1,3} \d{3,4} ?\d{3,4})(?![\w-])"
-)
-_LABELLED_PHONE: Final = re.compile(
-    r"""(?i:phone|mobile|\btel)(?i:[_ ]?number)?(?:\\?["'])?(?::|=| is) ?(?:\\?["'])?(\d{7,15})\b"""
-)
-_NUMBER_LIKE: Final = re.compile(r"[\d+(][\d ().+-]{6,}")
-_SEVEN_DIGITS: Final = re.compile(r"\d\d{6}")
-_SECRET_NAME: Final = re.compile(rf"{SECRET_KEY}$|(?i:^(?:token|authorization|cookie|cvv|cvc|pin))$")
-_PHONE_NAME: Final = re.compile(r"(?i)(?:phone|mobile|^tel)(?:_?number)?$")
 _PLACEHOLDER: Final = re.compile(r"(<[\w.-]{1,64}:[0-9a-f]{8}>)")
-_UUID: Final = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_STEP_TEXTS: Final = ("actor", "name", "args", "output", "error", "idempotency_key", "receipt", "tenant", "approval_id")
+# Most names, keys and short values are one of these, and need no search.
+_PLAIN: Final = re.compile(r"[A-Za-z_]{0,28}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\w{0,12}")
+_STEP_TEXTS: Final = (
+    *("actor", "name", "output", "error", "error_type", "call_id", "model", "via"),
+    *("idempotency_key", "receipt", "tenant", "approval_id"),
+)
+_RUN_TEXTS: Final = ("query", "final_answer", "instructions", "state", "conversation_id", "tenant", "task_id")
 _MIN_TRACKED, _MAX_TRACKED = 6, 50
+
+
+def find_sensitive(text: str) -> list[Found]:
+    """In order, and with no two overlapping."""
+    if _PLAIN.fullmatch(text):
+        return []
+    data = narrow(text)
+    found = find_personal(text, data)
+    found += [(start, end, "secret") for start, end, _ in find_shapes(text, data, eager=True)]
+    found += find_labelled(text, data)
+    merged: list[Found] = []
+    for start, end, kind in sorted(found, key=_outermost_first) if found else ():
+        if _PLACEHOLDER.fullmatch(text, start, end):
+            continue
+        if not merged or start >= merged[-1][1]:
+            merged.append((start, end, kind))
+        elif end > merged[-1][1]:
+            merged[-1] = merged[-1][0], end, merged[-1][2]
+    return merged
+
+
+def _outermost_first(found: Found) -> tuple[int, int, bool]:
+    return found[0], -found[1], found[2] == "secret"
 
 
 class Redactor:
@@ -42,132 +58,140 @@ class Redactor:
         self._key = key.encode()
         self._patterns = patterns
         self._known: dict[str, str] = {}
+        self._placeholders: dict[tuple[str, str], str] = {}
+        self._found: dict[str, list[Found]] = {}
         self._masked: dict[str, str] = {}  # names and keys recur at every step
 
     def verdict(self, verdict: Verdict, run: Trajectory) -> None:
         """In place."""
-        if verdict.conversation_id and (self._patterns or not _UUID.fullmatch(verdict.conversation_id)):
-            verdict.conversation_id = self.text(verdict.conversation_id)
-        verdict.tenant = verdict.tenant and self.text(verdict.tenant)
         if verdict.findings:
-            self._learn(run)
-        for finding in verdict.findings:
-            # Names are in the message too, and a model can put anything in a tool's.
-            if (message := self.text(finding.message)) != finding.message:
-                finding.message, finding.agent, finding.tool = (
-                    message,
-                    self.value(finding.agent),
-                    self.value(finding.tool),
-                )
-                verdict.structural_flags = self.value(verdict.structural_flags)
-
-    def _learn(self, run: Trajectory) -> None:
-        """A password that an argument's name gives away is then masked wherever it recurs in the run."""
-        for step in (*run.history, *run.steps):
-            for key, value in leaves(step.args) if step.args else ():
-                kind = _kind_named(key)
-                if kind and value is not None and len(str(value)) >= _MIN_TRACKED and len(self._known) < _MAX_TRACKED:
-                    self._known[str(value)] = self._placeholder(kind, str(value))
-                    self._masked.clear()
+            named = self._learn(run)
+            quotations = Quotations(run, verdict.findings, named, self._sensitive, self._placeholder)
+            for finding in verdict.findings:
+                self._finding(finding, quotations)
+            verdict.structural_flags = [self.text(flag) for flag in verdict.structural_flags]
+        verdict.conversation_id, verdict.tenant = self._name(verdict.conversation_id), self._name(verdict.tenant)
+        verdict.task_id = self._name(verdict.task_id)
 
     def run(self, run: Trajectory) -> Trajectory:
-        self._learn(run)
-        texts = {name: self.value(getattr(run, name)) for name in ("query", "final_answer", "instructions", "state")}
-        names = {name: self.value(getattr(run, name)) for name in ("conversation_id", "tenant")}
-        return replace(
-            run, steps=[*map(self._step, run.steps)], history=[*map(self._step, run.history)], **texts, **names
-        )
+        """A secret is masked where it came before its label too, which takes a second pass."""
+        has_named = bool(self._learn(run))
+        known = len(self._known)
+        redacted = self._run(run, has_named)
+        for text, found in self._found.items():
+            if found:
+                self._learn_from(text, found)
+        return redacted if len(self._known) == known else self._run(run, has_named)
+
+    def _run(self, run: Trajectory, has_named: bool) -> Trajectory:
+        texts = {name: self.value(value) for name in _RUN_TEXTS if (value := getattr(run, name))}
+        steps, history = ([self._step(step, has_named) for step in each] for each in (run.steps, run.history))
+        return replace(run, steps=steps, history=history, **texts)
 
     def value(self, value: Any, key: str = "") -> Any:
-        if value is None:
-            return None
-        if type(value) is dict:
-            return {self.text(name): self.value(item, name) for name, item in value.items()}
-        if type(value) is list:
-            return [self.value(item, key) for item in value]
-        if type(value) not in (str, int) or value == "":
-            return value
-        text = str(value)
-        if kind := _kind_named(key):
-            return self._placeholder(kind, text)
-        return value if (masked := self.text(text)) == text else masked
+        if type(value) is str and not key:
+            return self.text(value)
+        return self._value(value, named_values(value, key))
 
     def text(self, text: str) -> str:
-        if text not in self._masked:
-            self._masked[text] = self._mask(text)
-        return self._masked[text]
+        masked = self._masked.get(text)
+        if masked is None:
+            masked = self._masked[text] = self._mask(text)
+        return masked
+
+    def _finding(self, finding: Finding, quotations: Quotations) -> None:
+        finding.message = self.text(quotations.masked(finding.message))
+        # A model can put anything in a tool's name.
+        finding.agent, finding.tool = self._name(finding.agent), self._name(finding.tool)
+        finding.about = self._name(finding.about)
+
+    def _name(self, name: str | None) -> str | None:
+        return self.text(name) if name else name
+
+    def _learn(self, run: Trajectory) -> Named:
+        """A password that an argument's name gives away is then masked wherever it recurs in the run."""
+        named = named_values([step.args for step in (*run.history, *run.steps) if step.args], "")
+        for value, kind in named.items():
+            self._track(value, kind)
+        return named
+
+    def _learn_from(self, text: str, found: list[Found]) -> None:
+        """So is one that a text labels, if it is no word."""
+        for start, end, kind in found:
+            if kind == "secret" and end - start <= 200 and not is_words(value := text[start:end]):
+                self._track(value, kind)
+
+    def _track(self, value: str, kind: str) -> None:
+        if len(value) >= _MIN_TRACKED and len(self._known) < _MAX_TRACKED and value not in self._known:
+            self._known[value] = self._placeholder(kind, value)
+            self._masked.clear()
+
+    def _value(self, value: Any, named: Named) -> Any:
+        if type(value) is dict:
+            return {self.text(name): self._value(item, named) for name, item in value.items()}
+        if type(value) is list:
+            return [self._value(item, named) for item in value]
+        if type(value) is not str and type(value) is not int:
+            return value
+        text = str(value)
+        if text in named:
+            return self._placeholder(named[text], text)
+        return value if (masked := self.text(text)) == text else masked
+
+    def _sensitive(self, text: str) -> list[Found]:
+        found = self._found.get(text)
+        if found is None:
+            found = self._found[text] = find_sensitive(text)
+        return found
 
     def _mask(self, text: str) -> str:
-        found = [(start, -end, "secret") for _, start, end in find_credentials(text, eager=True)]
-        found += _personal_data(text)
+        found = self._sensitive(text)
         if not found:
-            return self._own(text)
+            return self._own(text) if self._patterns or self._known else text
         pieces: list[str] = []
         position = 0
-        for start, negative_end, kind in sorted(found):
-            if start >= position:
-                pieces += (self._own(text[position:start]), self._placeholder(kind, text[start:-negative_end]))
-            position = max(position, -negative_end)
+        for start, end, kind in found:
+            pieces += (self._own(text[position:start]), self._placeholder(kind, text[start:end]))
+            position = end
         return "".join([*pieces, self._own(text[position:])])
 
     def _own(self, text: str) -> str:
-        """The policy's patterns, and the run's known secrets."""
+        """The run's known secrets, and the policy's patterns."""
         for name, pattern in self._patterns.items():
             pieces = _PLACEHOLDER.split(text)
             pieces[::2] = [pattern.replace(piece, partial(self._placeholder, name)) for piece in pieces[::2]]
             text = "".join(pieces)
-        for secret, placeholder in self._known.items():
-            text = text.replace(secret, placeholder)
+        # The longest first, since one may be a part of another.
+        for secret in sorted([one for one in self._known if one in text], key=len, reverse=True) if self._known else ():
+            pieces = _PLACEHOLDER.split(text)
+            pieces[::2] = [piece.replace(secret, self._known[secret]) for piece in pieces[::2]]
+            text = "".join(pieces)
         return text
 
-    def _step(self, step: Step) -> Step:
-        masked = {name: self.value(value) for name in _STEP_TEXTS if (value := getattr(step, name))}
-        return replace(step, schema=None, **masked)
+    def _step(self, step: Step, has_named: bool) -> Step:
+        if step.is_cut is True and step.output:
+            # Its last word may be the beginning of a secret.
+            step = replace(step, output=cut(f"{step.output}x", len(step.output)) or step.output)
+        masked = {name: self.text(text) for name in _STEP_TEXTS if (text := getattr(step, name))}
+        args = step.args and self._value(step.args, named_values(step.args, "") if has_named else {})
+        return replace(step, schema=None, args=args, **masked)
 
     def _placeholder(self, kind: str, value: str) -> str:
-        if kind in ("card", "phone"):
+        placeholder = self._placeholders.get((kind, value))
+        if placeholder is None:
+            placeholder = self._placeholders[kind, value] = self._hashed(kind, value)
+        return placeholder
+
+    def _hashed(self, kind: str, value: str) -> str:
+        if kind in ("card", "phone", "ssn"):
             value = re.sub(r"\D", "", value)[-10 if kind == "phone" else 0 :]
         elif kind == "email":
             value = value.lower().replace("%40", "@")
+        elif kind == "iban":
+            value = re.sub(r"\W", "", value).upper()
         return f"<{kind}:{hmac.digest(self._key, value.encode(errors='replace'), 'sha256')[:4].hex()}>"
 
 
 def without_content(run: Trajectory) -> Trajectory:
     steps = [replace(step, args=None, output=None, error=step.error and "error", schema=None) for step in run.steps]
     return replace(run, steps=steps, history=[], instructions=[], query=None, final_answer=None, state=None)
-
-
-def _kind_named(key: str) -> str | None:
-    return _kind_ending(key[-40:]) if key else None
-
-
-@lru_cache(4096)
-def _kind_ending(key: str) -> str | None:
-    return "secret" if _SECRET_NAME.search(key) else "phone" if _PHONE_NAME.search(key) else None
-
-
-def _personal_data(text: str) -> list[tuple[int, int, str]]:
-    """The patterns are slow, so each reads only the stretches that could hold a match."""
-    data = []
-    if "@" in text or "%40" in text:
-        start = 0
-        for word in text.replace('"', " ").split(" "):
-            if "@" in word or "%40" in word:
-                data += [
-                    (found.start(), -found.end(), "email") for found in _EMAIL.finditer(text, start, start + len(word))
-                ]
-            start += len(word) + 1
-    has_numbers = False
-    for stretch in _NUMBER_LIKE.finditer(text) if len(text) >= 7 else ():
-        start, end, has_numbers = stretch.start(), stretch.end() + 1, True
-        cards = _CARD.finditer(text, start, end)
-        data += [(found.start(), -found.end(), "card") for found in cards if _passes_luhn(found[0])]
-        data += [(found.start(), -found.end(), "phone") for found in _PHONE.finditer(text, start, end)]
-    if has_numbers and _SEVEN_DIGITS.search(text):
-        data += [(found.start(1), -found.end(1), "phone") for found in _LABELLED_PHONE.finditer(text)]
-    return data
-
-
-def _passes_luhn(number: str) -> bool:
-    digits = [int(digit) for digit in reversed(number) if digit.isdigit()]
-    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0

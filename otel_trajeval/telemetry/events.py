@@ -141,7 +141,7 @@ class Events:
             "trajeval.service.name": run.service,
             "trajeval.service.version": run.service_version,
             "trajeval.tenant.id": verdict.tenant,
-            "trajeval.task.id": run.task_id,
+            "trajeval.task.id": verdict.task_id,
             **{f"trajeval.version.{part}": version for part, version in asdict(verdict.versions).items()},
             **details,
         }

@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from otel_trajeval.policy.loading import PolicySet
+from otel_trajeval.redaction.redactor import find_sensitive
 from otel_trajeval.telemetry.logs import ThrottledLog
 from otel_trajeval.telemetry.metric_names import Spec
 
@@ -55,6 +56,8 @@ class LabelShares:
                 held = share.values[label] if share else ()
                 if not _NAME.fullmatch(value):
                     _log_overflow(service, f"a value of `{label}` that does not look like a name")
+                elif value not in held and label != "service.version" and find_sensitive(value):
+                    _log_overflow(service, f"a value of `{label}` that holds a secret or personal data")
                 elif value not in held and len(held) >= MAX_VALUES[label]:
                     _log_overflow(service, f"over {MAX_VALUES[label]} values of `{label}`")
                 else:

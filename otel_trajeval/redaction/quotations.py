@@ -1,0 +1,68 @@
+"""Masks what a finding quotes as it is masked where it came from.
+
+A quoted value has lost the label beside it, and may be a part of a secret, or one in lower case.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable
+from functools import cached_property
+
+from otel_trajeval.model import Finding, Trajectory
+from otel_trajeval.model.content import leaves
+from otel_trajeval.redaction.arguments import Named
+from otel_trajeval.redaction.scanning import Found, narrow
+
+_QUOTED = re.compile(r"""(?<!\w)(['"])((?:(?!\1)[^\\]|\\.){1,400}+)\1""")
+_ESCAPED = re.compile(r"""\\([\\'"nrt])""")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+_SHORTEST_PART = 4  # a shorter one is in any text
+
+
+class Quotations:
+    def __init__(
+        self,
+        run: Trajectory,
+        findings: list[Finding],
+        named: Named,
+        find: Callable[[str], list[Found]],
+        placeholder: Callable[[str, str], str],
+    ) -> None:
+        self._run, self._named, self._find, self._placeholder = run, named, find, placeholder
+        self._steps = {at for one in findings if "'" in one.message or '"' in one.message for at in one.steps}
+
+    def masked(self, message: str) -> str:
+        return _QUOTED.sub(self._quotation, message)
+
+    def _quotation(self, quoted: re.Match[str]) -> str:
+        value = _ESCAPED.sub(lambda escape: _ESCAPES.get(escape[1], escape[1]), quoted[2])
+        masked = self._mask(value)
+        return quoted[0] if masked == value else repr(masked)
+
+    def _mask(self, value: str) -> str:
+        needle = narrow(value).lower()
+        for whole, kind in self._named.items():
+            if whole.lower() == value.lower() or (len(value) >= _SHORTEST_PART and value.lower() in whole.lower()):
+                return self._placeholder(kind, whole)
+        for source, folded in self._sources if len(value) >= _SHORTEST_PART else ():
+            at = folded.find(needle)
+            if at >= 0 and (masked := self._as_in(source, at, value)) != value:
+                return masked
+        return value
+
+    def _as_in(self, source: str, at: int, value: str) -> str:
+        found, pieces, position = self._find(source), [], 0
+        for start, end, kind in found[bisect_right(found, at, key=lambda one: one[1]) :][: len(value)]:
+            if start < at + len(value):
+                pieces += [value[position : max(start - at, 0)], self._placeholder(kind, source[start:end])]
+                position = end - at
+        return "".join([*pieces, value[position:]])
+
+    @cached_property
+    def _sources(self) -> list[tuple[str, bytes]]:
+        run = self._run
+        texts = [run.query, run.final_answer]
+        for index, step in enumerate(run.steps):
+            if index in self._steps or step.kind == "user_message":
+                texts += [step.output, step.error, *(leaf for _, leaf in leaves(step.args) if type(leaf) is str)]
+        return [(text, narrow(text).lower()) for text in dict.fromkeys(texts) if text]
