@@ -3,24 +3,31 @@
 import asyncio
 import json
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
+from otel_trajeval.changes.change import Change
+from otel_trajeval.changes.state import standing_changes
+from otel_trajeval.demo import release
 from otel_trajeval.demo.examples import EXAMPLES
 from otel_trajeval.demo.process import ServiceProcess
+from otel_trajeval.history import History, HistorySettings
 from otel_trajeval.model import Finding, Trajectory, Verdict
 from otel_trajeval.recorded.replay import replay
 from otel_trajeval.recorded.runs import load_runs
 
 _HERE = Path(__file__).parent
+_RECORDED = "support-desk"  # the service of the recorded runs
 _SHOWN_METRICS = ("runs", "findings", "safety_failures", "efficiency_count", "efficiency_sum", "economy_p50")
 
 
 class Tour(Struct):
     verdicts: list[tuple[str, Trajectory, Verdict]]
+    changes: list[Change]
     metrics_url: str
     metrics: list[str]
 
@@ -32,6 +39,8 @@ def _configuration() -> dict[str, Any]:
         "assembly": {"settle": "500ms"},
         "sampling": {"percentage": 100},
         "events": "all",
+        "history": {"location": "history", "flush_interval": "200ms"},
+        "changes": {"interval": "200ms"},
     }
     return {
         "receivers": {"otlp": {"protocols": {"grpc": {"endpoint": "127.0.0.1:0"}}}},
@@ -60,22 +69,27 @@ def run_demo(report: Callable[[str], None]) -> Tour:
         with ServiceProcess(config) as service:
             address = service.addresses["OTLP gRPC"]
             report(f"trajeval serve is listening for OTLP gRPC on {address}, and judges 100% for this demo.")
+            release.write_chats(chats := Path(folder, "chats.json"), time.time())
+            asyncio.run(replay([chats], address))
             sent = asyncio.run(replay(files, address))
             report(f"Sent {len(runs)} recorded runs: {sent.spans} spans in {sent.requests} requests.")
+            report(f"Sent {release.CHATS} invented chats of {release.SERVICE}, half of version 1.4 and half of 1.5.")
 
             def finished() -> bool:
                 scored, unsafe = "trajectory_efficiency_count", "trajectory_safety_failures_total"
-                return service.total(scored) + service.total(unsafe) >= len(runs)
+                return sum(service.total(name, service_name=_RECORDED) for name in (scored, unsafe)) >= len(runs)
 
             service.wait_for(finished, "the verdicts")
+            service.wait_for(lambda: service.total("trajectory_changes"), "the change to be noticed", 120)
+            notices = standing_changes(History(HistorySettings.in_folder(Path(folder, "history"))).objects)
             lines = service.scrape().splitlines()
             service.stop()
         events = _read_events(Path(folder, "events.jsonl"))
     shown = tuple(f"trajectory_{name}" for name in _SHOWN_METRICS)
-    metrics = [line for line in lines if line.startswith(shown) and not line.endswith(" 0.0")]
-    return Tour(
-        [(title, run, _verdict(run, events[run.trace_id])) for title, run in runs], service.metrics_url, metrics
-    )
+    metrics = [line for line in lines if line.startswith(shown) and _RECORDED in line and not line.endswith(" 0.0")]
+    metrics += [line for line in lines if line.startswith("trajectory_changes")]
+    verdicts = [(title, run, _verdict(run, events[run.trace_id])) for title, run in runs]
+    return Tour(verdicts, [notice.change for notice in notices], service.metrics_url, metrics)
 
 
 def _read_events(path: Path) -> dict[str, list[dict[str, Any]]]:

@@ -82,6 +82,8 @@ def test_the_demo_shows_verdicts_and_scraped_metrics():
         assert "unauthorised_tool" in part
         assert "repeated_tool_call" in part
     assert "trajectory_safety_failures_total" in scraped
+    assert "In 1.5, `issue_refund` follows `get_order` in 0% of runs; it was 100%." in shown
+    assert 'trajectory_changes{kind="order"' in scraped
 
 
 def test_check_starts_without_the_slow_imports():
