@@ -219,8 +219,11 @@ class Assembler:
             run.share.settling[run.trace_id] = run
 
     def _note_growth(self, run: OpenRun, records: int, now: float) -> None:
-        if run.trace_id not in self._grown and self._settings.early_check_interval:
-            run.unseen_since, self._grown[run.trace_id] = now, run
+        if interval := self._settings.early_check_interval:
+            if run.trace_id not in self._grown:
+                run.unseen_since, self._grown[run.trace_id] = now, run
+            if now - run.unseen_since <= max(interval - self._settings.settle, interval / 2):
+                run.aged_fragments = len(run.refs)
         run.has_changed = True
         if not run.is_taken:
             self._queue(run, records)
@@ -261,6 +264,11 @@ class Assembler:
             if not run.is_taken:
                 return self._grown.pop(run.trace_id)
         return None
+
+    def look_again(self, run: OpenRun, now: float) -> None:
+        """After a look: its newest spans will be old enough by the next."""
+        if run.aged_fragments < len(run.refs):
+            self._note_growth(run, 0, now)
 
     def has_settled(self, run: OpenRun, now: float) -> bool:
         """By the wall clock: enough for a run that is being closed anyway."""

@@ -27,6 +27,7 @@ class OpenRun:
         self.active = 0.0
         self.quiet_since = 0.0  # on its share's clock
         self.unseen_since = 0.0  # when the first span came that no early look has seen
+        self.aged_fragments = 0  # those that will have been here for a while at the next early look
         self.size = 0  # of its spans
         self.stored = 0  # in the journal
         self.spans = 0  # not yet evaluated

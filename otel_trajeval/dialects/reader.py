@@ -22,7 +22,7 @@ from otel_trajeval.dialects.evidence import (
 )
 from otel_trajeval.dialects.frameworks import frameworks_in, is_plumbing
 from otel_trajeval.dialects.frameworks.framework import Framework
-from otel_trajeval.dialects.frameworks.langchain import langgraph_resume
+from otel_trajeval.dialects.frameworks.langchain import is_in_graph, langgraph_resume
 from otel_trajeval.dialects.handoffs import doubt_lost_delegations, find_handoffs
 from otel_trajeval.dialects.length_limits import LengthLimit, cut_replies, mark_cut_calls
 from otel_trajeval.dialects.links import find_ties, follow_links, is_part_of_a_loop
@@ -208,6 +208,9 @@ def _resume(
     ]
     decisions = langgraph_resume(first.lineage()[0]) if early else None
     if decisions is None:
+        for call in early if Gap.MISSING_PARENT in run.gaps else ():
+            if is_in_graph(call.node):  # only the missing root could say that it was not resumed
+                call.doubt = Doubt.MAY_NOT_HAVE_RUN
         return []
     run.resumed = True
     if not decisions:

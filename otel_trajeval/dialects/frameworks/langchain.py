@@ -29,6 +29,10 @@ def langgraph_resume(root: Node) -> list[Any] | None:
     return [entry.get("type") for entry in decisions if type(entry) is dict] if type(decisions) is list else []
 
 
+def is_in_graph(node: Node | None) -> bool:
+    return node is not None and node.first(_NAMESPACES) is not None
+
+
 def continues_graph(root: Node) -> bool:
     """A graph goes on from its checkpoint when it is given a resume, or no input at all."""
     return root.first(root.keys.input) == "null" or langgraph_resume(root) is not None

@@ -8,7 +8,7 @@ from otel_trajeval.checks.ledger import Ledger
 from otel_trajeval.checks.runner import INCOMPLETE
 from otel_trajeval.config.loading import Config
 from otel_trajeval.model import Finding, Gap, Trajectory, Verdict
-from otel_trajeval.service.checkers.early import lasting_findings
+from otel_trajeval.service.checkers.early import early_verdict, lasting_findings
 from otel_trajeval.service.checkers.messages import Checked, Fragments, Outcome, Trace
 from otel_trajeval.service.checkers.reporting import Reporter, Result
 from otel_trajeval.service.checkers.withdrawal import disproved
@@ -78,11 +78,22 @@ class Checker:
         if trace.purpose == "set_aside":
             result.verdict = _set_aside(run)
         elif trace.purpose == "look":
-            result.verdict = lasting_findings(run, self._preview(run), self._evaluator)
+            result.verdict = self._look(trace, run)
         else:
             result.verdict, result.blamed = self._evaluator.assess(run, ledger=self._ledger)
             if trace.record.bases:
                 result.disproved = disproved(run, trace.record.bases, result.verdict, partial(self._recheck, trace))
+
+    def _look(self, trace: Trace, run: Trajectory) -> Verdict:
+        """A finding must show both with and without the newest spans, whose neighbours may still be on their way."""
+        verdict = self._preview(run)
+        findings = lasting_findings(run, verdict, self._evaluator)
+        findings = [finding for finding in findings if finding.identity not in trace.record.reported]
+        if findings and trace.aged_fragments < len(trace.blocks):
+            aged = self._evaluator.read(trace.trace_id, Fragments(trace.blocks[: trace.aged_fragments]), cut=True).run
+            confirmed = {finding.identity for finding in self._preview(aged).findings} if aged else set()
+            findings = [finding for finding in findings if finding.identity in confirmed]
+        return early_verdict(verdict, findings)
 
     def _is_whole_and_fails(self, run: Trajectory | None) -> bool:
         """Such a run is reported now, and its missing spans count as late ones."""

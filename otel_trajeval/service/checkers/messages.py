@@ -46,6 +46,7 @@ class Trace(Struct, kw_only=True):
     blocks: list[bytes | None]  # from the journal, in the order of their arrival; None for one that is lost
     record: ClosedRun  # as it will be stored, but for what this check adds
     earlier_fragments: int = 0  # how many it had when it last closed
+    aged_fragments: int = 0  # for a look, how many came long enough ago that their neighbours have too
     cut: bool = False  # more spans may exist than these
     lacks_caller: bool = False
     can_wait: bool = False

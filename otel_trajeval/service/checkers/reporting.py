@@ -65,7 +65,7 @@ class Reporter:
         _update_bases(record, verdict, new_findings, len(fragments if is_early else record.refs))
         record.reported += [finding.identity for finding in new_findings]
         if is_early:
-            record.early += [early_key(finding, run, finding.steps[-1]) for finding in new_findings]
+            record.early += [early_key(finding, run, finding.steps[-1]) for finding in new_findings if finding.steps]
             return report
         record.counted = True
         if not is_late and (report.is_sampled or (self._sampling.flagged and verdict.status == "fail")):

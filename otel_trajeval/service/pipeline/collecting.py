@@ -76,6 +76,8 @@ class Collector:
         if record and (outcome.tally or record.early):  # again at each look, so that it is not pruned
             run.earlier = self._committer.records[run.trace_id] = record
         has_changed = run.has_changed
+        if task.purpose == "look":
+            self._assembler.look_again(run, now)
         self._assembler.give_back(run)
         if outcome.must == "wait" and not has_changed:
             self._assembler.keep_waiting(run)

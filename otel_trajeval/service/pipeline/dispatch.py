@@ -147,6 +147,7 @@ class Dispatcher:
             blocks=blocks,
             record=self._record(task, task.extent),
             earlier_fragments=len(run.earlier.refs) if run.earlier else 0,
+            aged_fragments=run.aged_fragments,
             cut=task.cut or run.is_damaged,
             lacks_caller=run.lacks_caller,
             can_wait=task.can_wait,
