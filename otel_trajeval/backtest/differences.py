@@ -1,7 +1,7 @@
 """Which checks a new policy can change for a run, and whether the run's path is enough to decide them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 
 from otel_trajeval.checks.check import CONTENT, Check
 from otel_trajeval.checks.runner import CheckRunner
+from otel_trajeval.history import PathStep
 from otel_trajeval.policy.effects import Effect
 from otel_trajeval.policy.expressions import Expression
 from otel_trajeval.policy.globs import matches
@@ -20,7 +21,7 @@ from otel_trajeval.policy.schemas import Schema
 Reads = Literal["path", "some", "content"]
 
 # The keys of a policy, and of a tool, that only some built-in checks read. Any other key can change every check.
-_READERS: dict[str, tuple[str, ...]] = {
+READERS: dict[str, tuple[str, ...]] = {
     "agents": ("unauthorised_tool", "unauthorised_handoff"),
     "unlisted_agents": ("unauthorised_tool",),
     "budgets": ("budget_exceeded",),
@@ -32,6 +33,7 @@ _READERS: dict[str, tuple[str, ...]] = {
     "tenant": ("tenant_mismatch",),
     "schema": ("invalid_arguments", "placeholder_argument"),
     "trusted": ("untrusted_flow",),
+    "repeatable": ("blind_retry", "duplicate_effect", "repeated_tool_call", "redundant_call", "backtracking"),
     **dict.fromkeys(("redact", "enforce", "formerly"), ()),
 }
 # These are compared by check, by tool or by run.
@@ -49,6 +51,7 @@ class Differences:
         self.old, self.new = old, new
         self.names = frozenset(check.name for check, _ in new.checks)
         self.old_names = frozenset(check.name for check, _ in old.checks)
+        self.need_a_task = frozenset(check.name for check, _ in new.checks if "task" in check.needs)
         self._plugged_in = {
             check.name for check, _ in new.checks if not check.function.__module__.startswith("otel_trajeval.")
         }
@@ -68,21 +71,33 @@ class Differences:
         }
         self._of_tool = lru_cache(4096)(self._changed_by_tool)
 
-    def changed(self, tools: Iterable[str | None], *, has_failure: bool) -> frozenset[str]:
-        """The new policy's checks that may say something else of a run with these tools."""
+    def changed(self, steps: Sequence[PathStep], *, has_failure: bool) -> frozenset[str]:
+        """The new policy's checks that may say something else of a run with these steps."""
         if has_failure and self._has_new_errors:
             return self.names
-        return frozenset(self._always.union(*map(self._of_tool, tools)))
+        has_spans = any(step.has_span for step in steps)
+        calls = {
+            (step.via or step.name, bool(step.via), bool(step.has_span or not (has_spans or step.has_call_id)))
+            for step in steps
+            if step.via or step.kind in ("tool_call", "approval")
+        }
+        return frozenset(self._always.union(*(self._of_tool(*call) for call in calls)))
 
     def reads(self, check: str, *, has_failure: bool) -> str:
         return self._reads[has_failure][check]
 
-    def _changed_by_tool(self, tool: str | None) -> frozenset[str]:
+    def _changed_by_tool(self, tool: str | None, is_handoff: bool, is_shown: bool) -> frozenset[str]:
         was, now = (
             next((name for name, rule in side.policy.tools.items() if tool in rule.formerly), tool)
             for side in (self.old, self.new)
         )
-        return self.names if was != now else self._readers(self.old.rule_for(was), self.new.rule_for(now))
+        old, new = self.old.rule_for(was), self.new.rule_for(now)
+        # A handoff is a call only if the policy speaks of its tool. A call with no span may have been denied approval.
+        if is_handoff and _mentions(self.old, tool) != _mentions(self.new, tool):
+            return self.names
+        if was != now or (not is_shown and _plain(old.approval) != _plain(new.approval)):
+            return self.names
+        return self._readers(old, new)
 
     def _readers(self, old: Struct, new: Struct) -> frozenset[str]:
         keys = [
@@ -90,12 +105,19 @@ class Differences:
             for key in {*old.__struct_fields__} & {*new.__struct_fields__} - {*_APART}
             if _plain(getattr(old, key)) != _plain(getattr(new, key))
         ]
-        readers = {name for key in keys for name in (*_READERS.get(key, self.names), *self._plugged_in)}
+        readers = {name for key in keys for name in (*READERS.get(key, self.names), *self._plugged_in)}
         return self.names & readers
 
 
+def _mentions(runner: CheckRunner, tool: str | None) -> set[str]:
+    entries = (entry for rule in runner.policy.tool_rules for entry in (*rule.requires, *rule.followed_by))
+    patterns = [*runner.policy.tools, *(entry if isinstance(entry, str) else entry.tool for entry in entries)]
+    return {pattern for pattern in patterns if matches(tool or "", [pattern])}
+
+
 def _own(runner: CheckRunner, check: str) -> list[Any]:
-    return [one for one in (*runner.policy.rules, *getattr(runner.policy, "limits", ())) if one.name == check]
+    named: list[Any] = [*runner.policy.rules, *runner.policy.limits]
+    return [one for one in named if one.name == check]
 
 
 def _definitions(runner: CheckRunner) -> dict[str, Any]:
@@ -115,7 +137,7 @@ def _reads(check: Check, runner: CheckRunner, has_failure: bool, is_plugged_in: 
     policy, own = runner.policy, _own(runner, check.name)
     parts = [own, [case.when for rule in policy.tools.values() for case in rule.cases]]
     for holder in (policy, *policy.tool_rules):
-        parts += [value for key, value in asdict(holder).items() if check.name in _READERS.get(key, ())]
+        parts += [value for key, value in asdict(holder).items() if check.name in READERS.get(key, ())]
     expressions = list(_expressions(parts))
     if is_plugged_in or check.needs_goldens or (check.needs_content and not own):
         return "content"

@@ -45,7 +45,7 @@ def backtest_history(
 ) -> Backtest:
     """Of `where`, it takes the times, the service and the version."""
     sections = new.policy.sections.values()
-    limits = [limit for section in sections for limit in getattr(section, "limits", ())]
+    limits = [limit for section in sections for limit in section.limits]
     across = frozenset([limit.name for limit in limits] + ["missing_approval"] * any(
         rule.approval for section in sections for rule in section.tool_rules
     ))  # fmt: skip
@@ -132,11 +132,11 @@ class _Replay:
         if not is_counted or row.policy_version == self._versions[1]:
             changed: frozenset[str] = frozenset()
         elif is_known:
-            tools = {step.via or step.name for step in steps if step.via or step.kind in ("tool_call", "approval")}
-            changed = differences.changed(tools, has_failure=has_failure)
+            changed = differences.changed(steps, has_failure=has_failure)
         else:
             changed = differences.names
             self._under_others += 1
+        changed -= differences.need_a_task if row.task_id is None else set()
         reads = {check: differences.reads(check, has_failure=has_failure) for check in changed}
         stored = levels_of(row.findings)
         # A failed run keeps its content whether it was sampled or not, so such runs are estimated apart.

@@ -1,12 +1,16 @@
 """`trajeval backtest`."""
 
+import inspect
 import json
 import random
+import re
 import time
 
 import pytest
 from msgspec.structs import replace
 
+from otel_trajeval.backtest.differences import READERS
+from otel_trajeval.checks.catalogue import all_checks
 from otel_trajeval.config.loading import load_config
 from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.model import Step
@@ -108,6 +112,34 @@ def test_an_approval_in_an_earlier_turn_accuses_nobody_even_before_since(tmp_pat
     runs = [run_calling(3, "refund"), run_calling(2, "refund", conversation_id="c"), approved]
     move = Past(tmp_path, runs).moves({"tools": {"refund": {"approval": True}}}, "--since", "5m")["missing_approval"]
     assert (move["after"], move["low"], move["high"], move["examples"]) == (1, 1, 2, [runs[0].trace_id])
+
+
+def test_a_limit_is_exact_across_runs_on_paths_and_undecided_on_a_sample(tmp_path):
+    now = time.time()
+    runs = [run_calling(n, "refund", at=now - 1000 + n * 100, tenant=f"t{n % 2}") for n in range(8, 0, -1)]
+    past = Past(tmp_path, runs, sampled=lambda run: True)
+    limit = {"name": "daily", "tool": "refund", "window": "24h", "max": 2}
+    assert counts(past.moves({"limits": [limit | {"per": "run.tenant"}]})["daily"]) == (0, 4, True)
+    assert counts(past.moves({"limits": [limit | {"per": "run.tenant"}]}, "--since", "350s")["daily"]) == (0, 2, True)
+    move = past.moves({"limits": [limit | {"per": "step.args.id"}]})["daily"]
+    assert (move["exact"], move["undecided"], move["high"]) == (False, 8, 8)
+    assert not list(tmp_path.rglob("ledger*"))
+
+
+def test_runs_that_an_earlier_policy_checked_are_all_tried_again(tmp_path):
+    past = Past(tmp_path, [run_calling(1, "a", "b")], {"budgets": {"steps": 1}}, lambda run: True)
+    (tmp_path / "old.yaml").write_text("{}")
+    done = past.run({}, "--format", "json")
+    assert [(one["check"], *counts(one)) for one in done.objects] == [("budget_exceeded", 1, 0, True)]
+    assert "under a policy other than the configuration's" in done.errors
+
+
+def test_a_check_that_reads_a_key_is_listed_for_it():
+    indirectly = {"repeatable": r"|\bwasted\(", "trusted": r"|\.brings_outside_text"}
+    for check in all_checks().values():
+        source = inspect.getsource(inspect.getmodule(check.function))
+        for key, readers in READERS.items():
+            assert check.name in readers or not re.search(rf"(rule|policy)\.{key}\b{indirectly.get(key, '')}", source)
 
 
 def test_too_few_runs_is_not_no_change(tmp_path):

@@ -14,7 +14,7 @@ def move_lines(result: Backtest) -> Iterator[str]:
         yield from _lines(move)
         yield ""
     if moves:
-        yield f"{len(moves)} of the checks would have said something else of {_runs(result.runs)}."
+        yield f"The new policy was tried on {_runs(result.runs)}."
     elif result.runs and not any(move.is_blind for move in result.checks):
         yield f"No check's count moves in {_runs(result.runs)}{', as far as the sample shows' * bool(result.checks)}."
 
@@ -48,10 +48,10 @@ def caveats(result: Backtest) -> Iterator[str]:
     if blind := [move.check for move in result.checks if move.is_blind]:
         remedy = "Raise the sampling rate, or run the backtest on files."
         yield printable(f"Too few runs have their content to tell for {', '.join(blind)}. {remedy}")
-    for move in result.checks:
-        if not move.moves and not move.is_blind:
-            reach = f"its {_runs(move.before)} could become {move.low:,} to {move.high:,}"
-            yield printable(f"{move.check} does not move in a sample of {move.with_content:,}, but {reach}.")
+    if still := [move for move in result.checks if not move.moves and not move.is_blind]:
+        reach = max(max(move.high - move.before, move.before - move.low) for move in still)
+        names = ", ".join(move.check for move in still)
+        yield printable(f"The sample shows no move for {names}. It could have missed one of up to {_runs(reach)}.")
     yield from result.notes
 
 
