@@ -9,7 +9,6 @@ import click
 from otel_trajeval.cli import options
 from otel_trajeval.cli.options import FILES_HELP, PATH, refuse
 from otel_trajeval.cli.terminal import print_json, progress_bar, say
-from otel_trajeval.model import InputError
 
 _HELP = f"""{FILES_HELP}
 
@@ -47,10 +46,8 @@ def backtest(
     from otel_trajeval.evaluation import Evaluator
     from otel_trajeval.recorded.recent import kept_content, open_history
 
-    if bool(files) == bool(config):
-        raise InputError("give either files of runs, or --config for a service's history")
+    options.files_or_history(files, config)
     if config is None:
-        refuse("--since", "--until", "--service", "--version", because="only history is filtered; use --config")
         old, new = Evaluator.load(against, goldens), Evaluator.load(policy, goldens)
         with progress_bar() as progress:
             result = backtest_files(files, old, new, progress)

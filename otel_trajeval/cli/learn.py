@@ -11,23 +11,45 @@ from otel_trajeval.cli.terminal import print_json, progress_bar, say
 
 
 @click.command(epilog=FILES_HELP)
-@options.files
+@options.optional_files
+@click.option("--config", type=PATH, help="Read the good runs in the history of this service configuration.")
+@options.since
+@options.until
+@options.service
+@options.version
 @click.option("--output", "-o", "destination", type=PATH, help="Write the policy here.")
 @click.option(
     "--min-runs", type=click.IntRange(1), default=3, help="A rule with fewer runs behind it is left as a comment."
 )
 @click.option("--force", is_flag=True, help="Replace the output file if it exists.")
 @options.output_format
-def learn(files: Sequence[Path], destination: Path | None, min_runs: int, force: bool, output: str) -> None:
+def learn(
+    files: Sequence[Path],
+    config: Path | None,
+    since: str | None,
+    until: str | None,
+    service: str | None,
+    version: str | None,
+    destination: Path | None,
+    min_runs: int,
+    force: bool,
+    output: str,
+) -> None:
     """Propose a policy from good runs."""
+    from otel_trajeval.learn.history import observe_history
     from otel_trajeval.learn.observations import observe
     from otel_trajeval.learn.policy import propose, save
     from otel_trajeval.recorded.runs import load_runs
 
     if destination is None:
         options.refuse("--force", because="no file is written without --output")
+    options.files_or_history(files, config)
     with progress_bar() as progress:
-        seen = observe(load_runs(files, progress))
+        if config is None:
+            seen = observe(load_runs(files, progress))
+        else:
+            where = options.history_filter(since, until, service, version)
+            seen = observe_history(options.service_settings(config), where, progress)
     policy = propose(seen, min_runs)
     if destination is not None:
         save(policy, destination, replace=force)

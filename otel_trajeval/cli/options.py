@@ -1,6 +1,7 @@
 """The arguments and options that several commands take."""
 
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -74,6 +75,13 @@ def moment(text: str, now: float) -> float:
         except ValueError:
             raise InputError(f"expected a time such as 2026-03-01T09:00Z, or an age such as 6h; got {text!r}") from None
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def files_or_history(files: Sequence[Path], config: Path | None) -> None:
+    if bool(files) == bool(config):
+        raise InputError("give either files of runs, or --config for a service's history")
+    if files:
+        refuse("--since", "--until", "--service", "--version", because="only history is filtered; use --config")
 
 
 def history_filter(since: str | None, until: str | None, service: str | None, version: str | None) -> "Filter":
