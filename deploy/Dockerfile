@@ -6,7 +6,7 @@ COPY . .
 RUN python -m venv /opt/trajeval && TRAJEVAL_COMPILE=yes /opt/trajeval/bin/pip install --no-cache-dir -c constraints.txt ".[all]"
 
 FROM python:3.13-slim
-RUN useradd --uid 10001 --no-create-home trajeval && install -d -o trajeval -m 700 /var/lib/trajeval
+RUN useradd --uid 10001 --no-create-home trajeval && install -d -o trajeval -m 700 /var/lib/trajeval /var/lib/trajeval-history
 COPY --from=build /opt/trajeval /opt/trajeval
 COPY deploy/trajeval /etc/trajeval
 COPY otel_trajeval/demo/starter/policy.yaml /etc/trajeval/policy/policy.yaml

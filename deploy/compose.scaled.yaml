@@ -9,6 +9,7 @@ x-trajeval: &trajeval
   environment:
     TRAJEVAL_TOKEN: ${TRAJEVAL_TOKEN:?set it to a long random text}
     TRAJEVAL_HASH_KEY: ${TRAJEVAL_HASH_KEY:?set it to a long random text, and keep it}
+    TRAJEVAL_HISTORY: /var/lib/trajeval-history
     TRAJEVAL_SAMPLING: ${TRAJEVAL_SAMPLING:-100}  # so that a trial shows scores; 1 to 5 is usual
     TRAJEVAL_TRACE_EXPORTERS: "[otlp_grpc/traces]"
   depends_on:
@@ -21,6 +22,7 @@ x-trajeval: &trajeval
   restart: unless-stopped
 x-policy: &policy ../config:/etc/trajeval/policy:ro
 x-goldens: &goldens ../goldens:/etc/trajeval/goldens:ro
+x-history: &history history:/var/lib/trajeval-history
 x-receiver: &receiver
   <<: *trajeval
   command: [serve, --config, /etc/trajeval/scaled.yaml]
@@ -41,17 +43,17 @@ services:
   # Two services, as each needs a journal of its own.
   receiver-1:
     <<: *receiver
-    volumes: [*policy, *goldens, "receiver-1:/var/lib/trajeval"]
+    volumes: [*policy, *goldens, *history, "receiver-1:/var/lib/trajeval"]
   receiver-2:
     <<: *receiver
-    volumes: [*policy, *goldens, "receiver-2:/var/lib/trajeval"]
+    volumes: [*policy, *goldens, *history, "receiver-2:/var/lib/trajeval"]
 
   worker:
     <<: *trajeval
     command: [worker, --config, /etc/trajeval/scaled.yaml]
     deploy: {replicas: 2}
     networks: {default: {aliases: [trajeval]}}
-    volumes: [*policy, *goldens, "workers:/var/lib/trajeval"]
+    volumes: [*policy, *goldens, *history, "workers:/var/lib/trajeval"]
 
   kafka:
     image: apache/kafka:4.1.0
@@ -86,5 +88,6 @@ volumes:
   receiver-1:
   receiver-2:
   workers:
+  history:
   kafka:
   redis:

@@ -244,6 +244,12 @@ def service():
             description="Span records wait only with the `kafka` receiver.",
         ),
         graph("Outbox", {"{{channel}}": "sum by (channel) (trajeval_outbox_size_bytes)"}, "bytes"),
+        graph(
+            "History",
+            {"{{table}}": "max by (table) (trajeval_history_size_bytes)"},
+            "bytes",
+            description="What all replicas have stored. The oldest files go at `history.max_size`.",
+        ),
         graph("Failed deliveries", {"{{channel}}": or_zero(grown("trajeval_export_failures_total", by="channel"))}),
     )
     yield (

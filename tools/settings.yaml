@@ -35,7 +35,7 @@ trajeval:
   policy: The [policy](policy.md).
   goldens: A folder of [goldens](goldens.md).
   processes: How many processes [read and check runs](scaling.md#using-several-cores). Set it to the number of cores.
-  storage: The folder for the journal, outbox, queue, ledger and recent runs. Each process needs its own.
+  storage: The folder for the journal, outbox, queue, ledger and, by default, history. Each process needs its own.
   journal.enabled: "False holds spans in memory: none reaches the disk, and a crash loses open runs."
   journal.fsync: False survives `kill -9`, but not a loss of power.
   journal.max_size: The default is 4GiB, or 1GiB in memory. Open runs may take half of it. Closed runs are removed first.
@@ -52,7 +52,7 @@ trajeval:
   changes.enabled: Look for [changes in the agents' behaviour](changes.md#in-the-service). It needs history.
   changes.interval: How often one process of those that share the history looks.
   recent.enabled: Keep [the runs behind alerts](telemetry.md#from-an-alert-to-its-run), redacted.
-  recent.max_size: The compressed size per process. The oldest runs are removed first, and one run may take a quarter.
+  recent.max_size: The compressed size of the content in `history.location`, for all the processes that share it. The oldest runs are removed first, and one run may take a quarter.
   recent.max_age: How long a run is kept.
   assembly.settle: A whole tree [closes](architecture.md#when-a-run-is-over) after this much quiet. Keep it above your exporters' batch delay.
   assembly.idle_timeout: A run with missing spans closes after this much quiet.

@@ -1,4 +1,4 @@
-# Needs Kafka, Redis and the Secret `trajeval`: see docs/deploy.md.
+# Needs Kafka, Redis, a bucket and the Secret `trajeval`: see docs/deploy.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: trajeval
@@ -12,6 +12,9 @@ configMapGenerator:
     literals:
       - KAFKA_BROKER=kafka:9092
       - REDIS_URL=redis://redis:6379/0
+      - TRAJEVAL_HISTORY=s3://trajeval/history
+      - AWS_ENDPOINT_URL=http://object-store:8333  # leave it out for AWS
+      - AWS_REGION=us-east-1
       - TRAJEVAL_SAMPLING=2
   # With no hash in its name, a changed policy reaches running pods, which reload it.
   - name: trajeval-policy

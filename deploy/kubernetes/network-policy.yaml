@@ -12,9 +12,9 @@ spec:
     - from: [{namespaceSelector: {matchLabels: {trajeval/scrapes: "true"}}}]
       ports: [{port: 9464}]
   egress:
-    # DNS, Kafka, Redis and OTLP, within the cluster.
+    # DNS, Kafka, Redis, the object store and OTLP, within the cluster.
     - to: [{namespaceSelector: {}}]
-      ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 9092}, {port: 6379}, {port: 4317}]
+      ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 9092}, {port: 6379}, {port: 8333}, {port: 4317}]
 ---
 # Only workers, which hold no raw content, may reach a judge.
 apiVersion: networking.k8s.io/v1

@@ -293,6 +293,29 @@ tests:
         eval_time: 40m
         exp_samples: [{labels: '{}', value: 1}]
 
+  - name: one replica cannot write history, briefly and then for long, and another finds a damaged file
+    interval: 1m
+    input_series:
+      - {series: 'trajeval_history_up{instance="a"}', values: 1x50}
+      - {series: 'trajeval_history_up{instance="b"}', values: 0x5 1x4 0x20 1x20}
+      - {series: 'trajeval_history_damaged_files{instance="a"}', values: 0x30 1x20}
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="TrajevalHistoryDown", alertstate="firing"})
+        eval_time: 15m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="TrajevalHistoryDown", alertstate="firing"})
+        eval_time: 25m
+        exp_samples: [{labels: '{}', value: 1}]
+      - expr: count(ALERTS{alertname="TrajevalHistoryDown", alertstate="firing"})
+        eval_time: 35m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="TrajevalHistoryDamaged", alertstate="firing"})
+        eval_time: 25m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="TrajevalHistoryDamaged", alertstate="firing"})
+        eval_time: 45m
+        exp_samples: [{labels: '{}', value: 1}]
+
   - name: a broken policy is left in place
     interval: 1m
     input_series:

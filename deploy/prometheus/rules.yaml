@@ -241,6 +241,22 @@ groups:
           summary: The judge's budget is spent, and sampled runs go unjudged
           runbook_url: docs/runbooks.md#a-spent-budget
 
+      - alert: TrajevalHistoryDown
+        expr: min(trajeval_history_up) == 0
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          summary: History cannot be written, and its rows are waiting
+          runbook_url: docs/runbooks.md#history-is-down
+
+      - alert: TrajevalHistoryDamaged
+        expr: max(trajeval_history_damaged_files) > 0
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          summary: Some files in history are skipped, so its counts are too low
+          runbook_url: docs/runbooks.md#damaged-history
+
       - alert: TrajevalChangeDetectionFailing
         expr: |
           sum(increase(trajeval_changes_looks_total{result="error"}[30m])) >= 3

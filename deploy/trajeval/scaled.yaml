@@ -12,6 +12,8 @@ processors:
     policy: policy/policy.yaml
     goldens: goldens
     storage: /var/lib/trajeval/data
+    # One place for every receiver and worker: a shared volume, or s3://bucket/prefix with the AWS_* variables.
+    history: {location: "${env:TRAJEVAL_HISTORY:-/var/lib/trajeval/data/history}"}
     hash_key: ${env:TRAJEVAL_HASH_KEY}
     sampling: {percentage: "${env:TRAJEVAL_SAMPLING:-2}"}
     queue:

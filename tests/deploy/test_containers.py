@@ -9,11 +9,14 @@ from pathlib import Path
 import pytest
 import yaml
 
+from otel_trajeval.cli.options import service_settings
+from otel_trajeval.history import Filter, History
 from tests.deploy import image
 from tests.deploy.image import DEPLOY
 from tests.service.test_collector import SAFE, UNSAFE, run_agents
 from tests.services import programs
 from tests.support.outside import POLICY
+from tests.support.service import write_config
 
 SECRETS = {"TRAJEVAL_TOKEN": "a-token", "TRAJEVAL_HASH_KEY": "a-key"}
 
@@ -32,6 +35,9 @@ def test_compose_accepts_the_file(program, file, processes):
     command = [program("docker-compose"), "-f", DEPLOY / file, "config", "--format", "json"]
     services = json.loads(subprocess.check_output(command, env=os.environ | SECRETS))["services"].values()
     assert sum("build" in service for service in services) == processes
+    for service in (service for service in services if "build" in service and processes > 1):
+        [shared] = [mount["target"] for mount in service["volumes"] if mount["source"] == "history"]
+        assert shared == service["environment"]["TRAJEVAL_HISTORY"] and shared in image.DOCKERFILE
     assert {port["host_ip"] for service in services for port in service.get("ports", ())} == {"127.0.0.1"}
     mounts = [mount for service in services for mount in service.get("volumes", ()) if mount["type"] == "bind"]
     assert all(Path(mount["source"]).is_dir() and mount["read_only"] for mount in mounts)
@@ -87,9 +93,12 @@ def test_one_process_behind_a_collector(collector_binary, tmp_path):
 
 @pytest.mark.services
 @pytest.mark.timeout(900)
-def test_a_receiver_and_a_worker_behind_a_collector(collector_binary, fleet):
+def test_a_receiver_and_a_worker_behind_a_collector(collector_binary, fleet, object_store):
     shared = {"KAFKA_BROKER": fleet.kafka.address, "REDIS_URL": fleet.redis.url, "TRAJEVAL_SAMPLING": "100", **SECRETS}
     shared |= {"policy": fleet.folder / "policy.yaml", "queue": f"topic: '{fleet.topic}', group_id: '{fleet.topic}', "}
+    bucket = object_store.history()
+    shared |= {f"AWS_{key.upper()}": value for key, value in object_store.KEYS.items()}
+    shared |= {"TRAJEVAL_HISTORY": bucket["location"], "AWS_ENDPOINT_URL": bucket["s3"]["endpoint"]}
     for command in ("serve", "worker"):
         fleet.members[command] = image.start(fleet.folder / command, "scaled.yaml", command, **shared)
     receiver, worker = fleet.members.values()
@@ -98,3 +107,6 @@ def test_a_receiver_and_a_worker_behind_a_collector(collector_binary, fleet):
         run_agents(front.address, receiver)
         fleet.wait_for(lambda: worker.total("trajectory_economy_count") == SAFE, "the verdicts")
     assert receiver.total("trajectory_safety_failures_total") == UNSAFE
+    history = History(service_settings(write_config(fleet.folder, history=bucket)).history)
+    query = "SELECT count(*), count(economy) FILTER (status = 'pass'), count(*) FILTER (status = 'fail') FROM runs"
+    fleet.wait_for(lambda: history.sql(Filter(), query) == [(SAFE + UNSAFE, SAFE, UNSAFE)], "the worker's scores")
