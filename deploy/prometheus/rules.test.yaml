@@ -267,6 +267,19 @@ tests:
         eval_time: 51m
         exp_samples: [{labels: '{}', value: 1}]
 
+  - name: a database is damaged, and then replaced
+    interval: 1m
+    input_series:
+      - {series: 'trajeval_storage_damaged{file="state.db"}', values: 0x30}
+      - {series: 'trajeval_storage_damaged{file="ledger.db"}', values: 0x9 1x9 0x10}
+    promql_expr_test:
+      - expr: count by (file) (ALERTS{alertname="TrajevalStorageDamaged", alertstate="firing"})
+        eval_time: 11m
+        exp_samples: [{labels: '{file="ledger.db"}', value: 1}]
+      - expr: count(ALERTS{alertname="TrajevalStorageDamaged", alertstate="firing"})
+        eval_time: 25m
+        exp_samples: []
+
   - name: the judge starts to fail
     interval: 1m
     input_series:

@@ -222,6 +222,13 @@ groups:
           summary: The journal is damaged, and some runs could not be checked whole
           runbook_url: docs/runbooks.md#a-damaged-journal
 
+      - alert: TrajevalStorageDamaged
+        expr: max by (instance, file) (trajeval_storage_damaged) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.file }} is damaged on {{ $labels.instance }}"
+          runbook_url: docs/runbooks.md#a-damaged-database
+
       - alert: TrajevalJudgeFailing
         expr: |
           sum(increase(trajeval_judge_calls_total{result!="ok"}[30m]))

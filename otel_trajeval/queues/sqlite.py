@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from otel_trajeval.queues.queue import Backlog, Claim, DeadLetter, Delivery, Unavailable
 from otel_trajeval.storage.batching import Batcher
+from otel_trajeval.storage.damage import Damaged
 from otel_trajeval.storage.database import Database, execute_in, insert_rows
 
 T = TypeVar("T")
@@ -39,7 +40,7 @@ async def _run(database: Database, work: Callable[[sqlite3.Connection], T]) -> T
     try:
         return await asyncio.to_thread(transact)
     except sqlite3.Error as error:
-        raise Unavailable(f"SQLite: {error}") from None
+        raise Unavailable(str(error)) from None
 
 
 class SqliteQueue:
@@ -54,7 +55,8 @@ class SqliteQueue:
         self.expired: dict[str, int] = {}
         self._published = asyncio.Event()
         self._removals = Batcher[int, None](self._remove)
-        with self._database.transaction() as sql:
+        self._size = 0
+        with suppress(Damaged), self._database.transaction() as sql:  # each later use reports it
             self._size = sql.execute("SELECT total(length(payload)) FROM job").fetchone()[0]
 
     @property
@@ -126,7 +128,7 @@ class SqliteLeases:
     """A key with no owner is done."""
 
     def __init__(self, path: Path) -> None:
-        self._database = Database(path, _LEASE_MIGRATIONS)
+        self._database = Database(path, _LEASE_MIGRATIONS, is_cache=True)
         # Only one process uses the file, so whoever held a lease in it is dead.
         with self._database.transaction() as sql:
             sql.execute("DELETE FROM lease WHERE owner IS NOT NULL")

@@ -15,7 +15,7 @@ from otel_trajeval.telemetry.logs import report_outage
 log = logging.getLogger(__name__)
 
 _PROBE_EVERY = 1
-_INTAKE = ("service", "journal", "processor")  # what taking a request depends on
+_INTAKE = ("service", "journal", "state.db", "processor")  # what taking a request depends on
 
 
 class Health:

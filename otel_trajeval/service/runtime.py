@@ -18,6 +18,8 @@ from otel_trajeval.receivers.receiver import Receiver
 from otel_trajeval.service.health import Health, HealthServer
 from otel_trajeval.service.history_writer import HistoryWriter
 from otel_trajeval.service.outbox import channels_of, export_senders, push_metrics
+from otel_trajeval.service.storage_watch import watch_storage
+from otel_trajeval.storage import damage
 from otel_trajeval.storage.state import State
 from otel_trajeval.telemetry.events import Events
 from otel_trajeval.telemetry.metrics import Metrics, own_resource
@@ -35,11 +37,13 @@ class Runtime:
         self.metrics = Metrics(self.resource, lambda: config.evaluator.policy, config.processor.metrics_expiration)
         self.run_metrics = RunMetrics(self.metrics, config.evaluator.checks.critical_checks)
         self.health = Health((config.health or HealthSettings()).stall_timeout)
+        damage.check_folder(storage)
         self.state = stack.enter_context(closing(State(storage / "state.db", channels_of(config))))
         self._tasks: list[asyncio.Future[Any]] = []
         self._stop = stop
         for channel, count in self.state.abandoned.items():
             log.warning("%d items wait for %s, which is no longer configured", count, channel)
+        self.start(watch_storage(storage, self.state, self.health, self.metrics))
 
         self._history: HistoryWriter | None = None
         if config.processor.history.enabled:

@@ -11,7 +11,7 @@ from otel_trajeval.model import InputError
 
 log = logging.getLogger(__name__)
 
-_OWN_ENTRY = re.compile(r"lock|strikes|journal(\.\w+)?|history|scratch|worker-\d+|\w+\.db(-wal|-shm)?")
+_OWN_ENTRY = re.compile(r"lock|strikes|journal(\.\w+)?|history|scratch|worker-\d+|damaged|\w+\.db(-\w+)?")
 
 
 class FolderInUse(InputError):

@@ -183,6 +183,12 @@ class Journal:
                 self.losses.save()
                 self._sizes.save()
 
+    def doubt_oldest_runs(self) -> None:
+        """For when the record of closed runs is gone. What is left of one may look like a whole run."""
+        number = next(iter(self._paths), 1)
+        if number > 1 and self.losses.add_unknown(self.start, self._paths[number].stat().st_mtime):
+            log.warning("the state is new, so no run that had begun when %s was written can pass", self._paths[number])
+
     def _note_loss(self, number: int, damage: Damage, written_at: float) -> None:
         if not damage.is_loss:
             self._report(number, damage, "none", "no span is lost")

@@ -1,16 +1,13 @@
 """The ledger of one host. Several processes may share its file."""
 
-import fcntl
-import os
 import secrets
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 
 from otel_trajeval.checks.ledger import LedgerUnavailable, Tally, TallyChange, Write
-from otel_trajeval.model import InputError
 from otel_trajeval.storage.database import Database
 
 _MIGRATIONS = (
@@ -32,8 +29,7 @@ _MIGRATIONS = (
 class SqliteLedger:
     def __init__(self, path: Path | None) -> None:
         """With no path it is in memory."""
-        with _turn_to_open(path) if path else nullcontext():
-            self._database = Database(path, _MIGRATIONS)
+        self._database = Database(path, _MIGRATIONS)
 
     def record(self, entries: Mapping[str, str], seconds: float) -> dict[str, str]:
         now = time.time()
@@ -88,20 +84,6 @@ class SqliteLedger:
                 yield sql
         except sqlite3.Error as error:
             raise LedgerUnavailable(str(error)) from None
-
-
-@contextmanager
-def _turn_to_open(path: Path) -> Iterator[None]:
-    """Processes that start together would each try to create the tables."""
-    try:
-        lock = os.open(f"{path}-lock", os.O_CREAT | os.O_RDWR, 0o600)
-    except OSError as error:
-        raise InputError(f"cannot open {path}: {error.strerror}") from None
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(lock)
 
 
 def _held(sql: sqlite3.Connection, keys: Iterable[str], now: float) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Closed runs, and the outbox of what is still to be sent. One transaction closes a run and posts its results."""
 
+import logging
 import sqlite3
 import time
 from collections.abc import Iterable, Sequence
@@ -10,7 +11,10 @@ import msgspec
 from msgspec import Struct
 
 from otel_trajeval.assembly.closed import ClosedRun, decode_record, encode_record
+from otel_trajeval.storage.damage import Damaged, is_damage, read_only
 from otel_trajeval.storage.database import Database, execute_in, insert_rows
+
+log = logging.getLogger(__name__)
 
 _MIGRATIONS = (
     """
@@ -20,10 +24,12 @@ _MIGRATIONS = (
     CREATE TABLE outbox (
         seq INTEGER PRIMARY KEY AUTOINCREMENT, channel TEXT NOT NULL, at REAL NOT NULL, key TEXT NOT NULL, payload BLOB
     );
-    CREATE INDEX outbox_by_channel ON outbox (channel, seq)
+    CREATE INDEX outbox_by_channel ON outbox (channel, seq);
+    INSERT INTO closed VALUES (0, x'', 0, 0, NULL)
     """,
 )
 _MAX_CLOSED_RUNS = 2_000_000
+_PAYLOAD = "CAST(payload AS BLOB)"  # one flipped bit makes it text
 
 
 class OutboxItem(Struct, gc=False):
@@ -46,23 +52,36 @@ class Channel(Struct):
 
 def waiting_payloads(path: Path, channel: str) -> list[bytes]:
     """A look into the outbox of another process, which may be running. One that cannot be read shows nothing."""
-    with suppress(sqlite3.Error), closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as sql:
-        return [payload for (payload,) in sql.execute("SELECT payload FROM outbox WHERE channel = ?", (channel,))]
-    return []
+    try:
+        with closing(read_only(path)) as sql:
+            return [
+                payload for (payload,) in sql.execute(f"SELECT {_PAYLOAD} FROM outbox WHERE channel = ?", [channel])
+            ]
+    except (sqlite3.Error, UnicodeDecodeError) as error:
+        if is_damage(error):
+            log.warning("%s. Runs that wait in it are left out", Damaged(path, str(error)))
+        return []
 
 
 class State:
     def __init__(self, path: Path | None, channels: dict[str, Channel]) -> None:
-        self._database = Database(path, _MIGRATIONS)
+        self._path, self._database = path, Database(path, _MIGRATIONS)
         self.channels = channels
         self.abandoned: dict[str, int] = {}  # items for destinations that are no longer configured
-        with self._database.transaction() as sql:
+        self.is_new, totals = False, []  # a new file's only row lasts until the first `prune_closed`
+        with suppress(Damaged), self._database.transaction() as sql:
+            self.is_new = bool(sql.execute("SELECT 1 FROM closed WHERE seq = 0").fetchall())
             totals = sql.execute("SELECT channel, count(*), sum(length(payload)) FROM outbox GROUP BY 1").fetchall()
         for name, count, size in totals:
             if name in channels:
                 channels[name].count, channels[name].size = count, size
             else:
                 self.abandoned[name] = count
+
+    @property
+    def problem(self) -> str | None:
+        """While the file is damaged, every method but `last_position` and `close` raises `sqlite3.Error`."""
+        return self._database.problem
 
     def commit(
         self, items: Iterable[OutboxItem], closed: Sequence[tuple[bytes, ClosedRun]] = (), upto: int = 0
@@ -89,8 +108,9 @@ class State:
     def closed_runs(self, trace_ids: Sequence[bytes]) -> dict[bytes, tuple[int, ClosedRun]]:
         """Each with the journal position up to which it was checked."""
         with self._database.transaction() as sql:
-            rows = execute_in(sql, "SELECT trace_id, upto, record FROM closed WHERE trace_id IN {}", trace_ids)
-        records = ((trace_id, upto, decode_record(record)) for trace_id, upto, record in rows)
+            query = "SELECT trace_id, upto, CAST(record AS BLOB) FROM closed WHERE trace_id IN {}"
+            rows = execute_in(sql, query, trace_ids)
+        records = ((trace_id, upto, self._decoded(trace_id, record)) for trace_id, upto, record in rows)
         return {key: (upto if one.checked_until is None else one.checked_until, one) for key, upto, one in records}
 
     def runs_holding(self, trace_ids: Sequence[bytes]) -> dict[bytes, tuple[int, tuple[bytes, ClosedRun]]]:
@@ -106,8 +126,9 @@ class State:
         }
 
     def last_position(self) -> int:
-        with self._database.transaction() as sql:
+        with suppress(Damaged), self._database.transaction() as sql:
             return int((sql.execute("SELECT upto FROM closed ORDER BY seq DESC LIMIT 1").fetchone() or (0,))[0])
+        return 0
 
     def prune_closed(self, older_than: float, journal_start: int) -> None:
         """A record outlives its fragments, or a restart would evaluate them again."""
@@ -124,7 +145,7 @@ class State:
         """As many as fit, and at least one."""
         items: list[OutboxItem] = []
         with self._database.transaction() as sql:
-            query = "SELECT channel, payload, key, at, seq FROM outbox WHERE channel = ? ORDER BY seq LIMIT 1000"
+            query = f"SELECT channel, {_PAYLOAD}, key, at, seq FROM outbox WHERE channel = ? ORDER BY seq LIMIT 1000"
             rows = sql.execute(query, (channel,))
             for row in rows:
                 max_size -= len(row[1])
@@ -155,3 +176,11 @@ class State:
 
     def close(self) -> None:
         self._database.close()
+
+    def _decoded(self, trace_id: bytes, record: bytes) -> ClosedRun:
+        """SQLite does not notice damage inside a value. It costs only that run, whose late spans are read alone."""
+        try:
+            return decode_record(record)
+        except (ValueError, TypeError, msgspec.DecodeError):
+            log.error("%s: the record of trace %s is damaged", self._path, trace_id.hex())
+            return ClosedRun(counted=True, cut=True)

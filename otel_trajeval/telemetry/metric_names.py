@@ -120,6 +120,9 @@ JOURNAL_DAMAGE = Spec(
     ("loss",),
     "Damaged places found in the journal, by whose spans were lost: `none`, `one_run` or `unknown`.",
 )
+STORAGE_DAMAGED = Spec(
+    "trajeval.storage.damaged", "gauge", ("file",), "1 while a database is damaged, and is not used."
+)
 OUTBOX_SIZE = Spec("trajeval.outbox.size", "gauge", ("channel",), "What waits for an exporter or the queue.", "By")
 OUTBOX_SENT = Spec("trajeval.outbox.sent", "counter", ("channel",), "Traces, event batches and jobs delivered.")
 OUTBOX_DROPPED = Spec(

@@ -103,7 +103,7 @@ def test_a_failed_run_without_its_content_says_why(tmp_path, recent, reason):
     assert rig.total("trajeval.recent.dropped", reason="too_large") == (reason == "too large")
 
 
-def test_a_missing_folder_and_a_damaged_file_are_named(tmp_path):
+def test_a_missing_folder_and_a_damaged_file_are_named(tmp_path, caplog):
     settings = service_settings(write_config(tmp_path))
     with pytest.raises(InputError, match="no service has run"):
         find_run(settings, "1")
@@ -111,8 +111,7 @@ def test_a_missing_folder_and_a_damaged_file_are_named(tmp_path):
     with pytest.raises(InputError, match=r"no run with trace id 0+1 is in"):
         find_run(settings, "1")
     (settings.storage / "recent.db").write_text("not a database" * 100)
-    with pytest.raises(InputError, match=r"cannot read .*recent\.db"):
-        numbers(settings)
+    assert not numbers(settings) and "recent.db is damaged" in caplog.text
 
 
 @pytest.mark.parametrize("arguments", [(), ("--trace", "1"), ("--config", "c.yaml"), ("f.json", "--trace", "1")])

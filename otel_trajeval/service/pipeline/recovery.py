@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from otel_trajeval.assembly import Assembler, AssemblySettings, ClosedRun
 from otel_trajeval.otlp import Fragment, decode_spans, restore
+from otel_trajeval.storage.damage import Damaged
 from otel_trajeval.storage.journal import Journal
 from otel_trajeval.storage.state import State
 from otel_trajeval.telemetry import metric_names as names
@@ -25,9 +26,16 @@ def recover(journal: Journal, assembler: Assembler, state: State, metrics: Metri
         return closed is None or position >= closed[0]
 
     metrics.observe(names.JOURNAL_DAMAGE, lambda: journal.damage)
-    for trace_id, ref, data in journal.replay(is_unchecked):
-        closed = closed_at(trace_id)
-        assembler.add(restore(trace_id, data), ref, closed[1] if closed else None, now)
+    if state.is_new:
+        journal.doubt_oldest_runs()
+    try:
+        for trace_id, ref, data in journal.replay(is_unchecked):
+            closed = closed_at(trace_id)
+            assembler.add(restore(trace_id, data), ref, closed[1] if closed else None, now)
+    except Damaged:
+        # These may lack later spans. All stay in the journal, which is not compacted without the state.
+        for run in list(assembler.open_runs()):
+            assembler.close(run)
     if journal.losses:
         _mark_recovered(journal, assembler)
     if len(assembler):

@@ -72,7 +72,7 @@ class Worker:
                 channel.size > channel.max_size / 2 or channel.count > channel.max_count / 2
             ):
                 return f"events for {name} are piling up"
-        return None
+        return self._state.problem
 
     async def is_busy(self) -> bool:
         with suppress(Unavailable):
