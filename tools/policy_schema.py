@@ -10,6 +10,7 @@ from otel_trajeval.checks.catalogue import built_in_checks
 from otel_trajeval.model.evidence import Fact
 from otel_trajeval.policy.effects import EFFECTS
 from otel_trajeval.policy.format import PolicyFile, Severity
+from otel_trajeval.policy.presets import NAMES, preset
 
 PAGE = Path(__file__).parent.parent / "config" / "policy.schema.json"
 SPELT = {
@@ -49,6 +50,10 @@ def render():
         definitions[name]["properties"]["checks"] = {"$ref": "#/$defs/Checks"}
     for key in ("cases", "formerly"):
         del definitions["Case"]["properties"][key]
+    presets = {name: {**CLOSED, "properties": dict.fromkeys(preset(name)["settings"], True)} for name in NAMES}
+    named = {"enum": NAMES}
+    included = [named, {"type": "array", "items": named}, {**CLOSED, "properties": presets}]
+    definitions["PolicyFile"]["properties"]["include"] = {"anyOf": included}
     facts = {"anyOf": [{"enum": get_args(Fact)}, {"pattern": r"^state\."}]}
     definitions["PolicyFile"]["properties"]["attributes"]["propertyNames"] = facts
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "trajeval policy"}

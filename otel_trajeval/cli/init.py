@@ -12,13 +12,20 @@ from otel_trajeval.cli.terminal import print_json, say
 
 @click.command()
 @click.argument("folder", type=PATH, default=".")
+@click.option(
+    "--preset",
+    "presets",
+    type=click.Choice(["coding", "support"]),
+    multiple=True,
+    help="Start from ready-made rules: for an agent with a shell, SQL or HTTP, or for one that serves customers.",
+)
 @click.option("--force", is_flag=True, help="Replace files that exist.")
 @options.output_format
-def init(folder: Path, force: bool, output: str) -> None:
+def init(folder: Path, presets: tuple[str, ...], force: bool, output: str) -> None:
     """Write a starter configuration and policy."""
     from otel_trajeval.demo.starter import write_starter
 
-    written = write_starter(folder, replace=force)
+    written = write_starter(folder, replace=force, presets=presets)
     if output == "json":
         print_json({"written": list(map(str, written))})
         return
@@ -28,4 +35,9 @@ def init(folder: Path, force: bool, output: str) -> None:
     say(f"Wrote {', '.join(map(str, written))}.\n\nStart the service:\n  trajeval serve --config {config}")
     say("Run your agent with:\n  OTEL_EXPORTER_OTLP_ENDPOINT=http://localhost:4318")
     say(f"Its spans are recorded, with their raw content, in {traces}. Then:")
-    say(f"  trajeval doctor {traces}\n  trajeval learn {traces} -o {policy} --force")
+    say(f"  trajeval doctor {traces}")
+    if presets:
+        say(f"  trajeval check {traces} --policy {policy}")
+    else:
+        say(f"  trajeval learn {traces} -o {policy} --force")
+        say("For ready-made rules, run init with --preset coding (a shell, SQL or HTTP) or --preset support.")

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, Self
+from functools import lru_cache
+from typing import Any
 
 from otel_trajeval.model import Step, Trajectory
 from otel_trajeval.policy.operations import compiler, operation
@@ -40,11 +41,11 @@ class Expression:
             if field and field not in known:
                 raise ValueError(f"{variable} has no field {field!r}; it has: {', '.join(known)}")
 
-    @classmethod
-    def parse(cls, value: Any) -> Self:
+    @staticmethod
+    def parse(value: Any) -> "Expression":
         if not isinstance(value, str | bool):
             raise ValueError("expected a CEL expression, as text")
-        return cls(value if isinstance(value, str) else str(value).lower())
+        return _compiled(value if isinstance(value, str) else str(value).lower())
 
     def reads(self, variable: str) -> bool:
         return variable in self._variables
@@ -82,6 +83,9 @@ class Expression:
             )
         except (OverflowError, RecursionError) as error:
             raise Undecided(type(error).__name__) from None
+
+
+_compiled = lru_cache(256)(Expression)  # many tools and services share one
 
 
 class _Given(RunView):

@@ -204,7 +204,11 @@ class ServicePolicy(Struct, frozen=True):
         return [each for rule in self.tools.values() for each in rule.with_cases()]
 
 
+Include = str | list[str] | dict[str, dict[str, Any]]  # names of presets, or each with its settings
+
+
 class PolicyFile(ServicePolicy, frozen=True):
+    include: Include = []  # empty once the presets have been merged in
     attributes: dict[str, str] = {}
     spans: list[SpanRule] = []
     services: dict[str, ServicePolicy] = {}

@@ -14,6 +14,7 @@ from otel_trajeval.model.content import canonical
 from otel_trajeval.model.evidence import Fact
 from otel_trajeval.policy.format import Case, PolicyFile, ServicePolicy, SpanRule, ToolRule
 from otel_trajeval.policy.globs import by_specificity
+from otel_trajeval.policy.presets import with_presets
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ class PolicySet:
 
     def __init__(self, checker: Checker) -> None:
         """Reports its mistakes to the checker. The `checks` section is left to the checks, which know its keys."""
-        self._document = document = checker.document
+        self._document = document = with_presets(checker)
         self.file = checker.convert(document.data, PolicyFile) or PolicyFile()
         for place, section in self.sections.items():
             _validate(section, self.file, place, checker)

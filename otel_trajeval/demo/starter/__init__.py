@@ -1,5 +1,6 @@
 """The files that `trajeval init` writes."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from otel_trajeval.demo.examples import EXAMPLES
@@ -10,7 +11,7 @@ _HERE = Path(__file__).parent
 _FILES = (_HERE / "trajeval.yaml", _HERE / "policy.yaml", EXAMPLES / "config" / "policy.schema.json")
 
 
-def write_starter(folder: Path, *, replace: bool) -> list[Path]:
+def write_starter(folder: Path, *, replace: bool, presets: Sequence[str] = ()) -> list[Path]:
     """Writes nothing if one of them exists."""
     targets = [folder / file.name for file in _FILES]
     try:
@@ -22,6 +23,13 @@ def write_starter(folder: Path, *, replace: bool) -> list[Path]:
         (storage / ".gitignore").write_text("*\n")
         for file, target in zip(_FILES, targets, strict=True):
             target.write_bytes(file.read_bytes())
+        if presets:
+            (folder / "policy.yaml").write_text(_including(presets), encoding="utf-8")
     except OSError as error:
         raise InputError(f"cannot write in {folder}: {describe_os_error(error)}") from None
     return targets
+
+
+def _including(presets: Sequence[str]) -> str:
+    entries = [(_HERE / f"include-{name}.yaml").read_text(encoding="utf-8") for name in dict.fromkeys(presets)]
+    return "".join([(_HERE / "include.yaml").read_text(encoding="utf-8"), *entries])

@@ -2,6 +2,9 @@
 # Loops, retry storms and leaked secrets are found with no policy. Declare here what must never happen, or have
 # `trajeval learn` propose it from good runs.
 
+# Ready-made rules: `coding` for an agent with a shell, SQL or HTTP, and `support` for one that serves customers.
+#include: [support]
+
 budgets: {steps: 40}
 
 # Who may call what. Once this section exists, an agent that it leaves out may call nothing.

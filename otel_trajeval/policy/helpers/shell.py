@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from math import inf
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from otel_trajeval.policy.helpers.heredocs import without_heredocs
 from otel_trajeval.policy.helpers.hosts import host
 from otel_trajeval.policy.helpers.options import Words, split
 from otel_trajeval.policy.helpers.paths import path_clean
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 Command = dict[str, Any]
 _MAX_COMMANDS, _MAX_DEPTH, _MAX_UPSTREAM, _MAX_VALUE, _MAX_CACHED = 2000, 8, 20, 4096, 4096
+_MAX_ROUNDS = 50
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "ash", "fish")
 # Each runs the command that follows its options and so many operands.
 _WRAPPERS = {
@@ -76,6 +78,7 @@ class _Reader:
     def __init__(self) -> None:
         self.found: list[Command] = []
         self.is_whole = True
+        self._rounds_left = _MAX_ROUNDS  # beyond them, a loop's variable stays as it is written
         self._folder = ""  # as the line's own `cd` left it
         self._variables: dict[str, str] = {}
         self._fed_by: dict[str, list[Command]] = {}  # the commands whose output a variable holds
@@ -86,7 +89,11 @@ class _Reader:
         if context.depth > _MAX_DEPTH:
             self.is_whole = False
             return
-        root = Parser(_language()).parse(text.replace("\\\n", "").encode(errors="replace")).root_node
+        parser, text = Parser(_language()), text.replace("\\\n", "")
+        root = parser.parse(text.encode(errors="replace")).root_node
+        if root.has_error and "<<" in text:
+            other = parser.parse(without_heredocs(text).encode(errors="replace")).root_node
+            root = root if other.has_error else other
         self.is_whole &= not root.has_error
         self._visit(root, context._replace(redirects=(), depth=context.depth + 1))
 
@@ -99,6 +106,10 @@ class _Reader:
             self._assign(node, context)
         elif node.type == "redirected_statement":
             self._redirected(node, context)
+        elif node.type == "command_substitution" and (redirect := node.child_by_field_name("redirect")):
+            self._command(node, context._replace(redirects=(redirect,)))  # `$(<file)`
+        elif node.type == "for_statement" and 0 < len(node.children_by_field_name("value")) <= self._rounds_left:
+            self._loop(node, context)
         elif node.type in ("pipeline", "list"):
             first = len(self.found)
             for part in node.named_children:
@@ -112,6 +123,15 @@ class _Reader:
                 self._visit(part, context)
             if node.type in ("subshell", "command_substitution"):
                 self._folder = folder
+
+    def _loop(self, node: "Node", context: _Context) -> None:
+        variable, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
+        values = node.children_by_field_name("value")
+        self._rounds_left -= len(values)
+        for value in values:
+            if variable and body:
+                self._variables[_source(variable)] = self._word(value, context)[:_MAX_VALUE]
+                self._visit(body, context)
 
     def _redirected(self, node: "Node", context: _Context) -> None:
         body, first = node.child_by_field_name("body"), len(self.found)
