@@ -13,7 +13,8 @@ def collect_rarely() -> None:
     atexit.register(gc.freeze)
 
 
-def tune_interpreter() -> None:
+def tune_interpreter(map_from: int = 16 << 20) -> None:
+    """An allocation of `map_from` bytes or more goes back to the system as soon as it is freed."""
     collect_rarely()
     gc.freeze()
     # A request that waits for the evaluating thread's turn to end is acknowledged that much later.
@@ -21,7 +22,7 @@ def tune_interpreter() -> None:
     if platform.libc_ver()[0] == "glibc":
         # By default each large request is mapped afresh, and every page of it faulted in, in each thread's own heap.
         mallopt = ctypes.CDLL(None).mallopt
-        for parameter, value in {_M_MMAP_THRESHOLD: 16 << 20, _M_TRIM_THRESHOLD: 64 << 20, _M_ARENA_MAX: 1}.items():
+        for parameter, value in {_M_MMAP_THRESHOLD: map_from, _M_TRIM_THRESHOLD: 64 << 20, _M_ARENA_MAX: 1}.items():
             mallopt(parameter, value)
 
 

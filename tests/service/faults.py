@@ -26,7 +26,8 @@ return held"""
 
 
 class Trial:
-    def __init__(self, fleet, intake, say):
+    def __init__(self, fleet, intake, processes, say):
+        self._processes = processes
         self._fleet, self._outside, self._intake, self._say = fleet, fleet.outside, intake, say
         self.acknowledged, self.in_flight = set(), 0
         self._unleashed = threading.Event()
@@ -115,7 +116,7 @@ class Trial:
             self._fleet.worker(name, judge={"concurrency": 32, "max_attempts": 20})
         else:
             # Roots come last, so no verdict depends on this. It leaves whole runs open when a fault strikes.
-            self._fleet.serve(name, self._intake, assembly={"settle": "1s"})
+            self._fleet.serve(name, self._intake, assembly={"settle": "1s"}, processes=self._processes)
 
     def _count_leases(self):
         with Redis.from_url(self._fleet.redis.url) as client:
@@ -163,19 +164,20 @@ def breaches(counts):
     return found
 
 
-def trial(folder, intake, runs, say=print):
+def trial(folder, intake, runs, processes, say=print):
     with (
         programs.Kafka(folder / "kafka") as kafka,
         programs.Redis(folder / "redis") as redis,
         Outside() as outside,
         Fleet(folder, kafka, redis, outside) as fleet,
     ):
-        return Trial(fleet, intake, say).run(runs)
+        return Trial(fleet, intake, processes, say).run(runs)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=50_000)
+    parser.add_argument("--processes", type=int, default=2, help="of each receiver")
     parser.add_argument("--intake", choices=["otlp", "kafka"], action="append", help="both, unless given")
     arguments, failures = parser.parse_args(), []
     if arguments.runs < 1000:
@@ -185,7 +187,7 @@ def main():
         print(f"{arguments.runs} runs through two {intake} receivers and two workers")
         began = time.monotonic()
         with tempfile.TemporaryDirectory() as folder:
-            counts = trial(Path(folder), intake, arguments.runs, lambda line: print(f"  {line}"))
+            counts = trial(Path(folder), intake, arguments.runs, arguments.processes, lambda line: print(f"  {line}"))
         print(*(f"{count:>8}  {name}" for name, count in counts.items()), sep="\n")
         print(f"{time.monotonic() - began:>8.0f}  seconds")
         failures += breaches(counts)

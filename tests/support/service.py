@@ -39,7 +39,7 @@ def write_config(
     folder, *, policy=DESK_POLICY, protocols=None, exporters=None, routes=None, limiter=None, health=False, **processor
 ):
     """Free ports, with events going to events.jsonl and kept traces to kept.pb."""
-    (folder / "policy.yaml").write_text(json.dumps(policy))
+    (folder / "policy.yaml").write_text(policy if isinstance(policy, str) else json.dumps(policy))
     protocols = {name: {"endpoint": "127.0.0.1:0", **(protocols or {}).get(name, {})} for name in ("grpc", "http")}
     routes = {"traces": ["file/kept"], "metrics": ["prometheus"], "logs": ["file/events"], **(routes or {})}
     config = {

@@ -7,9 +7,11 @@ import signal
 import socket
 import subprocess
 import sys
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 from opentelemetry.sdk.resources import Resource
@@ -25,6 +27,7 @@ from otel_trajeval.telemetry.logs import log_at
 
 _SILENCE = 300  # seconds after which a child is taken to be stuck
 _PR_SET_PDEATHSIG = 1
+_ITEMS_AT_ONCE = 16 << 20  # bytes
 
 
 class _Channel:
@@ -90,6 +93,8 @@ class Child:
                     channel.receive()
                 answer = channel.receive()
             assert answer is not None
+            while items := channel.receive():
+                answer.items += items
             return answer
 
     def kill(self) -> None:
@@ -131,7 +136,14 @@ def _check_next(channel: _Channel, config: Config, checker: Checker) -> None:
     for outcome in checked.outcomes:
         if outcome.tally:
             outcome.tally.drop_content()
+    # A few at a time, so that a large run's kept spans are never whole in both processes.
+    items, checked.items = checked.items, []
     channel.send(checked)
+    while items:
+        count = 1 + bisect_left(list(accumulate(len(item.payload) for item in items)), _ITEMS_AT_ONCE)
+        channel.send(items[:count])
+        del items[:count]
+    channel.send([])
 
 
 def main() -> None:
@@ -146,7 +158,7 @@ def main() -> None:
         settings = config.processor
         outputs = build_outputs(config, Resource(attributes, schema_url))
         checker = Checker(config, open_ledger(settings.queue, settings.storage), outputs)
-        tune_interpreter()
+        tune_interpreter(map_from=1 << 20)
         channel.send(None)
         while True:
             _check_next(channel, config, checker)

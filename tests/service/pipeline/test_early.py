@@ -8,9 +8,7 @@ from tests.support.spans import agent, request, tool
 POLICY = {
     "agents": {"coder": {"tools": ["bash", "deploy"]}},
     "tools": {"deploy": {"effect": "write", "requires": ["bash"], "followed_by": ["bash"]}},
-    "rules": [
-        {"name": "wipe", "level": "critical", "deny": 'step.name == "bash" && step.args.command.contains("rm -rf")'}
-    ],
+    "rules": [{"name": "wipe", "level": "critical", "deny": 'step.name == "bash" && step.args.command == "rm -rf /"'}],
 }
 ROOT = agent(1, None, "coder", at=(1, 1000))
 
