@@ -11,23 +11,25 @@ from otel_trajeval.redaction.values import BARE, NEAR, REFERENCE, is_code, strin
 _Q: Final = r"""(?:\\{0,7}["'`]|&quot;)"""
 _GAP: Final = r"(?:\s|\\{1,4}[nrt]){0,80}+"
 _ASSIGNS: Final = re.compile(
-    rf"{_Q}?\]?(?:\*\*)?[ \t]{{0,40}}+"
+    rf"{_Q}?\]?(?:\*\*)?[ \t.]{{0,40}}+"
     rf"(?::\ ?(?:str|string|String|bytes)\ ?=|:=|=>|=(?!=)|:(?!:)|\uff1a|%3[DdA]|\\u003d)(?:\*\*(?=\ ))?"
     rf"(?:{_GAP}(?={_Q})|[ \t]{{0,40}}+)"
 )
 _SAYS: Final = re.compile(
-    r"(?:(?: (?:for|of|on|to)(?: [\w.@'-]{1,40}){1,4}?)? (?:is|was)(?: now| set to)?:?| (?:(?:re)?set |changed )?to|'s"
-    r"| provided:|(?: for(?: [\w.@'-]{1,40}){1,4}?):| \|| -)?[ \t]{1,8}"
+    r"(?:(?: (?:for|of|on|to)(?: [\w.@'-]{1,40}){1,4}?)? (?:is|was|ist|es|est)(?: now| set to)?(?::\s{0,3}(?=\s))?"
+    r"| (?:(?:re)?set |changed )?to|'s| provided:| for(?: [\w.@'-]{1,40}){1,4}?:| \|| -| ?#)?"
+    r"""(?:[ \t]{1,8}|(?<=[:\n])\n)|\((?=["'])"""
 )
 _NEXT_ITEM: Final = re.compile(rf"{_Q}, ?{_GAP}(?={_Q})")
 _ELEMENT: Final = re.compile(
     rf"(?:\s[^<>]{{0,{NEAR}}}+|{_Q})?>{_GAP}(?:<!\[CDATA\[((?:[^\]<]|\](?!\]>)|<(?!!\[))++)\]\]>|([^<>]++(?:>[^<>]*+){{0,4}}+)(?=<\\?/))"
 )
+_ESCAPED_ELEMENT: Final = re.compile(r"&gt;((?:[^&]|&amp;)++)&lt;/")
 _OPENS_TAG: Final = re.compile(r"<(?:\w{1,20}:)?$")
 _NAMES: Final = re.compile(
     rf"(?i:name|key|field|type|id|header|selector|label){_Q}?\s{{0,3}}[:=>]\s{{0,3}}{_Q}?[\w/#.-]{{0,60}}$"
 )
-_VALUE_FIELD: Final = rf"(?:(?i:value)|\btext){_Q}?\s{{0,3}}[:=]\s{{0,3}}"
+_VALUE_FIELD: Final = rf"(?:(?i:value)|\btext|\bcontent){_Q}?\s{{0,3}}[:=]\s{{0,3}}"
 _WITHIN_RECORD: Final = r"(?:(?!\n\s{0,40}- |/>|><[^nv/])[^{}]){0,120}?"
 _VALUE_AFTER: Final = re.compile(rf"</\w{{1,8}}>{_GAP}<(?i:value|string)(?=>)|{_WITHIN_RECORD}{_VALUE_FIELD}")
 _VALUE_BEFORE: Final = re.compile(rf"\{{{_GAP}{_Q}?{_VALUE_FIELD}(?=[^{{}}]*+$)")
@@ -40,11 +42,13 @@ _INDENTED_VALUE: Final = re.compile(r"""(?m)(?:^[ \t]*+(?:- )?|: ++)["']?([^\s"'
 _COMMAND: Final = re.compile(
     r"""(?:mysql\w{0,5}|mariadb)(?: [^\s|;]{1,80}+){0,12}? -p(?=\S)|sshpass -p ?"""
     r"""|(?:(?:docker|podman|az|oc|registry) login|mongo(?:sh|dump)?)(?: [^\s|;]{1,80}+){0,12}? -p """
+    r"""|ldap\w{1,8}(?: [^\s|;]{1,80}+){0,12}? -w |(?:sqlcmd|bcp)(?: [^\s|;]{1,80}+){0,12}? -P ?"""
+    r"""|secret set(?: [^\s|;]{1,80}+){0,6}? (?:--body|-b) |echo (?=\S{1,200} \| [^|\n]{0,120}--password-stdin)"""
     r"""|redis-cli(?: [^\s|;]{1,80}+){0,12}? -a """
     r"""|curl(?: [^\s|;]{1,200}+){0,16}? (?:-u ?|--user[ =])["']?[^\s:]{0,80}+:"""
     r"""|curl(?: [^\s|;]{1,200}+){0,16}? -b (?=["']?\w{1,80}=)"""
 )
-_FLAG: Final = re.compile(r" -(?:p|[ab] |u|-user)")
+_FLAG: Final = re.compile(r" -(?:[pPu]|[abw] |-user|-body|-password-stdin)")
 
 
 def find_labelled(text: str, data: bytes) -> list[Found]:
@@ -97,6 +101,10 @@ def _values(text: str, name: str, label: str, start: int, end: int) -> list[tupl
     before = text[max(start - 80, 0) : start]
     if _OPENS_TAG.search(before[-22:]):
         return _element(text, end, label) if not text.startswith(":", end) else []
+    if before.endswith("&lt;") and (element := _ESCAPED_ELEMENT.match(text, end)):
+        return [element.span(1)] if fits(label, element[1]) else []
+    if before.endswith(":") and text.startswith(":", end):  # a part of an ARN, or of a key in a cache
+        return []
     if assigns := _ASSIGNS.match(text, end):
         at = assigns.end()
         # In a connection string, a value runs to the semicolon.
@@ -114,12 +122,18 @@ def _values(text: str, name: str, label: str, start: int, end: int) -> list[tupl
         is_pair = name.startswith("-") or before.rstrip("\"'\\").rstrip().endswith(("(", "["))
         values = value_at(text, item.end(), label) if is_pair else []
         # A list of field names is no pair.
-        return [(first, last) for first, last in values if name[0] == "-" or not is_words(text[first:last][:NEAR])]
+        return [(first, last) for first, last in values if name[0] == "-" or not _is_name(text[first:last], name)]
     if says := _SAYS.match(text, end):
         is_flag = name.startswith("-") and says[0].isspace()
         is_prose = name.lower() in ("pass", "auth", "cookie", "cookies", "credential")  # common words
+        # `getToken("name")` takes no secret.
+        is_prose |= says[0] == "(" and "set" not in name.lower() and "with" not in name.lower()
         return [] if is_prose else _said(text, says.end(), label, is_flag=is_flag)
     return []
+
+
+def _is_name(value: str, neighbour: str) -> bool:
+    return is_words(value[:NEAR]) and value.isupper() == neighbour.isupper()
 
 
 def _element(text: str, at: int, label: str) -> list[tuple[int, int]]:
@@ -143,7 +157,7 @@ def _paired(text: str, label: str, start: int, end: int) -> list[tuple[int, int]
 
 def _assigned(text: str, at: int, label: str, name: str) -> list[tuple[int, int]]:
     if label in labels.CONTAINERS:
-        if text.startswith(("[", "{"), at) and (nested := strings_within(text, at, label)):
+        if text.startswith(("[", "{", '("', "('"), at) and (nested := strings_within(text, at, label)):
             return nested
         if block := _BLOCK.match(text, at):
             return [block.span(2)]

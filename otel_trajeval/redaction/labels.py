@@ -20,9 +20,9 @@ CONTAINERS: Final = (PASSWORD, PHRASE, TOKEN, COOKIE)  # a list or an object wit
 LONGEST_NAME: Final = 80
 # Every name that has a label holds one of these, in lower case. Each is sought from a rare letter, which is quicker.
 STEMS: Final = re.compile(
-    rb"p(?:ass(?!eng|ed|ing)|w(?:d|(?![a-z]))|in(?![gkt]|ned)|h(?:one|rase)|sk|(?<=otp))|k(?:ey|en(?<=token)|ie)"
+    rb"p(?:ass(?!eng|ed|ing)|w(?:d|(?![a-z]))|in(?![gkt]|ned)|h(?:one|rase)|sk|(?<=otp)|at(?<=_pat)(?![a-z]))|jwt|k(?:ey|en(?<=token)|ie)"
     rb"|c(?:re(?:t(?<=secret)|d(?!it))|o(?:de|ntrase)|v[vc]|(?<=mnemonic))|uth(?!or[^i])|b(?:ile|an(?<=iban))|fied by"
-    rb"|s(?:ig(?:nature|(?![a-z]))|sn|ess(?<![a-z]sess)|essid|essionid|enha|ocial.security)|l(?<=tel)(?<![a-z]tel)"
+    rb"|s(?:ig(?:nature|(?![a-z]))|sn|ess(?<![a-z]sess)|essid|essionid|alt|enha|ocial.security|ecurity.?answer)|l(?<=tel)(?<![a-z]tel)"
 )
 _WORD: Final = re.compile(r"[A-Z]+(?![a-zñ])|[A-Z]?[a-zñ]+")
 _QUALIFIERS: Final = re.compile(
@@ -33,7 +33,7 @@ _NO_SECRET: Final = re.compile(
     r"^(?:has|is|use|require|requires|max|min|num|show)_"
     r"|(?:^|_)(?:page|next|continuation|pagination|cursor|sync|idempotency|pad|eos|bos|unk|sep|cls|mask|stop|first|last|per"
     r"|input|output|prompt|completion|total|cached|reasoning|unexpected)_?tokens?$"
-    r"|(?:^|_)(?:public|pub|publishable|foreign|idempotency|cache|sort|partition|object|row|routing|dedup)_?keys?$"
+    r"|(?:^|_)(?:public|pub|publishable|foreign|idempotency|cache|sort|partition|object|row|routing|dedup|s)_?keys?$"
     r"|(?:^|_)(?:boarding|first|second|day|season)_pass$"
 )
 _LABELS: Final = [
@@ -42,19 +42,19 @@ _LABELS: Final = [
         (PHRASE, r"(?:pass|seed|recovery|secret)_?phrase|mnemonic"),
         (
             PASSWORD,
-            r"pass(?:words?|wd|wort|code)|pwd|_(?:pw|pass)|(?:store|key|require)pass|secrets?|contraseña|(?:^|_)senha"
+            r"pass(?:words?|wd|wort|code)|pwd|(?:_|bind|root)pw|_pass|security_answer|(?:store|key|require)pass|secrets?|contraseña|(?:^|_)senha"
             r"|mot_de_passe|identified_by|(?:^|_)psk|(?:recovery|backup)_codes?"
             r"|(?:api|access|secret|private|signing|encryption|master|account|subscription|licen[cs]e|auth)_?keys?"
             r"|(?:access|auth|refresh|api|session|bearer|security|private|bot|id)_?tokens?",
         ),
         (AUTHORIZATION, r"authori[sz]ation"),
         (COOKIE, r"cookies?"),
-        (TOKEN, r"token|_tokens|(?:^|_)(?:pw|pass|auth|creds?|credentials?)"),
-        (KEY, r"(?:^|_)(?:key|sig|signature)|appkey|sess(?:ion)?_?id|^session"),
+        (TOKEN, r"token|_tokens|(?:^|_)(?:pw|pass|auth|creds?|credentials?|jwt|salt)|_pat"),
+        (KEY, r"(?:^|_)(?:key|sig|signature)|(?:app|write|read|admin)key|sess(?:ion)?_?id|^session"),
         (
             CODE,
             r"(?:^|_)(?:pin|cvv|cvc|t?otp)(?:_?code)?"
-            r"|(?:security|verification|access|auth|authorization|mfa|fa|sms|login|time)_?code",
+            r"|(?:security|verification|access|auth|authorization|mfa|fa|factor|sms|login|time)_?code",
         ),
         (PHONE, r"(?:phone|mobile|^tel)(?:number)?"),
         (SSN, r"(?:^|_)ssn|social_?security(?:number)?"),
@@ -86,7 +86,8 @@ def _label(name: str) -> str | None:
     words = _QUALIFIERS.sub("", "_".join(_WORD.findall(name)).lower())
     if name in ("PWD", "OLDPWD") or _NO_SECRET.search(words):
         return None
-    return next((label for label, pattern in _LABELS if pattern.search(words)), None)
+    label = next((label for label, pattern in _LABELS if pattern.search(words)), None)
+    return TOKEN if label == KEY and name.endswith("_KEY") else label  # a variable, which is seldom a key of a map
 
 
 def kind_of(label: str) -> str:
@@ -99,7 +100,7 @@ def fits(label: str, value: str) -> bool:
     if label in _VALUES:
         return _VALUES[label].fullmatch(value) is not None
     if label == KEY:
-        return _RANDOM.fullmatch(value) is not None
+        return _RANDOM.fullmatch(value.removeprefix("base64:")) is not None
     if label in (TOKEN, AUTHORIZATION, COOKIE):
         return len(value) >= 8 and " " not in value and "://" not in value and not is_words(value)
     return _NO_VALUE.fullmatch(value) is None

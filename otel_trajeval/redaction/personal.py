@@ -8,7 +8,7 @@ from typing import Final
 from otel_trajeval.redaction.scanning import Found
 
 _EMAIL: Final = re.compile(
-    r"(?:(?<=\\[nt])|(?<![\w.+\\-]))(?:[\w.+-]|\\u[0-9a-f]{4}){1,64}+(?:@|%40)[\w-]{1,63}+(?:\.[\w-]{1,63}+){1,8}"
+    r"(?:(?<=\\[nt])|(?<![\w.+\\-]))(?:[\w.+-]|\\u[0-9a-f]{4}){1,64}+(?:@|%40)[\w-]{1,63}+(?:\.[\w-]{1,63}+){0,7}\.[^\W\d][\w-]{0,62}+"
 )
 _DIGITS_START: Final = r"(?:(?<![\w.#-])|(?<=\\[nt]))"
 _CARD: Final = re.compile(

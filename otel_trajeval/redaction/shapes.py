@@ -26,6 +26,8 @@ _ISSUED: Final = r"""
   | (?:pypi-AgE|hv[sb]\.|ATATT3|nvapi-|glc_|sntry[su]_|pcsk_)[\w-]{50,}+   # PyPI, Vault, Atlassian, NVIDIA…
   | (?:dckr_pat_|sq0(?:atp|csp)-)[\w-]{22,}+                               # Docker, Square
   | tvly-(?:dev-|prod-)?[A-Za-z0-9]{30,}+ | PMAK-[0-9a-f-]{50,}+           # Tavily, Postman
+  | (?:figd_|dp\.(?:pt|st|sa)\.|tskey-[a-z]{3,8}-)[\w-]{36,}+              # Figma, Doppler, Tailscale
+  | pat-(?:na|eu)\d-[0-9a-f-]{36} | NRAK-[A-Z0-9]{27}                      # HubSpot, New Relic
   | AGE-SECRET-KEY-1[A-Z0-9]{50,}+
 """
 _TOKEN: Final = re.compile(
@@ -50,6 +52,8 @@ _MARKED: Final = [
     (mark, kind, re.compile(pattern))
     for mark, kind, pattern in (
         ("-----BEGIN", PRIVATE_KEY, _PEM),
+        ("---- BEGIN", PRIVATE_KEY, r"(---- BEGIN SSH2 ENCRYPTED PRIVATE KEY ----(?:[^-]++|-(?!---)){0,99}+)"),
+        ("Q~", POSSIBLE, r"(?<![\w~.-])([\w~.-]{3}\dQ~[\w~.-]{31,34})"),  # Microsoft Entra
         ("Private-Lines", PRIVATE_KEY, r"Private-Lines: \d+\s((?:\s*+[A-Za-z0-9+/=]{4,}+(?![\w-]))++)"),  # PuTTY
         ("LS0tLS1CRUdJTi", POSSIBLE, r"(LS0tLS1CRUdJTi(?!BDRVJUSUZJQ0FU|BQVUJMSUM)[\w+/=]++)"),  # PEM in base64
         ("earer ", "a bearer token", rf"earer (?<=[Bb]earer ){_SCHEME}"),

@@ -10,7 +10,7 @@ from otel_trajeval.redaction import labels
 from otel_trajeval.redaction.labels import fits, label_of
 
 NEAR: Final = 200  # characters
-_OPENS_QUOTE: Final = re.compile(r"""[bru]?(\\{0,7})(["'`])|&quot;""")
+_OPENS_QUOTE: Final = re.compile(r"""[bru]?(?:"{2}(?=")|'{2}(?='))?(\\{0,7})(["'`])|&quot;""")
 _AFTER_A_STRING: Final = re.compile(r"[,):;]{1,3}(?:[\s\\]|$)|\r$")
 # Punctuation is a part of a value unless it ends it, or another parameter follows.
 BARE: Final = re.compile(
@@ -18,7 +18,7 @@ BARE: Final = re.compile(
 )
 _LINE: Final = re.compile(r"""[^\n"'`\\]++""")
 _NUMBER: Final = re.compile(r"\d{3}(?:[ .-]\d\d[ .-]\d{4}|[ -]\d{3})(?![\w-]|[ .]\d)|[\w-]++")
-_NESTED: Final = re.compile(r"""([\[{])|([\]}])|\\{0,7}["']""")
+_NESTED: Final = re.compile(r"""([\[{(])|([\]})])|\\{0,7}["']""")
 _IS_KEY: Final = re.compile(r"""\\{0,7}["']\s{0,3}:""")
 _SCHEME: Final = re.compile(r"(?i:bearer|basic|token|digest|negotiate|ntlm|oauth|api-?key|key|bot) |[A-Z][\w-]{2,30} ")
 _PARAMETERS: Final = re.compile(r"""(?:[\w-]{1,40}=(?:\\?"[^"\\\n]*+\\?"|[^\s,"'\\=]++)(?:, ?)?)++(?!=)""")
@@ -28,9 +28,9 @@ REFERENCE: Final = re.compile(
     r"|(?i:none|null|nil|true|false|undefined|\[?redacted\]?)"
 )
 _CODE: Final = re.compile(
-    r"[A-Za-z_]+(?:\.\w+)*[(\[].{0,60}[)\]]|[A-Za-z_]+(?:\.\w+)*[(\[][A-Za-z_.=]*|[a-z_]+(?:\.[A-Za-z_]+)+|[A-Z]+(?:_[A-Z]+)+"
+    r"[A-Za-z_]+(?:\.\w+)*[(\[].{0,60}[)\]]|[A-Za-z_]+(?:\.\w+)*[(\[][A-Za-z_.=]*|[a-z_]+(?:\.[A-Za-z_]+)+|[A-Z]+(?:_[A-Z]+)+\]?|(?:PASSWORD|SECRET|TOKEN|KEY)\]?"
     r"|[a-z_]\w*(?:\.\w+)+[(\[].*|\(?[a-z_.]+[(\[][a-z_]{2,}[\w.]*(?:[()\[\]].*)?"
-    r"|(?i:str|string|int|bool|bytes|any|await|new|yes|no|not|the|a|an|your|this|must|is|please|required|optional|invalid"
+    r"|(?i:str|string|int|bool|bytes|any|await|new|yes|no|not|the|a|an|your|this|must|is|please|required|optional|read|write|invalid"
     r"|expired|missing|incorrect)"
 )
 _DESCRIPTIONS: Final = frozenset("type description title format name id user username label required".split())  # noqa: SIM905
