@@ -23,7 +23,8 @@ HOT = """
     dialects/keys dialects/length_limits dialects/links dialects/messages dialects/model_calls dialects/nodes
     dialects/parts dialects/payloads dialects/reader dialects/refusals dialects/replays dialects/requests
     dialects/retrievals dialects/steps dialects/timelines dialects/tool_calls dialects/tree dialects/unplaced
-    dialects/unread dialects/usage dialects/values dialects/witnesses model/content otlp/allowance otlp/encoding
+    dialects/unpaired dialects/unread
+    dialects/usage dialects/values dialects/witnesses model/content otlp/allowance otlp/encoding
     otlp/fragments otlp/large_traces otlp/span otlp/tags otlp/values otlp/wire redaction/arguments
     redaction/credentials redaction/labelled redaction/labels redaction/personal redaction/redactor redaction/scanning
     redaction/shapes redaction/values

@@ -2,6 +2,8 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections import deque
+from itertools import islice
 from typing import Any, Final
 
 from otel_trajeval.dialects.calls import ModelCall, ToolCall
@@ -10,8 +12,9 @@ from otel_trajeval.dialects.frameworks.framework import Framework
 from otel_trajeval.dialects.frameworks.llama_index import is_workflow_step
 from otel_trajeval.dialects.messages import Message, read_messages
 from otel_trajeval.dialects.model_calls import input_of
-from otel_trajeval.dialects.requests import record_result, take_result
+from otel_trajeval.dialects.requests import record_result
 from otel_trajeval.dialects.tree import Node
+from otel_trajeval.dialects.unpaired import Unpaired
 from otel_trajeval.dialects.values import parsed
 from otel_trajeval.model import Doubt
 from otel_trajeval.model.content import as_text
@@ -20,6 +23,7 @@ _QUERY_KEYS: Final = ("query", "task", "question", "input", "prompt", "message",
 _ANSWER_KEYS: Final = ("final_answer", "final_output", "answer", "raw", "output", "response", "result")
 _STORED_HISTORY: Final = re.compile(r'"(?:previous_response_id|conversation)":\s*["{]')
 _MARKED_UP: Final = re.compile(r"Answer:|final_answer")
+_MAX_TWINS: Final = 256  # calls of one tool in which a span's arguments are sought
 _MAX_LINEAGE: Final = 16  # spans at the top of the tree that are searched for the query and the answer
 
 
@@ -104,30 +108,42 @@ def _texts(value: Any, keys: tuple[str, ...]) -> list[str]:
 def _read_history(
     opening: Opening, messages: list[Message], executed_here: list[ToolCall], frameworks: list[Framework]
 ) -> None:
-    unanswered: list[ToolCall] = []
+    unanswered: Unpaired[ToolCall] = Unpaired()
     for message in messages:
         if message.result:
-            for call in unanswered:
-                if take_result(call.call_id, call.name, [message.result]):
-                    record_result(call, message.result, frameworks)
-                    unanswered.remove(call)
-                    break
+            if call := unanswered.take(message.result.id, message.result.name):
+                record_result(call, message.result, frameworks)
         elif message.role in ("user", "assistant"):
             if message.text:
                 opening.history.append(message)
             calls = [ToolCall(None, (0, 0, 0), 0, 0, r.name, r.args, r.id, "waiting") for r in message.requests]
             opening.history += calls
             # One API gives each of several parallel requests a message of its own.
-            opening.resumed_calls = [*(opening.resumed_calls if unanswered and calls else ()), *calls]
-            unanswered = [*(unanswered if calls else ()), *calls]
+            if unanswered.is_empty() or not calls:
+                opening.resumed_calls, unanswered = [], Unpaired()
+            opening.resumed_calls += calls
+            for asked in calls:
+                unanswered.add(asked.call_id, asked.name, asked)
     if messages[-1].result is None:
         opening.resumed_calls = []
+    if opening.resumed_calls and executed_here:
+        _leave_out_twins(opening, executed_here)
+
+
+def _leave_out_twins(opening: Opening, executed_here: list[ToolCall]) -> None:
+    """A call of the history that has a span here belongs to this run."""
+    by_name: dict[str | None, deque[ToolCall]] = {}
+    for call in opening.resumed_calls:
+        by_name.setdefault(call.name, deque()).append(call)
+    twins: set[object] = set()
     for span in executed_here:
-        twins = [call for call in opening.resumed_calls if call.name == span.name]
-        if twin := min(twins, key=lambda call: call.args != span.args, default=None):
+        if calls := by_name.get(span.name):
+            twin = next((call for call in islice(calls, _MAX_TWINS) if call.args == span.args), calls[0])
             span.args = span.args if span.args and span.args_are_named else twin.args or span.args
-            opening.resumed_calls.remove(twin)
-            opening.history.remove(twin)
+            calls.remove(twin)
+            twins.add(twin)
+    opening.resumed_calls = [call for call in opening.resumed_calls if call not in twins]
+    opening.history = [each for each in opening.history if each not in twins]
 
 
 def doubt_resumed_calls(opening: Opening) -> None:

@@ -11,8 +11,9 @@ from otel_trajeval.dialects.frameworks.framework import Framework
 from otel_trajeval.dialects.handoffs import names_agent, speaks_of_delegation
 from otel_trajeval.dialects.messages import Message, Result, read_messages
 from otel_trajeval.dialects.model_calls import input_of
-from otel_trajeval.dialects.requests import record_result, take_arguments, take_result
+from otel_trajeval.dialects.requests import record_result, take_arguments
 from otel_trajeval.dialects.timelines import Timeline, Timelines
+from otel_trajeval.dialects.unpaired import Unpaired
 from otel_trajeval.dialects.values import name_key, parsed
 from otel_trajeval.model import Doubt, Gap
 
@@ -223,22 +224,18 @@ def _recorded_input(model: ModelCall) -> str:
 
 def _calls_in(messages: list[Message], start: int) -> list[_Shown]:
     shown: list[_Shown] = []
-    waiting: list[_Shown] = []
+    waiting: Unpaired[_Shown] = Unpaired()
     for place in range(start, len(messages)):
         message = messages[place]
         for request in message.requests:
             call = ToolCall(None, (0, 0, 0), 0, 0, request.name, request.args, request.id, "waiting")
             shown.append(_Shown(call, place, True))
-            waiting.append(shown[-1])
+            waiting.add(request.id, request.name, shown[-1])
         if result := message.result:
-            asked = next(
-                (one for one in waiting[-256:] if take_result(one.call.call_id, one.call.name, [result])), None
-            )
+            asked = waiting.take(result.id, result.name)
             if asked is None:
                 asked = _Shown(ToolCall(None, (0, 0, 0), 0, 0, result.name, None, result.id), place, False)
                 shown.append(asked)
-            else:
-                waiting.remove(asked)
             asked.result = result
     return shown
 

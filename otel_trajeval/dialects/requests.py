@@ -14,6 +14,7 @@ from otel_trajeval.dialects.model_calls import input_of
 from otel_trajeval.dialects.payloads import read_result
 from otel_trajeval.dialects.refusals import read_refusal
 from otel_trajeval.dialects.tool_calls import is_mcp, same_tool
+from otel_trajeval.dialects.unpaired import Unpaired, unpaired_results
 from otel_trajeval.model import Doubt
 
 _MAX_OPEN_REQUESTS: Final = 256  # how far back a span's request is sought
@@ -128,7 +129,8 @@ def settle_requests(requests: list[ToolCall], models: list[ModelCall], framework
         return True
     following = _following(models)
     reused = Counter([request.id for model in models for message in model.output for request in message.requests])
-    results: dict[ModelCall, tuple[list[Result], list[Result]]] = {}
+    results: dict[ModelCall, tuple[Unpaired[Result], Unpaired[Result]]] = {}
+    replayed: dict[ModelCall, set[tuple[str | None, str | None]]] = {}
     for call in requests:
         model = call.asked_by
         assert model is not None
@@ -136,23 +138,25 @@ def settle_requests(requests: list[ToolCall], models: list[ModelCall], framework
         if model not in results:
             results[model] = _results(model.output, input_of(after) if after else [])
         fresh, older = results[model]
-        result = take_result(call.call_id, call.name, fresh)
+        result = fresh.take(call.call_id, call.name)
         if result is None and call.call_id and reused[call.call_id] == 1:
-            result = take_result(call.call_id, call.name, older)
+            result = older.take(call.call_id, call.name)
         if result is not None:
             record_result(call, result, frameworks)
             if call.node is None:
                 call.end = max(call.start, after.nodes[0].span.start) if after else call.start
         elif call.node is None and after is not None and after.agent is model.agent:
             call.doubt = Doubt.MAY_HAVE_RUN  # the agent went on, and we cannot see with what
+            if after not in replayed:
+                replayed[after] = _replayed(input_of(after))
             # A request that only carries structured output is not replayed, and never has a result.
-            are_answered = are_answered and bool(input_of(after)) and not _replays(input_of(after), call)
+            are_answered = are_answered and bool(input_of(after)) and (call.call_id, call.name) not in replayed[after]
     return are_answered
 
 
-def _replays(shown: list[Message], call: ToolCall) -> bool:
+def _replayed(shown: list[Message]) -> set[tuple[str | None, str | None]]:
     latest = next((message for message in reversed(shown) if message.role == "assistant"), None)
-    return latest is not None and any((each.id, each.name) == (call.call_id, call.name) for each in latest.requests)
+    return {(each.id, each.name) for each in latest.requests} if latest else set()
 
 
 def _following(models: list[ModelCall]) -> dict[ModelCall, ModelCall]:
@@ -167,18 +171,11 @@ def _following(models: list[ModelCall]) -> dict[ModelCall, ModelCall]:
     return following
 
 
-def _results(output: list[Message], shown: list[Message]) -> tuple[list[Result], list[Result]]:
+def _results(output: list[Message], shown: list[Message]) -> tuple[Unpaired[Result], Unpaired[Result]]:
     """Those since the model last spoke, and those before."""
     spoke = max((index for index, message in enumerate(shown) if message.role == "assistant"), default=0)
-    fresh = [message.result for message in (*output, *shown[spoke:]) if message.result]
-    return fresh, [message.result for message in shown[:spoke] if message.result]
-
-
-def take_result(call_id: str | None, name: str | None, results: list[Result]) -> Result | None:
-    for index, result in enumerate(results):
-        if result.id == call_id if result.id and call_id else result.name in (name, None):
-            return results.pop(index)
-    return None
+    fresh = unpaired_results([message.result for message in (*output, *shown[spoke:])])
+    return fresh, unpaired_results([message.result for message in shown[:spoke]])
 
 
 def record_result(call: ToolCall, result: Result, frameworks: Sequence[Framework]) -> None:

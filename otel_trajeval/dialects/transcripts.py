@@ -8,8 +8,9 @@ from otel_trajeval.dialects.definitions import schemas_in
 from otel_trajeval.dialects.frameworks import FRAMEWORKS
 from otel_trajeval.dialects.handoffs import find_handoffs
 from otel_trajeval.dialects.messages import Approval, Message, Result, find_messages, read_message, read_messages
-from otel_trajeval.dialects.requests import record_result, take_result
+from otel_trajeval.dialects.requests import record_result
 from otel_trajeval.dialects.steps import message_step, tool_step
+from otel_trajeval.dialects.unpaired import Unpaired
 from otel_trajeval.dialects.values import as_name, name_key
 from otel_trajeval.model import Doubt, Gap, InputError, Step, Trajectory
 
@@ -113,7 +114,8 @@ class _Reader:
         self._happenings: list[Step | ToolCall] = []
         self._agents: list[Agent] = []
         self._models: list[ModelCall] = []
-        self._waiting: list[ToolCall] = []
+        self._waiting: Unpaired[ToolCall] = Unpaired()  # of the latest reply
+        self._overdue: Unpaired[ToolCall] = Unpaired()
         self._asked: dict[str | None, Step] = {}  # approvals with no answer yet
         self._reply: Step | None = None  # the model's turn, while further items may be part of it
         self._reply_has_role = False
@@ -190,6 +192,9 @@ class _Reader:
             self._models[-1].agent = self._agents[-1]
             self._reply = Step("llm_call", name, self._model, model=self._model)
             self._happenings.append(self._reply)
+            for earlier in self._waiting.left():
+                self._overdue.add(earlier.call_id, earlier.name, earlier)
+            self._waiting = Unpaired()
         self._reply.output = "\n".join(filter(None, [self._reply.output, message.text])) or None
         self._answer = None if message.requests else message.text
         for request in message.requests:
@@ -200,21 +205,17 @@ class _Reader:
             call = ToolCall(None, self._order(), 0, 0, request.name, request.args, request.id, "waiting")
             call.agent, call.doubt = self._agents[-1], Doubt.MAY_HAVE_RUN
             self._happenings.append(call)
-            self._waiting.append(call)
+            self._waiting.add(call.call_id, call.name, call)
 
     def _settle(self, result: Result) -> None:
         # Models reuse ids, so the latest reply's requests come first.
-        latest = self._models[-1].order if self._models else ()
-        waiting = sorted(self._waiting, key=lambda call: call.order < latest)
-        call = next((call for call in waiting if take_result(call.call_id, call.name, [result])), None)
+        call = self._waiting.take(result.id, result.name) or self._overdue.take(result.id, result.name)
         if call is None:
             # Its request was cut away, and other calls may have gone with it.
             call = ToolCall(None, self._order(), 0, 0, result.name, None, result.id)
             call.agent = self._agents[-1] if self._agents else None
             self._happenings.append(call)
             self.run.gaps.append(Gap.UNEXPLAINED_RESULT)
-        else:
-            self._waiting.remove(call)
         call.doubt = self._answer = None
         record_result(call, result, FRAMEWORKS)  # a transcript does not say which framework wrote it
 
@@ -246,7 +247,7 @@ class _Reader:
         run.instructions = list(dict.fromkeys(run.instructions))
         run.final_answer = self._answer
         waiting = [call for call in calls if call.state == "waiting"]
-        pending = [call for call in waiting if self._answer is None and call.order > self._models[-1].order]
+        pending = {call for call in waiting if self._answer is None and call.order > self._models[-1].order}
         run.paused = self._answer is None and bool(self._asked or pending)
         made = [step for step in run.steps if step.kind == "tool_call" or step.doubt]
         lacks = {

@@ -16,7 +16,7 @@ from otel_trajeval.model import Step, Trajectory
 from otel_trajeval.model.content import as_text, format_arguments, leaves
 
 _SEARCH_KEYS = ("query", "q", "search", "keywords", "term", "terms")
-_WITH_DIGIT = re.compile(r"[\w.-]*\d[\w-]*")
+_WITH_DIGIT = re.compile(r"(?<![\w.-])[\w.-]*\d[\w-]*")
 _MEASURE = re.compile("(?i)amount|balance|cents|cost|count|price|qty|quantity|size|total")
 _MAX_FACTS, _MAX_FACT_LENGTH = 2000, 80
 

@@ -35,7 +35,7 @@ _NOISE: Final = re.compile(
     rf"(?:(?P<countdown>{_COUNTDOWN})|{_LABELLED}|{_TIME}|(?P<id>{_RANDOM}))",
     re.IGNORECASE,
 )
-_SPELLING: Final = re.compile(r"""["']|(?<=[,:{\[])\s+|\s+(?=[}\]])|\b(?:True|False|None)\b""")
+_SPELLING: Final = re.compile(r"""["']|(?<=[,:{\[])\s+|(?<!\s)\s++(?=[}\]])|\b(?:True|False|None)\b""")
 _CONSTANTS: Final = {"True": "true", "False": "false", "None": "null"}
 _WORD: Final = re.compile(r"\w\w")
 _ID: Final = re.compile(rf"(?<![a-z0-9])(?:{_RANDOM})", re.IGNORECASE)
