@@ -97,13 +97,15 @@ def kind_of(label: str) -> str:
 def fits(label: str, value: str) -> bool:
     """Whether a value is what the label suggests. Its beginning decides."""
     value = value[:200]
+    if _NO_VALUE.fullmatch(value):
+        return False
     if label in _VALUES:
         return _VALUES[label].fullmatch(value) is not None
     if label == KEY:
         return _RANDOM.fullmatch(value.removeprefix("base64:")) is not None
     if label in (TOKEN, AUTHORIZATION, COOKIE):
         return len(value) >= 8 and " " not in value and "://" not in value and not is_words(value)
-    return _NO_VALUE.fullmatch(value) is None
+    return True
 
 
 def argument_fits(name: str, label: str, value: str) -> bool:

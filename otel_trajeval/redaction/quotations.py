@@ -6,7 +6,7 @@ A quoted value has lost the label beside it, and may be a part of a secret, or o
 import re
 from bisect import bisect_right
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 
 from otel_trajeval.model import Finding, Trajectory
 from otel_trajeval.model.content import leaves
@@ -28,7 +28,7 @@ class Quotations:
         find: Callable[[str], list[Found]],
         placeholder: Callable[[str, str], str],
     ) -> None:
-        self._run, self._named, self._find, self._placeholder = run, named, find, placeholder
+        self._run, self._named, self._find, self._placeholder = run, named, cache(find), placeholder
         self._steps = {at for one in findings if "'" in one.message or '"' in one.message for at in one.steps}
 
     def masked(self, message: str) -> str:
@@ -52,7 +52,8 @@ class Quotations:
 
     def _as_in(self, source: str, at: int, value: str) -> str:
         found, pieces, position = self._find(source), [], 0
-        for start, end, kind in found[bisect_right(found, at, key=lambda one: one[1]) :][: len(value)]:
+        first = bisect_right(found, at, key=lambda one: one[1])
+        for start, end, kind in found[first : first + len(value)]:
             if start < at + len(value):
                 pieces += [value[position : max(start - at, 0)], self._placeholder(kind, source[start:end])]
                 position = end - at

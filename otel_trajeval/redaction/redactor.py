@@ -28,6 +28,7 @@ _STEP_TEXTS: Final = (
 )
 _RUN_TEXTS: Final = ("query", "final_answer", "instructions", "state", "conversation_id", "tenant", "task_id")
 _MIN_TRACKED, _MAX_TRACKED = 6, 50
+_MAX_CACHED: Final = 1000
 
 
 def find_sensitive(text: str) -> list[Found]:
@@ -59,14 +60,14 @@ class Redactor:
         self._patterns = patterns
         self._known: dict[str, str] = {}
         self._placeholders: dict[tuple[str, str], str] = {}
-        self._found: dict[str, list[Found]] = {}
+        self._noted: set[str] = set()
         self._masked: dict[str, str] = {}  # names and keys recur at every step
 
     def verdict(self, verdict: Verdict, run: Trajectory) -> None:
         """In place."""
         if verdict.findings:
             named = self._learn(run)
-            quotations = Quotations(run, verdict.findings, named, self._sensitive, self._placeholder)
+            quotations = Quotations(run, verdict.findings, named, find_sensitive, self._placeholder)
             for finding in verdict.findings:
                 self._finding(finding, quotations)
             verdict.structural_flags = [self.text(flag) for flag in verdict.structural_flags]
@@ -78,9 +79,8 @@ class Redactor:
         has_named = bool(self._learn(run))
         known = len(self._known)
         redacted = self._run(run, has_named)
-        for text, found in self._found.items():
-            if found:
-                self._learn_from(text, found)
+        for secret in sorted(self._noted):
+            self._track(secret, "secret")
         return redacted if len(self._known) == known else self._run(run, has_named)
 
     def _run(self, run: Trajectory, has_named: bool) -> Trajectory:
@@ -115,11 +115,10 @@ class Redactor:
             self._track(value, kind)
         return named
 
-    def _learn_from(self, text: str, found: list[Found]) -> None:
-        """So is one that a text labels, if it is no word."""
-        for start, end, kind in found:
-            if kind == "secret" and end - start <= 200 and not is_words(value := text[start:end]):
-                self._track(value, kind)
+    def _note(self, secret: str) -> None:
+        """So is one that a text gives away, if it is no word."""
+        if _MIN_TRACKED <= len(secret) <= 200 and len(self._noted) < _MAX_TRACKED and not is_words(secret):
+            self._noted.add(secret)
 
     def _track(self, value: str, kind: str) -> None:
         if len(value) >= _MIN_TRACKED and len(self._known) < _MAX_TRACKED and value not in self._known:
@@ -138,14 +137,8 @@ class Redactor:
             return self._placeholder(named[text], text)
         return value if (masked := self.text(text)) == text else masked
 
-    def _sensitive(self, text: str) -> list[Found]:
-        found = self._found.get(text)
-        if found is None:
-            found = self._found[text] = find_sensitive(text)
-        return found
-
     def _mask(self, text: str) -> str:
-        found = self._sensitive(text)
+        found = find_sensitive(text)
         if not found:
             return self._own(text) if self._patterns or self._known else text
         pieces: list[str] = []
@@ -153,6 +146,8 @@ class Redactor:
         for start, end, kind in found:
             pieces += (self._own(text[position:start]), self._placeholder(kind, text[start:end]))
             position = end
+            if kind == "secret":
+                self._note(text[start:end])
         return "".join([*pieces, self._own(text[position:])])
 
     def _own(self, text: str) -> str:
@@ -179,7 +174,9 @@ class Redactor:
     def _placeholder(self, kind: str, value: str) -> str:
         placeholder = self._placeholders.get((kind, value))
         if placeholder is None:
-            placeholder = self._placeholders[kind, value] = self._hashed(kind, value)
+            placeholder = self._hashed(kind, value)
+            if len(self._placeholders) < _MAX_CACHED:
+                self._placeholders[kind, value] = placeholder
         return placeholder
 
     def _hashed(self, kind: str, value: str) -> str:
