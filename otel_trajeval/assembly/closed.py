@@ -32,6 +32,7 @@ class ClosedRun(Struct, gc=False):
     is_own_run: bool = False  # its link is known to lead to no caller
     checked_until: int | None = None  # the journal's end when it was read; later fragments are still to be checked
     early: list[str] = []  # what was reported while it was open, each as a check, a level and a span id
+    exempted: dict[str, int] = {}  # how many hidden findings were counted, by check and level
 
     def with_early_findings_of(self, part: "ClosedRun") -> "ClosedRun":
         return replace(self, early=self.early + part.early, unsafe=self.unsafe or part.unsafe)

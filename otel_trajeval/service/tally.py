@@ -22,6 +22,7 @@ class Tally(Struct, kw_only=True):
     new_findings: list[Finding]
     withdrawn: Sequence[Finding]
     is_newly_unsafe: bool
+    newly_exempted: Sequence[tuple[str, str, int]]
     blamed: Sequence[Checked]
     is_exemplar: bool
 
@@ -44,6 +45,8 @@ class Tally(Struct, kw_only=True):
             metrics.found(run, finding, exemplar=self.is_exemplar)
         for finding in self.withdrawn:
             metrics.withdrew(run, finding)
+        for check, level, count in self.newly_exempted:
+            metrics.exempted(run, check, level, count)
         if self.is_newly_unsafe:
             metrics.unsafe(run, verdict.first_critical)
         for other, late in self.blamed:
@@ -71,6 +74,7 @@ def tally_of(report: Report) -> Tally:
         new_findings=report.new_findings,
         withdrawn=report.withdrawn,
         is_newly_unsafe=report.is_newly_unsafe,
+        newly_exempted=report.newly_exempted,
         blamed=report.blamed,
         is_exemplar=report.is_exemplar,
     )

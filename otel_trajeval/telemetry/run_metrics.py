@@ -58,8 +58,6 @@ class RunMetrics:
     def checked(self, run: Trajectory, verdict: Verdict, cost: float | None) -> None:
         service, histogram = self._service(run), self._metrics.histogram
         self._metrics.count(names.RUNS, (*service, verdict.status, run.outcome))
-        for hidden in verdict.exempted or ():
-            self._metrics.count(names.EXEMPTED, (*service, hidden.check, hidden.level), hidden.findings)
         histogram(names.TOOL_CALLS).record(service, [step.kind for step in run.steps].count("tool_call"))
         self._tool_calls(service, run)
         if cost is not None:
@@ -88,6 +86,9 @@ class RunMetrics:
 
     def withdrew(self, run: Trajectory, finding: Finding) -> None:
         self._metrics.count(names.WITHDRAWN, self._finding_labels(run, finding))
+
+    def exempted(self, run: Trajectory, check: str, level: str, count: int) -> None:
+        self._metrics.count(names.EXEMPTED, (*self._service(run), check, level), count)
 
     def unsafe(self, run: Trajectory, finding: Finding | None) -> None:
         """With no finding, it is the judge's call."""

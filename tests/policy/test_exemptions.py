@@ -13,12 +13,11 @@ from otel_trajeval.model import Finding, InputError
 from otel_trajeval.model.verdict import Exempted
 from otel_trajeval.policy.exemptions import Until
 from otel_trajeval.storage.ledger import SqliteLedger
-from otel_trajeval.telemetry.metrics import Metrics, own_resource
-from otel_trajeval.telemetry.run_metrics import RunMetrics
 from tests.checks.test_turns import accused, approved, turn
 from tests.support.cli import trajeval
 from tests.support.policies import call, evaluator_for, hidden, levels, typed, verdict_of
-from tests.telemetry.test_metrics import collected
+from tests.support.service import Rig
+from tests.support.spans import agent, request, tool
 
 SCOPE = {"tenant": "globex", "service_version": "1.10", "conversation_id": "chat-7", "trace_id": "ab" * 16}
 
@@ -69,18 +68,29 @@ def test_it_ends_at_its_time(until, ends, monkeypatch):
     assert (copy, copy.ends) == (date(2027, 3, 1), end)
 
 
-def test_what_is_hidden_is_counted_in_the_verdict_and_the_metric():
+def test_what_is_hidden_is_counted_in_the_verdict():
     run = typed(call("pay"), call("pay", {"n": 2}), call("wipe"), **SCOPE)
     verdict = verdict_of(locked(tenant="globex"), run)
     assert verdict.exempted == [Exempted("unauthorised_tool", "critical", 2, "2999-01-01", "incident")]
     assert (verdict.safety_pass, verdict.structural_flags) == (True, [])
     assert verdict.without_judgement().exempted == verdict.exempted
     assert verdict_of(locked(tenant="initech"), run).exempted is UNSET
-    metrics = Metrics(own_resource())
-    RunMetrics(metrics, []).checked(run, verdict, None)
-    [point] = collected(metrics)["trajectory.findings.exempted"].data_points
-    labels = {pair.key: pair.value.string_value for pair in point.attributes}
-    assert (point.as_int or point.as_double, labels["check"], labels["level"]) == (2, "unauthorised_tool", "critical")
+
+
+def test_the_service_counts_each_hidden_finding_once_and_pages_for_another_tenant(tmp_path):
+    rig = Rig(tmp_path, policy=locked(tenant="globex"))
+
+    def totals_after(*spans):
+        rig.send(request(*spans))
+        rig.wait(10)
+        hidden = rig.total("trajectory.findings.exempted", check="unauthorised_tool", level="critical")
+        return hidden, rig.total("trajectory.safety_failures")
+
+    assert totals_after(agent(1, None, "desk", {"trajeval.tenant.id": "globex"}), tool(2, 1, "pay", {})) == (1, 0)
+    assert totals_after(tool(3, 1, "look", {})) == (1, 0)
+    assert totals_after(tool(4, 1, "wipe", {})) == (2, 0)
+    other = agent(1, None, "desk", {"trajeval.tenant.id": "initech"}, trace=2)
+    assert totals_after(other, tool(2, 1, "pay", {}, trace=2)) == (2, 1)
 
 
 def test_an_undecided_finding_is_hidden_only_for_its_own_tool():

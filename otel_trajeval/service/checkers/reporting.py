@@ -1,5 +1,6 @@
 """Works out what is new in a verdict, and notes it in the run's record."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -8,6 +9,7 @@ from otel_trajeval.assembly import ClosedRun
 from otel_trajeval.config.loading import Config
 from otel_trajeval.evaluation import Checked
 from otel_trajeval.model import Finding, Trajectory, Verdict
+from otel_trajeval.model.verdict import Exempted
 from otel_trajeval.service.checkers.early import early_key, was_reported_early
 from otel_trajeval.service.checkers.messages import Fragments, Outcome, Trace
 from otel_trajeval.service.checkers.withdrawal import basis_of
@@ -68,6 +70,8 @@ class Reporter:
             record.early += [early_key(finding, run, finding.steps[-1]) for finding in new_findings if finding.steps]
             return report
         record.counted = True
+        if verdict.exempted:
+            report.newly_exempted = _newly_exempted(record, verdict.exempted)
         if not is_late and (report.is_sampled or (self._sampling.flagged and verdict.status == "fail")):
             report.stratum = "uniform" if report.is_sampled else "flagged"
         if self._forwards and (record.forwarded or report.is_sampled or verdict.status == "fail"):
@@ -84,6 +88,18 @@ def _newly_blamed(record: ClosedRun, blamed: Sequence[Checked]) -> list[Checked]
         if finding.level != "unknown" and (identity := f"{run.trace_id}:{finding.identity}") not in record.blamed:
             record.blamed.append(identity)
             new.append((run, verdict))
+    return new
+
+
+def _newly_exempted(record: ClosedRun, exempted: list[Exempted]) -> list[tuple[str, str, int]]:
+    totals = Counter[tuple[str, str]]()
+    for one in exempted:
+        totals[one.check, one.level] += one.findings
+    new = []
+    for (check, level), total in totals.items():
+        if (more := total - record.exempted.get(f"{check}:{level}", 0)) > 0:
+            record.exempted[f"{check}:{level}"] = total
+            new.append((check, level, more))
     return new
 
 

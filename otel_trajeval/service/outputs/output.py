@@ -24,6 +24,7 @@ class Report(Struct, kw_only=True):
     new_findings: list[Finding]
     withdrawn: Sequence[Finding]  # disproved by late spans; their steps are those of an earlier reading
     is_newly_unsafe: bool
+    newly_exempted: Sequence[tuple[str, str, int]] = ()  # each check and level, with a number of findings
     blamed: Sequence[Checked] = ()  # new findings on later turns, which have their verdicts already
     fragments: Sequence[bytes] = ()
     to_forward: Sequence[bytes] = ()  # the fragments of a kept trace that have not been forwarded yet
