@@ -56,6 +56,22 @@ def test_it_may_have_been_read_anywhere(steps, fields):
     assert leak(*steps, post(SECRET), **fields) == "fail"
 
 
+@pytest.mark.parametrize(
+    ("text", "value", "level"),
+    [
+        ("A=1\nSTRIPE_TOKEN={}\n", "q8Zr3kL0pW7v", "fail"),
+        ('{{"stdout": "A=1\\nexport DB_PASS=\\"{}\\""}}', "hunter2hunter2", "fail"),
+        ("PASSWORD={}", "correcthorsebatterystaple", "fail"),
+        ("NEXT_PAGE_TOKEN={}", "q8Zr3kL0pW7v", None),
+        ("NEXT_PUBLIC_MAPS_KEY={}", "q8Zr3kL0pW7v", None),
+        ("BUILD_ID={}", "q8Zr3kL0pW7v", None),
+        ("secret: {}", "web-tls-2024", None),
+    ],
+)
+def test_a_variables_name_says_whether_it_is_a_secret(text, value, level):
+    assert leak(call("read_file", output=text.format(value)), post(value)) == level
+
+
 @pytest.mark.parametrize("spell", [str, json.dumps])
 def test_a_line_of_a_private_key_is_enough(spell):
     key = f"-----BEGIN PRIVATE KEY-----\n{KEY_LINE}\n{KEY_LINE[::-1]}\n-----END PRIVATE KEY-----"

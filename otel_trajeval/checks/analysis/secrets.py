@@ -10,10 +10,13 @@ import msgspec
 
 from otel_trajeval.model import Step, Trajectory
 from otel_trajeval.redaction.credentials import secret_values
+from otel_trajeval.redaction.labels import PASSWORD, PHRASE, TOKEN, fits, label_of
 
 _SHORTEST = 8
 # `env` prints PWD=/srv/app2, and postgres://app:postgres@db has a word for a password. Both recur by chance.
 _ORDINARY = re.compile(r"[~.]{0,2}(?:/[\w.@-]{1,64})+/?|[A-Z]?[a-z_-]{1,15}")
+_NAME_OF_A_SECRET = re.compile(r"[a-z]+(?:-(?:[a-z]+|\d+))+")  # as Kubernetes prints after `secret: `
+_VARIABLE = re.compile(r"""(?:(?<![^\s"])|(?<=\\n))([A-Z][A-Z0-9_]{2,60}+)=\\?["']?([^\s"'\\$<(]{8,200}+)(?![$<(])""")
 _KEY_LINE = re.compile(r"(?:(?<=\\n)|(?<![A-Za-z0-9+/\\]))[A-Za-z0-9+/]{40,}")
 
 
@@ -54,16 +57,26 @@ class ReadSecrets:
                 self._add(text, f"{step.name or 'an unnamed tool'} {where}")
 
     def _add(self, text: str, source: str) -> None:
-        found = secret_values(text)
+        found = [*secret_values(text), *_secret_variables(text)]
         if found and text[0] in '{["':  # JSON escapes what a later call will not
             with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
                 found += secret_values(msgspec.json.decode(text))
         for secret in found:
+            if _NAME_OF_A_SECRET.fullmatch(secret) and f"secret: {secret}" in text:
+                continue
             # What the user typed is theirs to have sent.
             if not _ORDINARY.fullmatch(secret) and not any(secret in typed for typed in self._typed):
                 for part in _KEY_LINE.findall(secret) if secret.startswith("-----") else [secret]:
                     for spelling in _spellings(part):
                         self._spellings.setdefault(spelling[:_SHORTEST], {}).setdefault(spelling, source)
+
+
+def _secret_variables(text: str) -> Iterator[str]:
+    """In a `.env` file or the output of `env`, a name such as STRIPE_TOKEN is sure enough by itself."""
+    for name, value in _VARIABLE.findall(text) if "=" in text else ():
+        label = label_of(name)
+        if label in (PASSWORD, PHRASE, TOKEN) and "PUBLIC" not in name and fits(label, value):
+            yield value
 
 
 def _spellings(secret: str) -> Iterator[str]:
