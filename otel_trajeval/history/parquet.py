@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 _SCALARS = {inspect.IntType: "BIGINT", inspect.FloatType: "DOUBLE", inspect.BoolType: "BOOLEAN"}
 # A writer holds a whole row group in memory, and a reader of one run's content decodes a whole one.
 _ROW_GROUPS: dict[Table, int] = {"runs": 16384, "updates": 65536, "content": 2048}
+# Stored beside a row's findings, since a list of names is several times quicker to read.
+_NAMES = "list_sort(list_distinct([one.check FOR one IN findings IF one.level {} 'unknown']))"
+_DERIVED: dict[Table, dict[str, str]] = {"runs": {"checks": _NAMES.format("!="), "undecided": _NAMES.format("=")}}
 _WRITER_MIB = 384  # a limit for the largest run, far above what a flush or a merge takes
 
 encode_lines = msgspec.json.Encoder().encode_lines
@@ -40,7 +43,7 @@ def connect(memory_mib: int, threads: int, scratch: Path | None = None) -> Itera
             "temp_directory": folder,
         }
         with closing(duckdb.connect(config=config)) as connection:
-            connection.execute("SET enable_progress_bar = false")
+            connection.execute("SET enable_progress_bar = false; SET parquet_metadata_cache = true")
             yield connection, Path(folder)
 
 
@@ -90,12 +93,13 @@ def literal(text: str) -> str:
 
 def scan(table: Table, urls: Iterable[str]) -> str:
     """SQL for those files, with exactly this release's columns, and each row's file and place in it."""
-    nothing = ", ".join(f'NULL::{kind} AS "{name}"' for name, kind in columns(table).items())
+    stored = columns(table) | dict.fromkeys(_DERIVED.get(table, ()), "VARCHAR[]")
+    nothing = ", ".join(f'NULL::{kind} AS "{name}"' for name, kind in stored.items())
     empty = f"SELECT {nothing}, 0::BIGINT AS _file, 0::BIGINT AS _row WHERE false"
     if not (names := _names(urls)):
         return f"({empty})"
     schema = ", ".join(
-        f"'{name}': {{name: '{name}', type: '{kind}', default_value: NULL}}" for name, kind in columns(table).items()
+        f"'{name}': {{name: '{name}', type: '{kind}', default_value: NULL}}" for name, kind in stored.items()
     )
     return _numbered(names, f"schema = MAP {{{schema}}}")
 
@@ -146,6 +150,7 @@ def from_lines(connection: "DuckDBPyConnection", folder: Path, table: Table, chu
         f'make_timestamp(("{name}" * 1e6)::BIGINT) AS "{name}"' if kind == "TIMESTAMP" else f'"{name}"'
         for name, kind in columns(table).items()
     )
+    select += "".join(f", {value} AS {name}" for name, value in _DERIVED.get(table, {}).items())
     options = f"columns = {{{types}}}, format = 'newline_delimited', maximum_object_size = {longest}"
     return copy(connection, folder, table, f"SELECT {select} FROM read_json({literal(str(source))}, {options})")
 

@@ -80,3 +80,9 @@ def test_a_lease_has_one_owner_until_it_ends(history):
     lease = history.objects.lease
     assert [lease("a/lease", owner, 600) for owner in "aab"] == [True, True, False]
     assert lease("a/lease", "a", 0) and lease("a/lease", "b", 600)
+
+
+def test_repeated_runs_are_found_in_parts_when_there_are_many(history, monkeypatch):
+    monkeypatch.setattr("otel_trajeval.history.current._KEYS_AT_ONCE", 15)
+    history.write("runs", remember(history, [run_calling(number, "a") for number in range(20)]))
+    assert numbers(history) == list(range(20))
