@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from otel_trajeval.cli import options
-from otel_trajeval.cli.terminal import dim, print_json, say
+from otel_trajeval.cli.terminal import dim, print_json, printable, say
 from otel_trajeval.model import InputError
 
 if TYPE_CHECKING:
@@ -62,6 +62,10 @@ def runs(
     from otel_trajeval.recorded.recent import open_history
 
     keys = None if group_by is None else _group_keys(group_by)
+    try:
+        "".join(filter(None, (service, version, environment, tenant, check, tool, conversation, trace))).encode()
+    except UnicodeEncodeError:
+        raise InputError("a filter's value is not valid UTF-8") from None
     loaded = load_config(config, needs_pipelines=False)
     where = replace(
         options.history_filter(since, until, service, version),
@@ -90,6 +94,9 @@ def runs(
                 say(dim(f"There are more than {most}. Narrow them down, or raise --limit."))
         else:
             say(f"No run in {history.objects.location} matches.")
+            running = {one.name for one, _ in loaded.evaluator.checks.for_service(service).checks}
+            if check and check not in running:
+                say(f"The policy runs no check {printable(check)!r}{'' if service else ' outside `services`'}.")
 
     history = open_history(loaded.processor)
     history.read(where, show)

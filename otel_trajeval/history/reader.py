@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+_VERIFIED_AT_ONCE, _MAX_VERIFIED = 32 << 20, 50_000  # bytes; names
+
 _decode_row = msgspec.json.Decoder(Row).decode
 
 
@@ -61,6 +63,7 @@ class History:
         self._catalogue = Catalogue(self.objects)
         self.damaged: dict[str, str] = {}  # what is wrong with each file that was skipped
         self._memory_mib, self._threads = memory_mib, min(threads, os.cpu_count() or 1)
+        self._verified: set[str] = set()
 
     def read(self, where: Filter, use: Callable[[Selection], T]) -> T:
         """Returns what `use` does, which must fetch what it needs. It is called again if a file proves damaged."""
@@ -130,6 +133,8 @@ class History:
 
         while True:
             found = choose()
+            if not self.verify(file for chosen in found.values() for file in chosen):
+                continue
             try:
                 with parquet.connect(self._memory_mib, self._threads) as (connection, _):
                     self.objects.attach(connection)
@@ -141,8 +146,18 @@ class History:
                     cause = str(error).partition("\n")[0][:300]
                     raise Unreachable(f"cannot read the history in {self.objects.location}: {cause}") from error
 
+    def verify(self, found: Iterable[File]) -> bool:
+        """False if one is damaged. Some damage reads as wrong values, so each call tests a few more checksums."""
+        room, before = _VERIFIED_AT_ONCE, len(self.damaged)
+        for file in sorted((file for file in found if file.name not in self._verified), key=lambda file: file.size):
+            if room <= 0:
+                break
+            room -= max(file.size, _VERIFIED_AT_ONCE // 64)  # in a bucket each costs a round trip
+            self.whole(file)
+        return len(self.damaged) <= before
+
     def _lost_any(self, found: dict[Table, list[File]]) -> bool:
-        """Checksums cost a whole read of each file, so they wait until a query has failed."""
+        """Checksums cost a whole read of each file, so most wait until a query has failed."""
         if any(not set(chosen) <= set(self.files(table)) for table, chosen in found.items()):
             return True
         return sum(self.whole(file) is None for chosen in found.values() for file in chosen) > 0
@@ -153,6 +168,9 @@ class History:
         if data is not None and not file.is_whole(data):
             self._skip(file.name, "its content does not match its checksum")
             return None
+        if len(self._verified) >= _MAX_VERIFIED:
+            self._verified.clear()
+        self._verified.add(file.name)
         return data
 
 

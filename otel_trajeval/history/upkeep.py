@@ -89,6 +89,7 @@ class Upkeep:
         left = {table: [file for file in one.files if file.name not in doomed] for table, one in listings.items()}
         self.sizes = self.sizes | {table: sum(file.size for file in found) for table, found in left.items()}
         damaged = self._history.damaged
+        self._history.verify(file for found in left.values() for file in found if file.name not in damaged)
         return {table: [file for file in found if file.name not in damaged] for table, found in left.items()}
 
     def _tidy(self, listing: Listing, merged_before: float, now: float, limits: Limits) -> None:

@@ -86,3 +86,12 @@ def test_repeated_runs_are_found_in_parts_when_there_are_many(history, monkeypat
     monkeypatch.setattr("otel_trajeval.history.current._KEYS_AT_ONCE", 15)
     history.write("runs", remember(history, [run_calling(number, "a") for number in range(20)]))
     assert numbers(history) == list(range(20))
+
+
+def test_damage_that_a_query_would_not_notice_is_found(history):
+    for number in (1, 2):
+        remember(history, [run_calling(number, "a")])
+    first = history.files("runs")[0]
+    data = history.objects.get(first.name)
+    history.objects.put(first.name, data.replace(b"DuckDB", b"DuckDC"))
+    assert (numbers(history), [*history.damaged]) == ([2], [first.name])

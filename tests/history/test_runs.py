@@ -67,6 +67,7 @@ def test_groups_say_who_was_hit_and_since_when(config):
 def test_text_is_safe_for_a_terminal_and_shows_one_run_s_path(config):
     listed = trajeval("runs", "--config", config, "--limit", "2").output
     assert "OR 1=1" in listed and "\x1b" not in listed and "more than 2" in listed and "ann@" not in listed
+    assert "runs no check 'typo'" in trajeval("runs", "--config", config, "--check", "typo").output
     path = trajeval("runs", "--config", config, "--trace", "2").output
     assert "agent: called refund" in path and "critical missing_prerequisite agent: refund at step 0" in path
 
@@ -75,6 +76,7 @@ def test_text_is_safe_for_a_terminal_and_shows_one_run_s_path(config):
     ("arguments", "message"),
     [
         (["--group-by", "tenant; DROP"], "cannot group by 'tenant; DROP'; the keys are: service,"),
+        (["--trace", "\udcff"], "not valid UTF-8"),
         (["--since", "last week"], "expected a time such as"),
         (["--since", "1d", "--until", "2d"], "--since 1d is not before --until 2d"),
     ],

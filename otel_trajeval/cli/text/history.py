@@ -69,6 +69,9 @@ def _step(step: PathStep) -> str:
         "handoff": "handed off to",
         "approval": f"{step.decision or 'requested'} approval of",
     }.get(step.kind, step.kind.replace("_", " "))
-    text = clipped(" ".join(filter(None, (step.actor and f"{step.actor}:", verb, step.name))), 160)
+    words = (
+        (step.name, "started") if step.kind == "agent_invoke" else (step.actor and f"{step.actor}:", verb, step.name)
+    )
+    text = clipped(" ".join(filter(None, words)), 160)
     took = dim(f"  {step.duration_us / 1e6:.2f}s") if step.duration_us else ""
     return text + took + (f"  ✗ {step.error} error" if step.error and step.kind != "approval" else "")
