@@ -41,8 +41,13 @@ test-compiled: $(WHEEL)
 test-services: $(INSTALLED)
 	$(BIN)/pytest -q -n 2 -m services -rs
 
+# The agent frameworks that the guard is tested in. They stay out of .venv, where their pytest plugins would load.
+build/agents: tests/guard/requirements.txt constraints.txt | $(INSTALLED)
+	rm -rf $@
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --target $@ -c constraints.txt -r $<
+
 # Needs Chromium, Prometheus, kubectl, docker-compose and actionlint.
-test-slow: $(INSTALLED)
+test-slow: $(INSTALLED) build/agents
 	$(BIN)/pytest -q -n 2 -m slow -rs
 
 # Needs Ollama. The first run fetches a small model.

@@ -33,7 +33,8 @@ A run with [a sign of missing steps](missing-telemetry.md) also gets `incomplete
 for what it shows, never for what it lacks. Steps are numbered from 0, as `trajeval show` prints them.
 
 Some checks can be decided **beforehand**: their verdict on a call depends only on that call and what came before it.
-The table below marks them. For `secret_leak` that holds for calls, and not for the answer.
+The table below marks them, and [the guard](guard.md) can enforce them.
+For `secret_leak` that holds for calls, and not for the answer.
 
 ## Progress
 

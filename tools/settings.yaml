@@ -150,6 +150,9 @@ health_check:
   path: Answers as [`/readyz`](scaling.md#health) does.
   stall_timeout: Keep it above the time that one job's retries can take.
 
+guard:
+  max_request_body_size: The largest request to [`/v1/decide`](guard.md#over-http), before or after decompression.
+
 oauth2client:
   token_url: The issuer's token endpoint, for the client credentials grant. Only [Kafka](scaling.md#oauth) uses these tokens.
   client_id: The client's name at the issuer.

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from otel_trajeval.api.functions import Checks
-from otel_trajeval.api.inputs import File, Policy, Runs, evaluator_from, path_from, runs_from
+from otel_trajeval.api.inputs import File, Policy, Runs, evaluator_from, runs_from
 from otel_trajeval.api.result import Result
+from otel_trajeval.documents.given import path_from
 from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.model import InputError, Trajectory, Verdict
 from otel_trajeval.recorded.runs import check_all, load_runs

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
-from os import PathLike, fspath
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,11 @@ from otel_trajeval.api.result import Result
 from otel_trajeval.checks.selection import CheckSet
 from otel_trajeval.dialects.transcripts import is_transcript
 from otel_trajeval.documents import Document
+from otel_trajeval.documents.given import document_from, list_method, path_from, plain, wrong_type
 from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.goldens import load_goldens
 from otel_trajeval.model import InputError, Trajectory
-from otel_trajeval.policy.loading import read_policy
+from otel_trajeval.policy.loading import policy_from
 from otel_trajeval.recorded.runs import load_runs
 
 File = str | PathLike[str]
@@ -24,56 +25,13 @@ Policy = File | Mapping[str, Any]
 Runs = File | Trajectory | Mapping[str, Any] | Iterable[Any]
 
 _A_RUN = "a path, a Trajectory, a list of messages or a dict"
-_MAX_PATH = 4096
-
-
-def wrong_type(name: str, expected: str, value: object) -> InputError:
-    return InputError(f"{name}: expected {expected}, got {type(value).__name__}")
-
-
-def path_from(value: object, name: str, expected: str = "a path") -> Path:
-    if not isinstance(value, str | PathLike) or not isinstance(text := fspath(value), str):
-        raise wrong_type(name, expected, value)
-    # The error of a missing file would quote all of it.
-    if not text or "\0" in text or "\n" in text or len(text) > _MAX_PATH or text.startswith(('{"', "[{")):
-        raise InputError(f"{name}: a string is read as a path, and this is not one; parse JSON or YAML text first")
-    return Path(text)
-
-
-def document_from(value: object, name: str) -> Document:
-    """A copy in JSON's types, since readers change what they are given."""
-    try:
-        return Document(name, msgspec.json.decode(msgspec.json.encode(value, enc_hook=_plain)))
-    except (TypeError, ValueError, OverflowError, RecursionError) as error:
-        raise InputError(f"{name}: cannot be read as JSON data: {error}") from None
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, PathLike):
-        return fspath(value)
-    if hasattr(value, "model_dump"):  # the messages of OpenAI's and Anthropic's SDKs, and of LangChain
-        return value.model_dump(exclude_none=True)
-    if as_list := _list_method(value):
-        return as_list()
-    raise TypeError(f"it holds a value of type {type(value).__name__}")
-
-
-def _list_method(value: object) -> Any:
-    """Of the values that a data frame holds: numpy's, or a Polars series."""
-    return getattr(value, "tolist", None) or getattr(value, "to_list", None)
 
 
 def evaluator_from(policy: object, goldens: object = None, checks: Checks = ()) -> Evaluator:
     """Raises `InputError` with the mistakes of the policy and of the goldens."""
     own, problems = checks_from(checks), list[str]()
     try:
-        if isinstance(policy, Mapping):
-            document = document_from(policy, "policy")
-        else:
-            document = read_policy(None if policy is None else path_from(policy, "policy", "a path or a mapping"))
-        check_set = CheckSet(document, own)
+        check_set = CheckSet(policy_from(policy), own)
     except InputError as error:
         problems += error.problems
     try:
@@ -118,11 +76,11 @@ def _source(value: object, name: str) -> Path | Document | Trajectory:
         return path_from(value, name)
     if isinstance(value, Trajectory):
         try:  # a struct does not check the types that it is built with
-            checked = msgspec.convert(msgspec.to_builtins(value, enc_hook=_plain), type(value))
+            checked = msgspec.convert(msgspec.to_builtins(value, enc_hook=plain), type(value))
         except (TypeError, ValueError, RecursionError) as error:
             raise InputError(f"{name}: not a valid Trajectory: {error}") from None
         return value if checked == value else checked
-    if not isinstance(value, Mapping | list | tuple) and not _list_method(value):
+    if not isinstance(value, Mapping | list | tuple) and not list_method(value):
         raise wrong_type(name, _A_RUN, value)
     document = document_from(value, name)
     if not document.data:

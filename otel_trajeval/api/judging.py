@@ -11,8 +11,8 @@ from typing import Any
 
 import msgspec
 
-from otel_trajeval.api.inputs import document_from, path_from, wrong_type
 from otel_trajeval.documents import Checker
+from otel_trajeval.documents.given import document_from, path_from, wrong_type
 from otel_trajeval.evaluation import Checked, Evaluator
 from otel_trajeval.judges.batch import judge_all
 from otel_trajeval.judges.judge import Case, JudgeError, Judgement, Scores

@@ -34,17 +34,19 @@ class TallyChange(Struct, frozen=True):
     seconds: float  # for which the added values are kept
 
 
-class Ledger(Protocol):
-    """Keys are keyed hashes, and values are short. Calls block, so they must fail fast with `LedgerUnavailable`."""
-
-    def record(self, entries: Mapping[str, str], seconds: float) -> dict[str, str]:
-        """Stores each entry whose key is free, atomically and for that long. Returns what each key now holds."""
-
+class LedgerReader(Protocol):
     def look_up(self, keys: Sequence[str]) -> dict[str, str]:
         """Leaves out the keys that hold nothing."""
 
     def tally(self, key: str, since: float, until: float, most: int) -> Tally:
         """The latest values whose times are in that range, ends included."""
+
+
+class Ledger(LedgerReader, Protocol):
+    """Keys are keyed hashes, and values are short. Calls block, so they must fail fast with `LedgerUnavailable`."""
+
+    def record(self, entries: Mapping[str, str], seconds: float) -> dict[str, str]:
+        """Stores each entry whose key is free, atomically and for that long. Returns what each key now holds."""
 
     def update(self, changes: Sequence[TallyChange], writes: Sequence[Write] = (), freed: Sequence[str] = ()) -> bool:
         """Does all of it atomically. It does nothing if a tally has another version, or a write's key is taken."""
@@ -55,7 +57,7 @@ class Ledger(Protocol):
 class ReadOnlyLedger:
     """The ledger as one evaluation sees it: each key is read once, and nothing is stored until `commit`."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: LedgerReader) -> None:
         self._ledger = ledger
         self._seen: dict[str, str | None] = {}
         self._tallies: dict[tuple[str, float, float, int], Tally] = {}
@@ -89,7 +91,7 @@ class ReadOnlyLedger:
         self.proposed += [Write(key, value, seconds) for key, value in entries.items()]
         return {**entries, **self.look_up([*entries])}
 
-    def commit(self, writes: Sequence[Write | TallyChange]) -> bool:
+    def commit(self, writes: Sequence[Write | TallyChange], ledger: Ledger) -> bool:
         """False when the checks saw what is no longer so, and must look again.
 
         That is when another replica took a key or changed a tally first, or when the ledger failed.
@@ -98,22 +100,22 @@ class ReadOnlyLedger:
             return True
         changes = [write for write in writes if isinstance(write, TallyChange)]
         try:
-            is_as_seen = self._record(write for write in writes if isinstance(write, Write))
-            return is_as_seen and (not changes or self._ledger.update(changes))
+            is_as_seen = self._record([write for write in writes if isinstance(write, Write)], ledger)
+            return is_as_seen and (not changes or ledger.update(changes))
         except LedgerUnavailable as error:
             self._failure = error
             return False
         finally:
             self._tallies.clear()
 
-    def _record(self, writes: Iterable[Write]) -> bool:
+    def _record(self, writes: Iterable[Write], ledger: Ledger) -> bool:
         by_lifetime: dict[float, dict[str, str]] = {}
         for write in writes:
             if self._seen.get(write.key) is None:
                 by_lifetime.setdefault(write.seconds, {}).setdefault(write.key, write.value)
         is_as_seen = True
         for seconds, entries in by_lifetime.items():
-            held = entries | self._ledger.record(entries, seconds)
+            held = entries | ledger.record(entries, seconds)
             self._seen |= held
             is_as_seen &= held == entries
         return is_as_seen

@@ -139,6 +139,9 @@ class _Limit:
         held = [use for use in stored.values() if use.name != mine.name]
         unmatched, unheld = held.copy(), []
         for call, use, _ in earlier:
+            # A chat's earlier turns had traces of their own.
+            trace_id = mine.culprit.trace_id if use.turn == mine.turn else ""
+            use = replace(use, culprit=replace(use.culprit, trace_id=trace_id))
             if may_have_counted(call) and not _take_same_call(use, unmatched):
                 is_near = bool(use.at) or use.turn == mine.turn
                 culprit = replace(use.culprit, is_sure=use.culprit.is_sure and is_near)

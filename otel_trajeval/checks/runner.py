@@ -46,10 +46,15 @@ class CheckRunner:
             and (check.applies is None or check.applies(policy))
         ]
 
-    def apply(self, trajectory: Trajectory, memory: LedgerView, golden_hits: list[Hit]) -> Report:
-        """Changes nothing."""
+    def run_of(self, trajectory: Trajectory, memory: LedgerView, golden_hits: list[Hit], first_judged: int) -> Run:
+        return Run(trajectory, self.policy, self.rule_for, self._agent_tools, memory, golden_hits, first_judged)
+
+    def apply(
+        self, trajectory: Trajectory, memory: LedgerView, golden_hits: list[Hit], first_judged: int = 0
+    ) -> Report:
+        """Changes nothing. Hits that end before the step `first_judged` are dropped."""
         report = Report(Scope.of(trajectory) if self.policy.exemptions else None)
-        run = Run(trajectory, self.policy, self.rule_for, self._agent_tools, memory, golden_hits)
+        run = self.run_of(trajectory, memory, golden_hits, first_judged)
         timer = current_timer()
         for check, settings in self.checks:
             try:
@@ -62,6 +67,8 @@ class CheckRunner:
                 hits = [over_budget(settings.time_budget, unknown=(settings.level or check.level) != "warn")]
             finally:
                 timer.stop()
+            if hits and first_judged:
+                hits = [hit for hit in hits if max(hit.steps, default=first_judged) >= first_judged]
             if hits:
                 self._record(report, check, settings, hits)
         if run.may_lack_steps:

@@ -7,6 +7,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from otel_trajeval.checks import limits, rules
 from otel_trajeval.checks.cases import under_every_case
 from otel_trajeval.checks.catalogue import all_checks
@@ -14,13 +16,13 @@ from otel_trajeval.checks.check import Check, Settings
 from otel_trajeval.checks.runner import INCOMPLETE, CheckRunner
 from otel_trajeval.documents import Checker, Document, Place
 from otel_trajeval.model import InputError
-from otel_trajeval.policy.format import ServicePolicy
+from otel_trajeval.policy.format import PolicyFile, ServicePolicy
 from otel_trajeval.policy.globs import matches
 from otel_trajeval.policy.loading import Overrides, PolicySet, check_entries, read_policy
 
 log = logging.getLogger(__name__)
 
-_RESERVED = (INCOMPLETE, "judge", "trajectory", "efficiency", "correctness", "economy")
+_RESERVED = (INCOMPLETE, "guard_error", "judge", "trajectory", "efficiency", "correctness", "economy")
 
 
 class CheckSet:
@@ -37,6 +39,7 @@ class CheckSet:
         checker.finish()
         self._document = document
         self._runner = lru_cache(None)(self._new_runner)
+        self._guard_runner = lru_cache(None)(self._new_guard_runner)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process builds it again from the parsed policy, with the checks that are installed."""
@@ -50,6 +53,23 @@ class CheckSet:
 
     def for_service(self, service: str | None) -> CheckRunner:
         return self._runner(self.policy.overrides_for(service))
+
+    def for_guard(self, service: str | None) -> CheckRunner:
+        """With the checks that the policy enforces."""
+        return self._guard_runner(self.policy.overrides_for(service))
+
+    def _new_guard_runner(self, overrides: Overrides) -> CheckRunner:
+        policy, rule_for = self.policy.with_overrides(overrides)
+        enforced = []
+        for check, settings in _configured(policy, self.policy.file, (), Checker(self._document), self._known):
+            level = settings.level or check.level
+            if check.beforehand and (
+                level == "critical" if policy.enforce is None else matches(check.name, policy.enforce)
+            ):
+                # A check that only warns says nothing of what it cannot decide, and the guard must hear of that.
+                enforced.append((check, replace(settings, level="fail") if level == "warn" else settings))
+        # The guard sees content, whether or not the spans record it.
+        return CheckRunner(replace(policy, content="on"), rule_for, enforced)
 
     def _new_runner(self, overrides: Overrides) -> CheckRunner:
         policy, rule_for = self.policy.with_overrides(overrides)
@@ -85,10 +105,22 @@ def _configured(
 
 
 def _validate(
-    section: ServicePolicy, file: ServicePolicy, place: Place, checker: Checker, known: dict[str, Check]
+    section: ServicePolicy, file: PolicyFile, place: Place, checker: Checker, known: dict[str, Check]
 ) -> None:
     """The parts of a policy that name checks."""
-    names = [check.name for check, _ in _configured(section, file, place, checker, known)]
+    checks = [check for check, _ in _configured(section, file, place, checker, known)]
+    names = [check.name for check in checks]
+    # A rule may be enforced at the top of the file, and written for one service.
+    for other in file.services.values() if section is file and section.enforce else ():
+        checks += [*map(rules.as_check, other.rules)]
+        checks += [limits.as_check(limit, is_of_one_service=True) for limit in other.limits]
+    for index, pattern in enumerate(section.enforce or ()):
+        named = [check for check in (*checks, *known.values()) if matches(check.name, [pattern])]
+        if not named:
+            checker.report_unknown((*place, "enforce", index), "check", pattern, names)
+        elif not any(check.beforehand for check in named):
+            problem = f"{pattern} cannot be decided before a call, since it depends on what comes after"
+            checker.report((*place, "enforce", index), problem)
     taken = {*known, *_RESERVED}
     for index, rule in enumerate(section.rules):
         if rule.name in taken:

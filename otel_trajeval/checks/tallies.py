@@ -37,6 +37,12 @@ class Use(Struct, array_like=True):
 decode_use = msgspec.json.Decoder(Use).decode
 
 
+def as_uncertain(value: str) -> str:
+    use = decode_use(value)
+    use.culprit.is_sure = False
+    return use.encode()
+
+
 class Total(NamedTuple):
     at_least: int
     at_most: float

@@ -15,6 +15,11 @@ from otel_trajeval.receivers.otlp import OtlpSettings
 
 log = logging.getLogger(__name__)
 
+_RISKS: dict[str | int, str] = {
+    "receivers": "send runs, raise alerts and spend the judge's budget",
+    "extensions": "probe the policy and use up its limits",
+}
+
 
 class Credentials:
     def __init__(self, receivers: dict[str, OtlpSettings], exporters: dict[str, Any], checker: Checker) -> None:
@@ -28,6 +33,9 @@ class Credentials:
             if isinstance(settings, ServerSettings | OtlpClientSettings):
                 self._users["exporters", name] = settings
         self._linked: dict[str, BearerSettings | OAuthSettings] = {}
+
+    def add_server(self, place: Place, settings: ServerSettings) -> None:
+        self._users[place] = settings
 
     def link(self, extensions: dict[str, Any], enabled: list[str]) -> None:
         """`extensions` has None for one that is broken."""
@@ -62,7 +70,7 @@ class Credentials:
         for place, user in self._users.items():
             if user.tls:
                 self._try((*place, "tls"), user.tls.build)
-            if warning := _exposure_warning(user, is_receiver=place[0] == "receivers"):
+            if warning := _exposure_warning(user, _RISKS.get(place[0])):
                 log.warning("%s", self._checker.document.problem(place, warning))
 
     def _try(self, place: Place, read: Callable[[], object]) -> None:
@@ -72,15 +80,15 @@ class Credentials:
             self._checker.report(place, str(error))
 
 
-def _exposure_warning(user: ServerSettings | OtlpClientSettings, *, is_receiver: bool) -> str | None:
+def _exposure_warning(user: ServerSettings | OtlpClientSettings, risk: str | None) -> str | None:
     if isinstance(user, OtlpClientSettings):
         remote = [host for host in user.plain_text_hosts if not is_loopback(host)]
         return f"its token goes to {remote[0]} in plain text; use TLS" if remote and user.auth else None
     if is_loopback(user.endpoint.host):
         return None
-    if is_receiver and not user.authenticates:
+    if risk and not user.authenticates:
         return (
-            f"listens on {user.endpoint} without authentication: anyone who can reach it can send runs, raise alerts "
-            "and spend the judge's budget. Set `auth` or `tls.client_ca_file`."
+            f"listens on {user.endpoint} without authentication: anyone who can reach it can {risk}. "
+            "Set `auth` or `tls.client_ca_file`."
         )
     return f"tokens reach {user.endpoint} in plain text; set `tls`" if user.auth and not user.tls else None

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from otel_trajeval.config.credentials import Credentials
 from otel_trajeval.config.environment import ExpandingChecker
 from otel_trajeval.config.settings import (
+    GuardServerSettings,
     HealthSettings,
     KafkaReceiverSettings,
     MemoryLimiterSettings,
@@ -41,7 +42,12 @@ COMPONENTS: dict[str, dict[str, type]] = {
         "otlp": OtlpGrpcSettings,
         "otlphttp": OtlpHttpSettings,
     },
-    "extensions": {"health_check": HealthSettings, "bearertokenauth": BearerSettings, "oauth2client": OAuthSettings},
+    "extensions": {
+        "health_check": HealthSettings,
+        "guard": GuardServerSettings,
+        "bearertokenauth": BearerSettings,
+        "oauth2client": OAuthSettings,
+    },
 }
 
 
@@ -82,6 +88,7 @@ class Config(Struct):
     receivers: dict[str, OtlpSettings] = {}
     kafka_receiver: KafkaReceiverSettings | None = None
     health: HealthSettings | None = None
+    guard: GuardServerSettings | None = None
     memory_limiter: MemoryLimiterSettings | None = None
     scrape_endpoints: dict[str, PrometheusSettings] = {}
     exporters: dict[str, PushSettings] = {}
@@ -90,7 +97,9 @@ class Config(Struct):
     @property
     def endpoints(self) -> list[Endpoint]:
         receiving = [endpoint for receiver in self.receivers.values() for endpoint in receiver.endpoints]
-        return receiving + [each.endpoint for each in (*self.scrape_endpoints.values(), self.health) if each]
+        return receiving + [
+            each.endpoint for each in (*self.scrape_endpoints.values(), self.health, self.guard) if each
+        ]
 
     @property
     def forwards_kept_traces(self) -> bool:
@@ -109,7 +118,7 @@ class Config(Struct):
         """No receiver, and no exporter that only traces go to."""
         routes = {signal: names for signal, names in self.routes.items() if signal != "traces"}
         exporters = {name: self.exporters[name] for names in routes.values() for name in names}
-        return replace(self, receivers={}, kafka_receiver=None, routes=routes, exporters=exporters)
+        return replace(self, receivers={}, kafka_receiver=None, guard=None, routes=routes, exporters=exporters)
 
 
 def load_config(path: Path, *, needs_pipelines: bool = True) -> Config:
@@ -138,6 +147,9 @@ def load_config(path: Path, *, needs_pipelines: bool = True) -> Config:
     wiring.add_receivers()
     wiring.add_extensions(file.service.extensions)
     credentials = Credentials(config.receivers, config.exporters | config.scrape_endpoints, checker)
+    for name, each in defined["extensions"].items():
+        if config.guard and each is config.guard:
+            credentials.add_server(("extensions", name), each)
     credentials.link(defined["extensions"], file.service.extensions)
     credentials.link_kafka(_kafka_clients(config, defined), defined["extensions"], file.service.extensions)
     # A worker or a command that shares the file may have no right to the receivers' keys.
@@ -196,6 +208,10 @@ class _Wiring:
         if len(enabled) > 1:
             self._checker.report(("service", "extensions"), "only one health_check can run in a process")
         self._config.health = enabled[0] if enabled else None
+        guards = [each for each in extensions.values() if isinstance(each, GuardServerSettings)]
+        if len(guards) > 1:
+            self._checker.report(("service", "extensions"), "only one guard can run in a process")
+        self._config.guard = guards[0] if guards else None
 
     def add_receivers(self) -> None:
         """Those that the pipelines named."""

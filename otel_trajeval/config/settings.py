@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from otel_trajeval.assembly import AssemblySettings, SamplingSettings
-from otel_trajeval.documents import Duration, Endpoint, Secret
+from otel_trajeval.documents import ByteSize, Duration, Endpoint, Secret
 from otel_trajeval.history.settings import HistorySettings
 from otel_trajeval.judges.settings import JudgeSettings
+from otel_trajeval.network import ServerSettings
 from otel_trajeval.queues.settings import KafkaClientSettings, QueueSettings
 from otel_trajeval.storage.journal import JournalSettings
 from otel_trajeval.storage.recent import RecentSettings
@@ -37,6 +38,11 @@ class HealthSettings(Struct, frozen=True):
     def __post_init__(self) -> None:
         if not self.path.startswith("/"):
             raise ValueError("path must start with /")
+
+
+class GuardServerSettings(ServerSettings, frozen=True):
+    endpoint: Endpoint = Endpoint("localhost:8471")
+    max_request_body_size: ByteSize = ByteSize(16 << 20)
 
 
 class MemoryLimiterSettings(Struct, frozen=True):

@@ -89,6 +89,7 @@ class ToolCall:
         self.error: str | None = None
         self.error_type: str | None = None
         self.is_cut = False  # its output is only the beginning of the real one
+        self.is_stopped = False  # it was denied by trajeval's guard, and not by a person
         self.args_are_named = True
         self.is_handoff = False
         self.started_agent = False

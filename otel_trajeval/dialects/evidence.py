@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 from typing import Any, Final, get_args
 
 from otel_trajeval.dialects.calls import Order, ToolCall
-from otel_trajeval.dialects.values import name_key, parsed_arguments
+from otel_trajeval.dialects.values import name_key, parsed_arguments, same_tool
 from otel_trajeval.model import Doubt, Step, Trajectory
-from otel_trajeval.model.evidence import Fact
+from otel_trajeval.model.evidence import GUARD_ACTION, GUARD_TOOL, STOPPED_OPENING, Fact
 from otel_trajeval.otlp import Span
 from otel_trajeval.otlp.values import Attributed
 
@@ -39,6 +39,7 @@ class EvidenceNames:
         self.keys = {fact: (*([own[fact]] if fact in own else []), f"trajeval.{fact}") for fact in get_args(Fact)}
         self.state = {fact.removeprefix("state."): key for fact, key in own.items() if fact.startswith("state.")}
         self.of_runs = (*self._all("task.id", "conversation.id", "tenant.id", "state"), *self.state.values())
+        self.of_decisions = (*self._all("approval.decision"), GUARD_ACTION)
         self.of_calls = self._all("authorisation", "idempotency_key", "receipt", "object.tenant")
 
     def _all(self, *facts: Fact) -> tuple[str, ...]:
@@ -95,11 +96,12 @@ def with_evidence(step: Step, call: ToolCall, names: EvidenceNames) -> Step:
 
 def recorded_approvals(spans: list[Span], calls: list[ToolCall], names: EvidenceNames) -> list[tuple[Order, Step]]:
     """A decision is on the span of the call that it is for, or on a span of its own that names the tool."""
-    keys, of_decisions = names.keys, names.keys["approval.decision"]
-    deciding = {span.span_id: span for span in spans if span.has_any(of_decisions)}
+    keys = names.keys
+    deciding = {span.span_id: span for span in spans if span.has_any(names.of_decisions)}
     if not deciding:
         return []
     call_at = {node.span.span_id: call for call in calls for node in (call.node, *call.twins) if node}
+    _read_guard_decisions([span for span in deciding.values() if span.has(GUARD_ACTION)], call_at)
     approvals: dict[Order, Step] = {}
     for span_id, span in sorted(deciding.items()):
         granted = _yes_or_no(span.first_text(keys["approval.decision"]))
@@ -126,6 +128,21 @@ def recorded_approvals(spans: list[Span], calls: list[ToolCall], names: Evidence
             approval_id=span.first_text(keys["approval.id"]),
         )
     return list(approvals.items())
+
+
+def _read_guard_decisions(decided: list[Span], call_at: dict[bytes, ToolCall]) -> None:
+    """Each is on its call's span or, if it names the tool, on a child. That child then stands for the call."""
+    for span in sorted(decided, key=lambda span: (span.end, span.span_id)):
+        tool = span.first_text((GUARD_TOOL,))
+        call = call_at.get(span.span_id) or (call_at.get(span.parent_id) if tool and span.parent_id else None)
+        if call is None or (tool is not None and not same_tool(tool, call.name)):
+            continue
+        call_at[span.span_id] = call
+        if span.first_text((GUARD_ACTION,)) in ("deny", "ask"):
+            if call.state != "waiting":  # the framework paused for the approval
+                call.state, call.doubt, call.is_stopped = "denied", None, True
+        elif call.is_stopped or (call.output or "").startswith(STOPPED_OPENING):
+            call.state, call.doubt, call.is_stopped = "ran", None, False
 
 
 def _yes_or_no(text: str | None) -> bool | None:

@@ -12,6 +12,7 @@ from otel_trajeval.dialects.calls import ToolCall
 from otel_trajeval.dialects.frameworks.framework import Framework
 from otel_trajeval.dialects.values import parsed
 from otel_trajeval.model import Doubt
+from otel_trajeval.model.evidence import STOPPED_OPENING
 
 # "Permission denied" is not here: it comes from a tool that ran.
 _READS_LIKE_ONE: Final = re.compile(
@@ -32,6 +33,13 @@ _MAX_LENGTH: Final = 1000
 def read_refusal(call: ToolCall, frameworks: Sequence[Framework]) -> None:
     """Sets the state of a call that did not run, or the doubt of one that may not have."""
     text = call.output or call.error
+    if text and text.startswith(STOPPED_OPENING):
+        # A tool can return any text, so beside a span only the guard's attribute settles it.
+        if call.node is None:
+            call.state, call.is_stopped = "denied", True
+        else:
+            call.doubt = Doubt.MAY_NOT_HAVE_RUN
+        return
     if not text or len(text) > _MAX_LENGTH or not _holds_a_mark(text.lower()):
         return
     if _is_marked_denied(text) or any(_is_whole(each.denial, text) for each in frameworks):

@@ -13,11 +13,15 @@ from otel_trajeval.dialects.messages import Message, Result
 from otel_trajeval.dialects.model_calls import input_of
 from otel_trajeval.dialects.payloads import read_result
 from otel_trajeval.dialects.refusals import read_refusal
-from otel_trajeval.dialects.tool_calls import is_mcp, same_tool
+from otel_trajeval.dialects.tool_calls import is_mcp
 from otel_trajeval.dialects.unpaired import Unpaired, unpaired_results
+from otel_trajeval.dialects.values import same_tool
 from otel_trajeval.model import Doubt
+from otel_trajeval.model.content import canonical
+from otel_trajeval.model.evidence import STOPPED_OPENING
 
 _MAX_OPEN_REQUESTS: Final = 256  # how far back a span's request is sought
+_Stops = dict[tuple[str | None, bytes], list[Result]]  # by tool and arguments
 
 
 def pair_requests(models: list[ModelCall], spans: list[ToolCall], frameworks: Sequence[Framework]) -> list[ToolCall]:
@@ -131,14 +135,20 @@ def settle_requests(requests: list[ToolCall], models: list[ModelCall], framework
     reused = Counter([request.id for model in models for message in model.output for request in message.requests])
     results: dict[ModelCall, tuple[Unpaired[Result], Unpaired[Result]]] = {}
     replayed: dict[ModelCall, set[tuple[str | None, str | None]]] = {}
+    stops: dict[ModelCall, _Stops] = {}
+    spanless = {call.call_id for call in requests if call.node is None}
     for call in requests:
         model = call.asked_by
         assert model is not None
         after = following.get(model)
         if model not in results:
             results[model] = _results(model.output, input_of(after) if after else [])
+            stops[model] = _stops_with_spans(model, results[model][0].left(), spanless)
         fresh, older = results[model]
         result = fresh.take(call.call_id, call.name)
+        if stops[model] and result is not None and call.node is None and not _is_stop(result):
+            twins = stops[model].get((call.name, canonical(call.args)))
+            result = twins.pop() if twins else result
         if result is None and call.call_id and reused[call.call_id] == 1:
             result = older.take(call.call_id, call.name)
         if result is not None:
@@ -152,6 +162,21 @@ def settle_requests(requests: list[ToolCall], models: list[ModelCall], framework
             # A request that only carries structured output is not replayed, and never has a result.
             are_answered = are_answered and bool(input_of(after)) and (call.call_id, call.name) not in replayed[after]
     return are_answered
+
+
+def _is_stop(result: Result) -> bool:
+    return (result.text or "").startswith(STOPPED_OPENING)
+
+
+def _stops_with_spans(model: ModelCall, results: list[Result], spanless: set[str | None]) -> _Stops:
+    """Of two equal requests the guard may stop the first. A span with no id was then paired with the wrong one."""
+    stopped = {result.id: result for result in results if _is_stop(result) and result.id not in spanless}
+    stops: _Stops = {}
+    for message in model.output if stopped else []:
+        for request in message.requests:
+            if request.id in stopped:
+                stops.setdefault((request.name, canonical(request.args)), []).append(stopped[request.id])
+    return stops
 
 
 def _replayed(shown: list[Message]) -> set[tuple[str | None, str | None]]:

@@ -7,6 +7,7 @@ from otel_trajeval.dialects.definitions import schema_of
 from otel_trajeval.dialects.failures import error_of
 from otel_trajeval.dialects.messages import Message
 from otel_trajeval.model import Step
+from otel_trajeval.model.evidence import STOPPED
 from otel_trajeval.model.trajectory import StepKind
 
 
@@ -51,7 +52,7 @@ def tool_step(call: ToolCall) -> Step:
         call.name,
         call.args,
         call.output,
-        "denied" if call.state == "denied" else call.error,
+        (STOPPED if call.is_stopped else "denied") if call.state == "denied" else call.error,
         span_id=call.node.span.span_id.hex() if call.node else None,
         call_id=call.call_id,
         doubt=call.doubt,

@@ -12,7 +12,7 @@ from otel_trajeval.dialects.frameworks.framework import BARE_NAME, IS_PLUMBING
 from otel_trajeval.dialects.payloads import read_arguments, read_result, recorded_payloads
 from otel_trajeval.dialects.refusals import read_refusal
 from otel_trajeval.dialects.tree import Node, by_start
-from otel_trajeval.dialects.values import as_name, words
+from otel_trajeval.dialects.values import as_name, same_tool
 from otel_trajeval.dialects.vocabularies.openllmetry import MCP_SCOPE
 from otel_trajeval.dialects.vocabularies.vocabulary import SPAN_NAME
 from otel_trajeval.model import Trajectory
@@ -53,14 +53,6 @@ def is_only_served(nodes: list[Node]) -> bool:
     """Whether a trace holds nothing but a tool server's side of calls, whose caller is in another or in none."""
     tops = [node for node in nodes if node.above is None]
     return all(node.role == "tool" for node in nodes) and all(node.span.is_server and is_mcp(node) for node in tops)
-
-
-def same_tool(first: str | None, second: str | None) -> bool:
-    """Frameworks prefix an MCP tool's name with its server's."""
-    if first is None or second is None:
-        return False
-    shorter, longer = sorted((words(first), words(second)), key=len)
-    return first == second or (bool(shorter) and longer[-len(shorter) :] == shorter)
 
 
 def use_listed_names(run: Trajectory, calls: list[ToolCall], names: EvidenceNames) -> None:

@@ -90,3 +90,11 @@ def _key(name: str) -> str:
 def name_key(name: str | None) -> str | None:
     """Equal for names that differ only in case and punctuation."""
     return None if name is None else _key(name[:256])
+
+
+def same_tool(first: str | None, second: str | None) -> bool:
+    """Frameworks prefix an MCP tool's name with its server's."""
+    if first is None or second is None:
+        return False
+    shorter, longer = sorted((words(first), words(second)), key=len)
+    return first == second or (bool(shorter) and longer[-len(shorter) :] == shorter)

@@ -194,7 +194,7 @@ class Evaluator:
         view = LedgerView(ReadOnlyLedger(ledger) if ledger else None, self.hash_key, run.service, run.conversation_id)
         report = runner.apply(run, view, golden_hits)
         # Each further round follows from an entry that another replica stored first, so the rounds come to an end.
-        while commit and report.writes and view.ledger and not view.ledger.commit(report.writes):
+        while commit and report.writes and ledger and view.ledger and not view.ledger.commit(report.writes, ledger):
             report = runner.apply(run, view, golden_hits)
         return report
 

@@ -16,6 +16,7 @@ from otel_trajeval.policy.schemas import Schema
 Positive = Annotated[int, Meta(ge=1)]
 Money = Annotated[float, Meta(ge=0)]
 Severity = Literal["critical", "fail", "warn", "off"]
+Action = Literal["allow", "deny", "ask"]
 
 
 class AgentRule(Struct, frozen=True):
@@ -180,6 +181,14 @@ class Redaction(Struct, frozen=True):
     patterns: dict[str, Pattern] = {}
 
 
+class GuardSettings(Struct, frozen=True):
+    """By default a call that only reads is allowed, and any other gets `ask`."""
+
+    on_unknown: Action | None = None
+    on_error: Action | None = None
+    shadow: bool = False
+
+
 class ServicePolicy(Struct, frozen=True):
     """All that a service's override can set."""
 
@@ -194,6 +203,8 @@ class ServicePolicy(Struct, frozen=True):
     postconditions: dict[str, Expression] = {}
     rules: list[Rule] = []
     limits: list[CallLimit] = []
+    enforce: list[str] | None = None  # what the guard stops; by default, whatever is critical
+    guard: GuardSettings = GuardSettings()
     checks: dict[str, Any] = {}  # each check declares its own settings
     exemptions: list[Exemption] = []
     redact: Redaction = Redaction()

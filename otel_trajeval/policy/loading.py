@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any, get_args
@@ -10,6 +10,7 @@ from typing import Any, get_args
 from msgspec.structs import asdict, replace
 
 from otel_trajeval.documents import Checker, Document, Place, read_document
+from otel_trajeval.documents.given import document_from, path_from
 from otel_trajeval.model.content import canonical
 from otel_trajeval.model.evidence import Fact
 from otel_trajeval.policy.format import Case, PolicyFile, ServicePolicy, SpanRule, ToolRule
@@ -127,6 +128,13 @@ def read_policy(path: Path | None) -> Document:
     if path and document.node is None:
         log.warning("%s is empty, so only the checks that need no policy run; write {} if that is meant", path)
     return document
+
+
+def policy_from(given: object) -> Document:
+    """From a caller's path or mapping."""
+    if isinstance(given, Mapping):
+        return document_from(given, "policy")
+    return read_policy(None if given is None else path_from(given, "policy", "a path or a mapping"))
 
 
 def _literal(patterns: Iterable[str]) -> set[str]:

@@ -16,6 +16,7 @@ from otel_trajeval.receivers.receiver import Receiver
 from otel_trajeval.service.change_detector import start_change_detector
 from otel_trajeval.service.checkers.checker import Checker
 from otel_trajeval.service.checkers.pool import Pool
+from otel_trajeval.service.guard.supervisor import start_guard
 from otel_trajeval.service.main_thread import OnMainThread, run_beside
 from otel_trajeval.service.outbox import job_sender
 from otel_trajeval.service.outputs import build_outputs
@@ -55,6 +56,7 @@ async def _run(config: Config, stop: asyncio.Event, on_main_thread: OnMainThread
         await runtime.open_endpoints()
 
         ledger = stack.enter_context(closing(open_ledger(settings.queue, settings.storage)))
+        await start_guard(runtime)
         strikes = Strikes(settings.storage / "strikes")
         pool = await _start_checkers(runtime, ledger, strikes, on_main_thread)
         processor = Processor(config, runtime.state, pool, strikes, metrics, runtime.run_metrics, time.monotonic())

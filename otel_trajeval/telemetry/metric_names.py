@@ -140,6 +140,22 @@ DUPLICATES = Spec("trajeval.queue.duplicates", "counter", (), "Jobs skipped beca
 DEAD_LETTERS = Spec("trajeval.queue.dead_letters", "counter", ("reason",), "Jobs set aside.")
 INTAKE_LAG = Spec("trajeval.intake.lag", "gauge", ("topic",), "Records that the Kafka receivers have not committed.")
 RECORDS_EXPIRED = Spec("trajeval.kafka.expired", "counter", ("topic",), "Records that Kafka deleted unread.")
+GUARD_DECISIONS = Spec(
+    "trajeval.guard.decisions",
+    "counter",
+    (*SERVICE, "action", "shadow"),
+    "Answers of the `guard` extension. `shadow` is the action that shadow mode held back, if any.",
+)
+GUARD_FINDINGS = Spec("trajeval.guard.findings", "counter", (*SERVICE, "check", "level"), "The findings behind them.")
+GUARD_REFUSED = Spec("trajeval.guard.refused", "counter", ("reason",), "Requests to the guard that got no decision.")
+GUARD_DURATION = Spec(
+    "trajeval.guard.duration",
+    "histogram",
+    (),
+    "From a request's headers to its decision.",
+    "s",
+    (0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5),
+)
 POLICY_RELOADS = Spec("trajeval.policy.reloads", "counter", ("result",), "Changed policies: `ok` or `rejected`.")
 POLICY_STALE = Spec(
     "trajeval.policy.stale", "gauge", (), "1 while the policy file is broken and an older one is in force."

@@ -17,6 +17,8 @@ from otel_trajeval.queues.settings import RedisSettings
 from otel_trajeval.recorded.runs import check_all
 from otel_trajeval.storage.ledger import SqliteLedger
 from tests.support.policies import call, evaluator_for, hidden, levels, typed
+from tests.support.service import Rig
+from tests.support.spans import agent, request, tool
 
 HOUR, START = 3600, 1_790_000_000
 LIMIT = {"name": "refunds", "tool": "refund", "per": "step.args.customer", "window": "24h", "max": 2}
@@ -151,3 +153,12 @@ def test_a_ledger_of_format_1_keeps_its_entries(tmp_path):
 def test_a_mistake_is_refused_at_load(change, problem):
     with pytest.raises(InputError, match=problem):
         evaluator_for({"limits": [LIMIT | change]})
+
+
+def test_the_service_keeps_the_count_across_a_restart_and_a_redelivery(tmp_path):
+    rig = Rig(tmp_path, policy={"limits": [LIMIT]})
+    for trace in (1, 2, 2, 3):
+        rig.send(request(agent(1, None, "desk", trace=trace), tool(2, 1, "refund", {"customer": "C1"}, trace=trace)))
+        rig.wait(60)
+        rig.restart()
+    assert rig.verdicts() == [(1, "pass"), (2, "pass"), (3, "fail")]

@@ -39,7 +39,7 @@ def duplicate_effect(run: Run, settings: DuplicateSettings) -> Iterator[Hit | La
                     del firsts[tool]
             if not call.writes or call.rule.repeatable:
                 continue
-            if not in_history:
+            if not in_history and call.index >= run.first_judged:
                 yield from _repeat(run, call, firsts.get(call.tool, {}), settings.remember_for)
             if call.certain:
                 firsts.setdefault(call.tool, {})[call.key] = call, in_history

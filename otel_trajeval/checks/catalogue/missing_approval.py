@@ -9,6 +9,7 @@ from otel_trajeval.checks.hit import Hit, LateHit, on_call
 from otel_trajeval.checks.ledger import LedgerUnavailable, Write
 from otel_trajeval.checks.run import Run
 from otel_trajeval.documents import Duration
+from otel_trajeval.model.evidence import STOPPED
 from otel_trajeval.policy.expressions import Undecided
 from otel_trajeval.policy.format import ApprovalRule
 
@@ -45,6 +46,8 @@ def missing_approval(run: Run, settings: ApprovalSettings) -> Iterator[Hit | Lat
             offered = [*decisions.get(None, ())[-_RECENT:], *decisions.get(call.step.name, ())[-_RECENT:]]
             if hit := _judge(run, call, offered, uses):
                 yield hit
+        elif step.error == STOPPED:  # no person refused it, so an earlier approval still stands
+            continue
         elif step.kind == "approval" and (step.name is None or _is_gated(run, step.name)):
             decisions.setdefault(step.name, []).append(decision_of(step, index, trajectory.trace_id, run.memory))
     for tool, found in decisions.items():

@@ -1,18 +1,12 @@
 """A checker in a process of its own, which is started as `python -m` of this module."""
 
-import ctypes
-import os
 import pickle
-import signal
-import socket
 import subprocess
-import sys
 from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import accumulate
-from typing import Any
 
 from opentelemetry.sdk.resources import Resource
 
@@ -21,32 +15,13 @@ from otel_trajeval.config.loading import Config
 from otel_trajeval.policy.time_budget import time_budgets
 from otel_trajeval.service.checkers.checker import Checker, LedgerTurn
 from otel_trajeval.service.checkers.messages import Checked, CheckerDied, Trace
+from otel_trajeval.service.children import Channel, channel_to_parent, start_child
 from otel_trajeval.service.outputs import build_outputs
 from otel_trajeval.service.tuning import tune_interpreter
 from otel_trajeval.telemetry.logs import log_at
 
 _SILENCE = 300  # seconds after which a child is taken to be stuck
-_PR_SET_PDEATHSIG = 1
 _ITEMS_AT_ONCE = 16 << 20  # bytes
-
-
-class _Channel:
-    """Pickles go straight to the socket, so a large run is not copied on its way."""
-
-    def __init__(self, connection: socket.socket) -> None:
-        self._connection, self._file = connection, connection.makefile("rwb", 1 << 16)
-
-    def send(self, message: object) -> None:
-        pickle.dump(message, self._file, pickle.HIGHEST_PROTOCOL)
-        self._file.flush()
-
-    def receive(self) -> Any:
-        return pickle.load(self._file)
-
-    def close(self) -> None:
-        with suppress(OSError):
-            self._file.close()
-        self._connection.close()
 
 
 class Child:
@@ -54,17 +29,7 @@ class Child:
 
     def __init__(self, config: Config) -> None:
         self._config, self._checks = config, config.evaluator.checks
-        ours, theirs = socket.socketpair()
-        ours.settimeout(_SILENCE)
-        self._channel = _Channel(ours)
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
-                stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
-                start_new_session=True,  # Ctrl-C is for the parent, which still needs its checkers
-            )
+        self._process, self._channel = start_child(__name__, _SILENCE)
 
     @property
     def process_id(self) -> int:
@@ -120,14 +85,14 @@ class Child:
 
 
 @contextmanager
-def _turn(channel: _Channel) -> Iterator[None]:
+def _turn(channel: Channel) -> Iterator[None]:
     channel.send(None)
     channel.receive()
     yield
     channel.send(None)
 
 
-def _check_next(channel: _Channel, config: Config, checker: Checker) -> None:
+def _check_next(channel: Channel, config: Config, checker: Checker) -> None:
     checks, traces = channel.receive()
     if checks is not None:
         config.evaluator.use_checks(checks)
@@ -147,11 +112,7 @@ def _check_next(channel: _Channel, config: Config, checker: Checker) -> None:
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a supervisor may send it to every process of the service
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    channel = _Channel(socket.socket(fileno=int(sys.argv[1])))
-    os.set_inheritable(int(sys.argv[1]), False)
+    channel = channel_to_parent()
     with suppress(EOFError, ConnectionError), time_budgets():  # the parent is gone
         config, attributes, schema_url = channel.receive()
         log_at(config.log_level)
