@@ -22,7 +22,7 @@ from otel_trajeval.assembly import Ref
 from otel_trajeval.documents import ByteSize
 from otel_trajeval.model import InputError
 from otel_trajeval.storage.journal_notes import Losses, SegmentSizes
-from otel_trajeval.storage.segments import HEADER, MAGIC, Damage, encode, is_newer, is_valid, scan
+from otel_trajeval.storage.segments import HEADER, MAGIC, Damage, encode, ids_in, is_newer, is_valid, scan
 from otel_trajeval.storage.segments import decompress as decompress
 
 log = logging.getLogger(__name__)
@@ -169,6 +169,9 @@ class Journal:
             for found in scan(data, acknowledged):
                 if isinstance(found, Damage):
                     self._note_loss(number, found, os.fstat(segment.file.fileno()).st_mtime)
+                    if found.is_loss and found.trace_id:  # it may have held the only link to its caller
+                        for trace_id in ids_in(data[found.offset + HEADER.size : found.offset + found.size]):
+                            self.losses.add_trace(trace_id)
                     end, shift = max(end, found.offset + found.size), max((acknowledged or 0) - len(data), 0)
                     continue
                 position, end = number << _OFFSET_BITS | found.offset, found.offset + len(found.block)

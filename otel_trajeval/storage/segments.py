@@ -8,6 +8,7 @@ both. A later format must change the checksum too, since a segment is known to b
 import re
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from cramjam import DecompressionError, lz4
@@ -21,6 +22,7 @@ _LOW_HALF = (1 << 32) - 1
 _MAX_RATIO, _MAX_FRAGMENT = 255, 1 << 28  # LZ4's, and more than any request
 _MAYBE_LENGTH = re.compile(rb"(?!\0{4})(?=...[\0-\x0f])", re.S)
 _MAYBE_ID = re.compile(rb"\x10(?!\0{16})(?=(.{16}))", re.S)  # protobuf puts its length before it
+_SPAN_OR_LINK = re.compile(rb"[\x0a\x4a]\x10(.{16})", re.S)  # also the field of a log record
 
 
 class Record(NamedTuple):
@@ -50,6 +52,15 @@ def decompress(block: bytes) -> bytes:
 def is_valid(checksum: int, trace_id: bytes, block: bytes) -> bool:
     # In a run of zeros, the two hashes would cancel out.
     return trace_id != block and _fits(checksum, trace_id, xxh3_64_intdigest(block))
+
+
+def ids_in(block: bytes) -> set[bytes]:
+    """Whatever looks like a trace id in a damaged block. LZ4 leaves the first mention of a random id as it is."""
+    ids = set(_MAYBE_ID.findall(block))
+    with suppress(DecompressionError):
+        if _is_sized(block, len(block)):
+            ids.update(_SPAN_OR_LINK.findall(decompress(block)))
+    return ids
 
 
 def is_newer(data: bytes) -> bool:
@@ -135,10 +146,6 @@ def _owner(checksum: int, trace_id: bytes, block: bytes) -> bytes | None:
     """The header's word is not enough. The checksum or the spans themselves must bear it out."""
     if _vouches_for(checksum, trace_id):
         return trace_id
-    try:
-        fragment = decompress(block) if _is_sized(block, len(block)) else block
-    except DecompressionError:
-        fragment = block
-    ids, block_hash = set(_MAYBE_ID.findall(fragment)), xxh3_64_intdigest(block)
+    ids, block_hash = ids_in(block), xxh3_64_intdigest(block)
     proven = (each for each in ids if _fits(checksum, each, block_hash))
     return next(proven, trace_id if trace_id in ids else None)

@@ -1,18 +1,25 @@
 import errno
 import os
 import random
+import shutil
+import sys
 import tarfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
+from multiprocessing import get_context
 from pathlib import Path
 
 import pytest
+from xxhash import xxh3_64_intdigest
 
 from otel_trajeval.storage.journal import Journal, JournalSettings
 from otel_trajeval.storage.segments import HEADER, MAGIC, Damage, Record, decompress, encode, scan
+from tests.service.pipeline.test_joining import CONSUMER, PRODUCER, make_rig
+from tests.service.test_limits import cap
 from tests.storage.test_journal import killed_during_the_write, segments
 from tests.support.service import Rig
-from tests.support.spans import EPOCH, agent, request, tool
+from tests.support.spans import EPOCH, agent, request, span, tool, trace_hex
 
 RELEASED = Path(__file__).parent.parent / "compatibility/releases/886b74c/storage.tar.gz"
 PLACES = {"length": 1, "checksum": 5, "checksum of the id": 10, "trace id": 27, "size": 30, "payload": 90}
@@ -68,10 +75,14 @@ def verdicts(rig):
     return dict(rig.verdicts())
 
 
+def released_segment():
+    with tarfile.open(RELEASED) as archive:
+        return max((archive.extractfile(each).read() for each in archive if each.name.endswith(".segment")), key=len)
+
+
 @pytest.fixture(scope="module", params=["of release 886b74c", "of today"])
 def segment(request):
-    with tarfile.open(RELEASED) as archive:
-        old = max((archive.extractfile(each).read() for each in archive if each.name.endswith(".segment")), key=len)
+    old = released_segment()
     if request.param != "of today":
         return old
     return MAGIC + b"".join(b"".join(encode(each.trace_id, decompress(each.block))) for each in scan(old, None))
@@ -262,3 +273,79 @@ def test_a_sector_that_cannot_be_read_costs_only_the_records_in_it(tmp_path, mon
     with closing(Journal(tmp_path / "journal", JournalSettings(), 0, 0)) as journal:
         assert [(trace_id, data) for trace_id, _, data in journal.replay(lambda *_: True)] == records[::2]
         assert [trace_id in journal.losses for trace_id, _ in records] == [False, True, False]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_size_known", [True, False])
+def test_a_flip_in_every_byte_of_a_segment(segment, is_size_known):
+    records, choices = list(scan(segment, None)), random.Random(16)
+    for at in range(len(segment)):
+        damaged = bytearray(segment)
+        damaged[at] ^= 1 << choices.randrange(8)
+        found = list(scan(bytes(damaged), len(segment) if is_size_known else None))
+        lost, _ = assert_every_loss_is_owned_up_to(records, found)
+        assert len(lost) <= 1 and any(isinstance(each, Damage) for each in found), at
+
+
+def as_the_release_wrote(data):
+    records = [
+        HEADER.pack(len(block), xxh3_64_intdigest(trace_id) ^ xxh3_64_intdigest(block), trace_id) + block
+        for _, trace_id, block in scan(data, None)
+    ]
+    return b"".join([b"trajeval journal 1\n", *records])
+
+
+def test_the_release_wrote_as_these_tests_do():
+    assert as_the_release_wrote(released_segment()) == released_segment()
+
+
+def flip_bytes(folder, version, step):
+    """The unsafe leaf is in the middle or last, and its root is before it or comes after the restart."""
+    rig = Rig(folder, journal={"fsync": False}, history={"enabled": False})
+    for payload in (root(1), leaf(1), safe(3), leaf(2)):
+        rig.send(payload)
+    [path], storage = segments(rig), rig.config.processor.storage
+    sound, sizes = path.read_bytes(), (storage / "journal.sizes").read_bytes()
+    sound, passes = as_the_release_wrote(sound) if version == 1 else sound, 0
+    for at in range(0, len(sound), step):
+        shutil.rmtree(storage)
+        path.parent.mkdir(parents=True)
+        path.write_bytes(sound[:at] + bytes([sound[at] ^ 1 << at % 8]) + sound[at + 1 :])
+        if version > 1:
+            (storage / "journal.sizes").write_bytes(sizes)
+        rig.restart()
+        rig.send(root(2) + begins_later(4))
+        rig.wait(10)
+        rig.wait(rig.config.processor.assembly.idle_timeout)
+        found = dict(rig.verdicts())
+        assert rig.total("trajeval.journal.damage") == 1, at
+        assert "pass" not in (found[1], found[2]) and found[4] == "pass" and found.get(3) != "fail", (at, found)
+        passes += found.get(3) == "pass"
+    assert passes > len(sound) / step / 2
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+@pytest.mark.parametrize("version", [1, 2])
+def test_flips_across_a_journal_let_no_unsafe_run_pass(tmp_path, version):
+    with ProcessPoolExecutor(1, get_context("spawn"), initializer=cap) as capped:
+        capped.submit(flip_bytes, tmp_path, version, 13).result()
+
+
+@pytest.mark.parametrize("restarts", [0, 1])
+@pytest.mark.parametrize("place", ["trace id", "size", "payload", "end"])
+def test_a_run_does_not_pass_without_the_only_record_of_a_trace_that_links_to_it(tmp_path, place, restarts):
+    rig, caller = make_rig(tmp_path), random.Random(16).getrandbits(128)
+    rig.send(root(caller) + request(span(2, 1, "send", trace=caller, kind=PRODUCER)) + safe(BYSTANDER))
+    link = {"traceId": trace_hex(caller), "spanId": f"{2:016x}"}
+    linking = span(30, None, "process", trace=3, kind=CONSUMER, links=[link])
+    start, end = written(
+        rig, request(linking, agent(31, 30, "faq_agent", trace=3), tool(32, 31, "issue_refund", {}, trace=3))
+    )
+    flip(rig, start + PLACES[place] if place in PLACES else end - 1)
+    for _ in range(restarts):
+        rig.restart()
+    rig.wait(10)
+    rig.wait(rig.config.processor.assembly.idle_timeout)
+    found = verdicts(rig)
+    assert (found[caller], found[BYSTANDER]) == ("inconclusive", "pass")

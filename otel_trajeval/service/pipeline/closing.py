@@ -10,6 +10,7 @@ from otel_trajeval.model.ties import Ties
 from otel_trajeval.service.checkers.messages import Fragments
 from otel_trajeval.service.pipeline.committing import Committer
 from otel_trajeval.service.pipeline.dispatch import Dispatcher, Task
+from otel_trajeval.service.pipeline.recovery import read_blocks
 from otel_trajeval.storage.journal import Journal
 from otel_trajeval.storage.strikes import Strikes
 
@@ -104,7 +105,9 @@ class Closer:
             raise _TiesNeeded(trace_id, list(refs))
         self._strikes.add([trace_id])
         try:
-            return self._evaluator.ties(trace_id, Fragments([self._journal.block(ref) for ref in refs]))
+            return self._evaluator.ties(
+                trace_id, Fragments(read_blocks(self._journal, self._assembler, trace_id, refs))
+            )
         except Exception:  # reading the run meets the same error, and reports it
             return Ties()
         finally:

@@ -1,6 +1,7 @@
 """Removes the journal's old segments, and the records of runs that late spans can no longer reopen."""
 
 from otel_trajeval.assembly import Assembler
+from otel_trajeval.service.pipeline.recovery import mark_callers
 from otel_trajeval.storage.journal import Journal, decompress
 from otel_trajeval.storage.state import State
 
@@ -42,5 +43,6 @@ def _move_open_runs(journal: Journal, assembler: Assembler, until: int, now: flo
             else:
                 run.is_damaged = True
                 journal.losses.add_trace(run.trace_id)
+                mark_callers(journal, assembler, run)
         for (run, index), ref in zip(moved, journal.append(copies, now), strict=True):
             run.refs[index] = ref

@@ -11,6 +11,7 @@ from msgspec import Struct
 from otel_trajeval.assembly import Assembler, ClosedRun, Extent, OpenRun, Reason, Ref
 from otel_trajeval.model.ties import Ties
 from otel_trajeval.service.checkers.messages import Checked, Purpose, Trace
+from otel_trajeval.service.pipeline.recovery import read_blocks
 from otel_trajeval.storage.journal import Journal
 from otel_trajeval.storage.strikes import Strikes
 
@@ -137,7 +138,7 @@ class Dispatcher:
         task.purpose = "ties" if task.needs_ties_of else "look" if task.reason is None else "close"
         if self._strikes.of(trace_id) >= MAX_STRIKES:
             refs, task.purpose = (), "set_aside" if task.purpose == "close" else task.purpose
-        blocks = [self._journal.block(ref) for ref in refs]
+        blocks = read_blocks(self._journal, self._assembler, trace_id, refs)
         if task.purpose == "close" and None in blocks:
             run.is_damaged = True
         return Trace(

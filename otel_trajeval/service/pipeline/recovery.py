@@ -1,10 +1,10 @@
 """Reopens the runs that an earlier process left open, and marks those that a damaged journal may have cut."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from otel_trajeval.assembly import Assembler, AssemblySettings, ClosedRun
+from otel_trajeval.assembly import Assembler, AssemblySettings, ClosedRun, OpenRun, Ref
 from otel_trajeval.otlp import Fragment, decode_spans, restore
 from otel_trajeval.storage.damage import Damaged
 from otel_trajeval.storage.journal import Journal
@@ -57,6 +57,24 @@ def mark_damaged(
         losses.since = now
         if not any(run.is_damaged for run in assembler.open_runs()):
             losses.forget()
+
+
+def read_blocks(journal: Journal, assembler: Assembler, trace_id: bytes, refs: Sequence[Ref]) -> list[bytes | None]:
+    """None for each that is lost."""
+    run = assembler.get(trace_id)
+    trace_ids = {run.trace_id, *run.parts} if run else None
+    blocks = [journal.block(ref, trace_ids) for ref in refs]
+    if run and None in blocks:
+        mark_callers(journal, assembler, run)
+    return blocks
+
+
+def mark_callers(journal: Journal, assembler: Assembler, run: OpenRun) -> None:
+    """A run that lost a record may have lost its link too, and its caller would then be checked without it."""
+    for link in run.links:
+        if (caller := assembler.get(link[:16])) and caller is not run:
+            caller.is_damaged = True
+            journal.losses.add_trace(caller.trace_id)
 
 
 def _mark_recovered(journal: Journal, assembler: Assembler) -> None:
