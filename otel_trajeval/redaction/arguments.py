@@ -22,7 +22,8 @@ def _collect(value: Any, key: str, outer: str | None, named: Named) -> None:
     label = label_of(key) if key else None
     if type(value) is dict:
         outer = label if label in CONTAINERS else outer
-        for name, item in value.items():
+        for field, item in value.items():
+            name = str(field)
             _collect(item, _name_of_value(value) or name if name.lower() in _VALUE_FIELDS else name, outer, named)
     elif type(value) is list:
         for index, item in enumerate(value):
@@ -34,10 +35,10 @@ def _collect(value: Any, key: str, outer: str | None, named: Named) -> None:
             named[value] = "secret"
 
 
-def _name_of_value(record: dict[str, Any]) -> str | None:
+def _name_of_value(record: dict[Any, Any]) -> str | None:
     """As in `{"name": "token", "value": …}`."""
     for field, name in record.items():
-        if type(name) is str and field.lower() in _NAME_FIELDS and label_of(name):
+        if type(name) is str and str(field).lower() in _NAME_FIELDS and label_of(name):
             return name
     return None
 

@@ -91,6 +91,8 @@ def _label_in_place(text: str, name: str, start: int) -> str | None:
     before = text[start - 1] if start else ""
     if before == " " and name.lower() in ("key", "token", "code", "phrase"):  # as in "API key"
         return label_of(f"{text[max(start - 20, 0) : start - 1].rpartition(' ')[2]} {name}")
+    if name == "PWD" and text.startswith("=/", start + 3):  # the working directory
+        return None
     if name == "code" and before in ("?", "&"):  # OAuth's
         return labels.KEY
     return label_of(name)

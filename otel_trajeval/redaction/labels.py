@@ -84,7 +84,7 @@ def label_of(name: str) -> str | None:
 @lru_cache(4096)
 def _label(name: str) -> str | None:
     words = _QUALIFIERS.sub("", "_".join(_WORD.findall(name)).lower())
-    if name in ("PWD", "OLDPWD") or _NO_SECRET.search(words):
+    if name == "OLDPWD" or _NO_SECRET.search(words):
         return None
     label = next((label for label, pattern in _LABELS if pattern.search(words)), None)
     return TOKEN if label == KEY and name.endswith("_KEY") else label  # a variable, which is seldom a key of a map

@@ -127,7 +127,7 @@ class Redactor:
 
     def _value(self, value: Any, named: Named) -> Any:
         if type(value) is dict:
-            return {self.text(name): self._value(item, named) for name, item in value.items()}
+            return {self._value(name, {}): self._value(item, named) for name, item in value.items()}
         if type(value) is list:
             return [self._value(item, named) for item in value]
         if type(value) is not str and type(value) is not int:

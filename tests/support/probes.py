@@ -52,7 +52,7 @@ def redact(value):
 def probes(name, seed=0):
     kind = ""
     for line in (FOLDER / f"{name}.txt").read_text(encoding="utf-8").splitlines():
-        if line.startswith("#"):
+        if line.startswith(("# ", "## ")):
             kind = line.lstrip("# ")
             continue
         marked = filled(line, seed).replace("⏎", "\n")
