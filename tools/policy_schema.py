@@ -50,7 +50,7 @@ def render():
         definitions[name]["properties"]["checks"] = {"$ref": "#/$defs/Checks"}
     for key in ("cases", "formerly"):
         del definitions["Case"]["properties"][key]
-    presets = {name: {**CLOSED, "properties": dict.fromkeys(preset(name)["settings"], True)} for name in NAMES}
+    presets = {name: {**CLOSED, "properties": {key: {} for key in preset(name)["settings"]}} for name in NAMES}
     named = {"enum": NAMES}
     included = [named, {"type": "array", "items": named}, {**CLOSED, "properties": presets}]
     definitions["PolicyFile"]["properties"]["include"] = {"anyOf": included}
