@@ -51,3 +51,17 @@ def test_a_late_span_updates_the_row_and_another_replica_reports_it_and_makes_a_
     )
     assert added.status == 0, added.errors
     assert "unauthorised_tool" in next(tmp_path.glob("goldens/**/*.yaml")).read_text()
+
+
+@pytest.mark.parametrize(("tenant", "shown"), [("acme", "acme"), ("ann@example.com", "<email:")])
+def test_the_row_the_events_and_check_name_the_tenant(tmp_path, tenant, shown):
+    spans = request(agent(1, None, "faq_agent", {"trajeval.tenant.id": tenant}), tool(2, 1, "get_order", {}))
+    rig = Rig(tmp_path)
+    rig.send(spans)
+    rig.wait(60)
+    rig.write_history()
+    [(stored,)] = History(rig.config.processor.history, threads=1).sql(Filter(), "SELECT tenant FROM runs")
+    assert stored.startswith(shown)
+    assert {event["trajeval.tenant.id"] for event in rig.event_fields()} == {stored}
+    assert trajeval("check", "-", "--format", "json", stdin=spans).objects[0]["tenant"].startswith(shown)
+    assert f"tenant {shown}" in trajeval("check", "-", stdin=spans).output
