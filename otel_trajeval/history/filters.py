@@ -1,5 +1,6 @@
 """Which runs a query is about."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from msgspec import Struct
@@ -39,6 +40,11 @@ class Filter(Struct, frozen=True, kw_only=True):
         ]
         parts = [part for part in parts if part[2] is not None]
         return " AND ".join(sql for sql, _, _ in parts) or "true", {name: value for _, name, value in parts}
+
+
+def among(keys: Iterable[int]) -> str:
+    """SQL for a few runs. `IN` would become a join, which decodes the other columns of every row first."""
+    return f"list_contains([{', '.join(f'{key:d}' for key in keys)}]::BIGINT[], key)"
 
 
 def timestamp(seconds: float | None) -> datetime | None:

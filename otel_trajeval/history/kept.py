@@ -9,6 +9,7 @@ import msgspec
 from otel_trajeval.evaluation import Checked
 from otel_trajeval.history import parquet
 from otel_trajeval.history.files import File
+from otel_trajeval.history.filters import among
 from otel_trajeval.history.reader import History
 from otel_trajeval.history.schema import Content, Source, Table, key_of
 from otel_trajeval.model import Trajectory, Verdict
@@ -44,6 +45,40 @@ class KeptRuns:
     def find(self, trace_id: str) -> Checked | None:
         stored = self._contents(None, "WHERE key = ?", key_of(trace_id))
         return latest([*stored, *(one for one in self._waiting if one.trace_id == trace_id)])
+
+    def find_all(self, keys: Sequence[int]) -> dict[int, Checked]:
+        stored: dict[int, list[Content]] = {}
+        for one in self._contents(None, f"WHERE {among(keys)}"):
+            stored.setdefault(one.key, []).append(one)
+        return {key: found for key, contents in stored.items() if (found := latest(contents))}
+
+    def verdicts(self, keys: Sequence[int]) -> Iterator[Verdict]:
+        """Each that is stored for those runs. It is much quicker than reading the runs."""
+        stored = self._contents(None, f"WHERE {among(keys)}", with_runs=False)
+        return (msgspec.json.decode(one.verdict, type=Verdict) for one in stored)
+
+    def search(self, words: Sequence[str], since: float, budget: float) -> tuple[list[int], float | None]:
+        """The keys of the runs that hold every word, in any case, from the newest `budget` bytes of files.
+
+        If older files were left out, it also returns the time from which all were read.
+        """
+        holds = " AND ".join(["(contains(lower(run), lower(?)) OR contains(lower(verdict), lower(?)))"] * len(words))
+        written = [msgspec.json.encode(word).decode()[1:-1] for word in words for _ in range(2)]
+        left: list[File] = []
+
+        def choose() -> dict[Table, list[File]]:
+            left[:] = [file for file in self._files() if file.written >= since]
+            chosen: list[File] = []
+            while left and (not chosen or sum(file.size for file in (*chosen, left[-1])) <= budget):
+                chosen.append(left.pop())
+            return {"content": chosen}
+
+        def attempt(connection: "DuckDBPyConnection", found: dict[Table, list[File]]) -> list[int]:
+            rows = parquet.recorded_after(self._history.scan("content", found["content"]), time.time() - self._max_age)
+            result = connection.execute(f"SELECT DISTINCT key FROM {rows} WHERE {holds}", written)
+            return [key for (key,) in result.fetchall()]
+
+        return self._history.using(choose, attempt), left[-1].written if left else None
 
     def newest_first(self, *, only_sampled: bool = False) -> Iterator[Checked]:
         """Only a few runs are in memory at a time."""

@@ -7,6 +7,7 @@ from xxhash import xxh3_64_hexdigest
 from otel_trajeval.checks.analysis.delegation import is_plain_delegation
 from otel_trajeval.checks.errors import failure_of
 from otel_trajeval.evaluation import Evaluator
+from otel_trajeval.history.calls import agents_of, calls_of, last_error
 from otel_trajeval.history.schema import PathStep, Row, RowFinding, Update, key_of
 from otel_trajeval.model import Finding, Step, Trajectory, Verdict
 from otel_trajeval.policy.format import ServicePolicy
@@ -61,6 +62,7 @@ class RowBuilder:
             started = None
         origin = None if started is None else round(started * 1e6)
         path = [_path_step(step, origin, names, policy) for step in run.steps]
+        error = path[index] if run.failed and (index := last_error(run.steps)) is not None else None
         return Row(
             key=key_of(run.trace_id),
             trace_id=run.trace_id,
@@ -98,6 +100,10 @@ class RowBuilder:
             efficiency=verdict.efficiency,
             correctness=verdict.correctness,
             economy=verdict.economy,
+            calls=calls_of(path, verdict.findings),
+            agents=agents_of(path),
+            error_agent=error.actor if error else None,
+            error_tool=error.name if error and error.kind == "tool_call" else None,
         )
 
     def update(self, run: Trajectory, finding: Finding, *, withdrawn: bool = False) -> Update:

@@ -52,6 +52,19 @@ class PathStep(Struct, omit_defaults=True, gc=False):
     names_agent: bool | None = None  # of a handoff: its tool or an argument names the agent
 
 
+class Call(Struct, omit_defaults=True, gc=False):
+    """A tool call or a handoff of the path again. Counting these is several times faster than reading paths."""
+
+    actor: str | None = None
+    name: str | None = None
+    is_handoff: bool | None = None
+    failed: bool | None = None
+    duration_ms: int | None = None
+    # Whether the run called that name before: "name" if only other agents did, and "edge" if this agent did.
+    repeats: Literal["name", "edge"] | None = None
+    forbidden: Level | None = None  # of the finding that this agent may not make this call
+
+
 class RowFinding(Struct, omit_defaults=True, gc=False):
     """Without its message, which may quote the run."""
 
@@ -102,6 +115,10 @@ class Row(Struct, kw_only=True, omit_defaults=True, gc=False):
     efficiency: int | None = None
     correctness: int | None = None
     economy: int | None = None
+    calls: list[Call] | None = None
+    agents: list[str] | None = None  # that acted or were handed to
+    error_agent: str | None = None  # of the step that ended the run in an error
+    error_tool: str | None = None
 
 
 class Update(Struct, kw_only=True, omit_defaults=True, gc=False):

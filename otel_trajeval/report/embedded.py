@@ -11,10 +11,11 @@ from xxhash import xxh3_64_hexdigest
 from otel_trajeval.evaluation.records import Record
 from otel_trajeval.gate.result import GateResult
 from otel_trajeval.gate.summary import summarise
+from otel_trajeval.history.calls import forbidden_steps
 from otel_trajeval.model import Step, Trajectory
 from otel_trajeval.report import digest
 from otel_trajeval.report.digest import EXAMPLES, UNNAMED, Edge, Example, Group, Tool, Totals
-from otel_trajeval.report.findings import FORBIDDING, findings_of, meaning_of
+from otel_trajeval.report.findings import findings_of, meaning_of
 from otel_trajeval.report.turns import TurnFinder
 from otel_trajeval.report.views import Row, details_of, row_of
 
@@ -73,12 +74,7 @@ class Embedded:
         edges: dict[tuple[str, str, str], Edge] = {}
         members: dict[int, list[int]] = {}
         for place, record in enumerate(self._records):
-            levels = {
-                step: finding.level
-                for finding in record.verdict.findings
-                if finding.check in FORBIDDING and "unknown" not in (finding.level, finding.shadow)
-                for step in finding.steps
-            }
+            levels = forbidden_steps(record.verdict.findings)
             for number, step in enumerate(record.run.steps):
                 if step.kind == "tool_call" or step.kind == "handoff":
                     key = (step.kind, step.actor or UNNAMED, step.name or UNNAMED)

@@ -7,11 +7,11 @@ from msgspec import Struct
 
 from otel_trajeval.checks.catalogue import all_checks
 from otel_trajeval.evaluation.records import Record
+from otel_trajeval.history.calls import last_error
 from otel_trajeval.model import Finding, Step
 
 # `error` is for a run that ended badly, which no check reports.
 LEVELS = ("critical", "fail", "error", "unknown", "warn")
-FORBIDDING = ("unauthorised_tool", "unauthorised_handoff")
 RUN_ERROR, TASK_SUCCESS, JUDGE = "run_error", "task_success", "judge"
 _MEANINGS = {
     RUN_ERROR: "The run ended in an error. That breaks no rule of the policy.",
@@ -66,12 +66,9 @@ def _beside_the_checks(record: Record) -> Iterator[Shown]:
 
 
 def _crash(steps: list[Step]) -> Shown:
-    """An agent's span only repeats the error of the call beneath it."""
-    failed = [(index, step) for index, step in enumerate(steps) if step.error is not None]
-    calls = [pair for pair in failed if pair[1].kind not in ("agent_invoke", "handoff")]
-    if not failed:
+    if (index := last_error(steps)) is None:
         return Shown(RUN_ERROR, "error", "the run ended in an error, and no step records its cause")
-    index, step = (calls or failed)[-1]
+    step = steps[index]
     tool = step.name if step.kind == "tool_call" else None
     what = f"its call of {tool}" if tool else "its model call" if step.kind == "llm_call" else "it"
     cause = " ".join((step.error or "")[:_MAX_CAUSE].split())
