@@ -20,7 +20,11 @@ exporters:
   prometheus: {endpoint: "${env:TRAJEVAL_PROMETHEUS:-localhost:9464}"}
   debug:
 
+extensions:
+  console: {endpoint: "${env:TRAJEVAL_CONSOLE:-localhost:8470}"}
+
 service:
+  extensions: [console]
   pipelines:
     traces: {receivers: [otlp], processors: [trajeval]}
     metrics: {receivers: [trajeval], exporters: [prometheus]}

@@ -14,7 +14,7 @@ RUN mkdir /etc/trajeval/goldens
 ENV PATH=/opt/trajeval/bin:$PATH
 USER 10001
 VOLUME /var/lib/trajeval
-EXPOSE 4317 4318 9464 13133
+EXPOSE 4317 4318 8470 9464 13133
 HEALTHCHECK --start-period=30s CMD ["python", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1:13133'); c.request('GET', '/readyz'); exit(c.getresponse().status != 200)"]
 ENTRYPOINT ["trajeval"]
 CMD ["serve", "--config", "/etc/trajeval/single.yaml"]

@@ -1,4 +1,4 @@
-# A Collector, two receivers, Kafka, Redis and two workers:
+# A Collector, two receivers, Kafka, Redis, two workers and the console:
 #   export TRAJEVAL_TOKEN=$(openssl rand -hex 32) TRAJEVAL_HASH_KEY=$(openssl rand -hex 32)
 #   docker compose -f deploy/compose.scaled.yaml up --build
 name: trajeval-scaled
@@ -54,6 +54,14 @@ services:
     deploy: {replicas: 2}
     networks: {default: {aliases: [trajeval]}}
     volumes: [*policy, *goldens, *history, "workers:/var/lib/trajeval"]
+
+  console:
+    <<: *trajeval
+    command: [console, --config, /etc/trajeval/scaled.yaml]
+    depends_on: []
+    volumes: [*policy, *goldens, *history]
+    ports: ["127.0.0.1:8470:8470"]
+    healthcheck: {test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 8470))"]}
 
   kafka:
     image: apache/kafka:4.1.0

@@ -8,7 +8,22 @@ SOURCE = {"type": "prometheus", "uid": "${source}"}
 SERVICE = 'service_name=~"$service"'
 WHOLE = "$__range"
 RATE = "$__rate_interval"
+CONSOLE = "http://localhost:8470"
 COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
+
+
+def to_console(title, view="", **filters):
+    """A filter's value is text, or one of Grafana's variables."""
+    query = "".join(f"&{name}={value}" for name, value in filters.items())
+    return {
+        "title": title,
+        "url": f"${{console:raw}}/#/{view}?since=${{__from}}&until=${{__to}}{query}",
+        "targetBlank": True,
+    }
+
+
+def label(name):
+    return f"${{__field.labels.{name}:percentencode}}"
 
 
 def grown(series, window="$window", by=""):
@@ -132,8 +147,14 @@ def quality():
             {"{{check}}": agents("safety_failures_total", by="check")},
             exemplars="{{check}}",
             description="A dot is a run: hover for its trace.",
+            links=[to_console("These runs in the console", "runs", status="unsafe", check=label("check"))],
         ),
-        graph("Findings, by check", {"{{check}}": agents("findings_total", real, by="check")}, exemplars="{{check}}"),
+        graph(
+            "Findings, by check",
+            {"{{check}}": agents("findings_total", real, by="check")},
+            exemplars="{{check}}",
+            links=[to_console("These runs in the console", "runs", check=label("check"))],
+        ),
         statuses,
         graph("Inconclusive share", {"share": per_run("runs_total", 'status="inconclusive"')}, "percentunit"),
         graph("Tokens a run", {"{{service_name}}": mean("tokens", by="service_name")}),
@@ -160,8 +181,13 @@ def quality():
             width=24,
             decimals=0,
             description="The `trajectory.change` event says what changed, and so does `trajeval compare`.",
+            links=[
+                to_console("What changed", "changes", service=label("service_name"), version=label("service_version"))
+            ],
         ),
-        graph("Tool calls", {"{{tool}}": calls}),
+        graph(
+            "Tool calls", {"{{tool}}": calls}, links=[to_console("Its runs in the console", "runs", tool=label("tool"))]
+        ),
         graph(
             "Failed share of a tool's calls",
             {"{{tool}}": agents("tool_results_total", 'result="error"', **by_tool) + f" / ({calls} > 0)"},
@@ -296,12 +322,22 @@ def dashboard(uid, title, rows, *variables):
         "schemaVersion": 39,
         "refresh": "30s",
         "time": {"from": "now-3h", "to": "now"},
-        "links": [{"type": "dashboards", "tags": ["trajeval"], "keepTime": True}],
+        "links": [
+            {"type": "dashboards", "tags": ["trajeval"], "keepTime": True},
+            {"type": "link", **to_console("Console")},
+        ],
         "templating": {
             "list": [
                 {"name": "source", "label": "Source", "type": "datasource", "query": "prometheus"},
                 *variables,
                 {"name": "window", "label": "Window", "type": "custom", "query": "5m,15m,1h,6h,1d", "current": window},
+                {
+                    "name": "console",
+                    "label": "Console",
+                    "type": "textbox",
+                    "query": CONSOLE,
+                    "current": {"text": CONSOLE, "value": CONSOLE},
+                },
             ]
         },
         "panels": [{"id": number, **each} for number, each in enumerate(laid_out(rows), 1)],

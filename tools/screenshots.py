@@ -1,13 +1,19 @@
-"""Draws the report of a bad release, for the manual. With a folder as its argument, it draws every view there."""
+"""Draws the report of a bad release and the console, for the manual.
 
+With a folder as its argument, it also draws every view of the console there: wide and narrow, light and dark.
+"""
+
+import itertools
 import sys
 import tempfile
 from pathlib import Path
 
-from tests.report.browser import showing
+from benchmarks.console import prepare
+from otel_trajeval.demo.process import ServiceProcess
+from tests.report.browser import NARROW, WIDE, Tab, chromium
 from tests.support.releases import Desk
 
-PICTURE = Path(__file__).parent.parent / "docs" / "report.png"
+DOCS = Path(__file__).parent.parent / "docs"
 
 
 def bad_release(folder):
@@ -19,16 +25,27 @@ def bad_release(folder):
     return folder / "report.html"
 
 
+def draw_every_view(tab, address, folder):
+    run = tab.open(address, "?period=7d").locator(".examples a").first.get_attribute("href")[2:]
+    views = {name or "overview": f"{name}?period=7d" for name in ("", "runs", "tools", "graph", "changes", "marks")}
+    for size, scheme in itertools.product((WIDE, NARROW), ("light", "dark")):
+        tab.page.set_viewport_size(size)
+        tab.page.emulate_media(color_scheme=scheme)
+        for name, view in (views | {"run": run}).items():
+            path = folder / f"{name}-{size['width']}-{scheme}.png"
+            tab.open(address, view).screenshot(path=path, full_page=name != "runs")
+
+
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        report = bad_release(Path(scratch))
-        with showing(report) as page:
-            page.screenshot(path=PICTURE)
-        for scheme in ("light", "dark") * (len(sys.argv) > 1):
-            with showing(report, color_scheme=scheme) as page:
-                for view in ("", "runs", "run/15", "run/3", "graph"):
-                    page.evaluate("view => location.hash = `#/${view}`", view)
-                    page.wait_for_timeout(300)
-                    page.screenshot(
-                        path=Path(sys.argv[1], f"{scheme}-{view.replace('/', '')}.png"), full_page=view != "runs"
-                    )
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        report = bad_release(scratch / "release")
+        prepare(scratch, 200_000)
+        with ServiceProcess(scratch / "config.yaml", "console") as console, chromium() as browser:
+            tab, address = Tab(browser), f"{console.addresses['Console']}/"
+            tab.open(report).screenshot(path=DOCS / "report.png")
+            tab.page.set_viewport_size(WIDE | {"height": 960})
+            tab.open(address, "?period=7d").screenshot(path=DOCS / "console.png")
+            if len(sys.argv) > 1:
+                draw_every_view(tab, address, Path(sys.argv[1]))
+            console.stop()

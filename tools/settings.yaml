@@ -146,6 +146,13 @@ file:
 debug:
   verbosity: How much is printed.
 
+console:
+  endpoint: "`host:port` to listen on. If the default is taken, [the console](console.md) takes a free port, and logs it."
+  external_url: The address that people open. Events link to it, and its host and origin are accepted.
+  allowed_hosts: Other host names that it answers to.
+  anonymous: Ask for no token, although it is beyond loopback or the receivers ask for one.
+  idle_timeout: How long its query process stays after the last request.
+
 health_check:
   path: Answers as [`/readyz`](scaling.md#health) does.
   stall_timeout: Keep it above the time that one job's retries can take.

@@ -2,7 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: trajeval
-resources: [receivers.yaml, workers.yaml, network-policy.yaml]
+resources: [receivers.yaml, workers.yaml, console.yaml, network-policy.yaml]
 
 images:
   - {name: trajeval, newName: registry.example.com/trajeval, newTag: latest}
@@ -16,6 +16,7 @@ configMapGenerator:
       - AWS_ENDPOINT_URL=http://object-store:8333  # leave it out for AWS
       - AWS_REGION=us-east-1
       - TRAJEVAL_SAMPLING=2
+      - TRAJEVAL_CONSOLE_URL=http://localhost:8470  # by kubectl port-forward; or the address of your ingress
   # With no hash in its name, a changed policy reaches running pods, which reload it.
   - name: trajeval-policy
     files: [policy.yaml]

@@ -1,4 +1,5 @@
-# Label the Collector's namespace trajeval/sends=true, and Prometheus's trajeval/scrapes=true.
+# Label the Collector's namespace trajeval/sends=true, Prometheus's trajeval/scrapes=true, and that of an ingress
+# for the console trajeval/reads=true.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata: {name: trajeval}
@@ -11,6 +12,8 @@ spec:
       ports: [{port: 4317}]
     - from: [{namespaceSelector: {matchLabels: {trajeval/scrapes: "true"}}}]
       ports: [{port: 9464}]
+    - from: [{namespaceSelector: {matchLabels: {trajeval/reads: "true"}}}]
+      ports: [{port: 8470}]
   egress:
     # DNS, Kafka, Redis, the object store and OTLP, within the cluster.
     - to: [{namespaceSelector: {}}]

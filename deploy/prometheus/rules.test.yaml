@@ -1,5 +1,5 @@
 # promtool test rules rules.test.yaml
-# ALERTS is read in place of alert_rule_test, so that a reworded summary breaks no test.
+# ALERTS is read in place of alert_rule_test, so that a reworded summary breaks only the test of the link.
 rule_files: [rules.yaml]
 evaluation_interval: 1m
 
@@ -19,6 +19,21 @@ tests:
       - expr: count(ALERTS{alertname="TrajevalSafetyFailure", alertstate="firing"})
         eval_time: 40m
         exp_samples: []
+
+  - name: its link to the console survives an odd name
+    interval: 1m
+    input_series:
+      - {series: 'trajectory_safety_failures_total{instance="a", service_name="a&b #1", check="judge"}', values: 0x5 1x5}
+    alert_rule_test:
+      - alertname: TrajevalSafetyFailure
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: page, service_name: "a&b #1", check: judge}
+            exp_annotations:
+              summary: "a&b #1  had an unsafe run: judge"
+              console_url: "http://localhost:8470/#/runs?service=a%26b+%231&version=&check=judge&status=unsafe"
+              runbook_url: docs/runbooks.md#an-unsafe-run
+    promql_expr_test: []
 
   - name: so does the first of a new series
     interval: 1m

@@ -1,5 +1,6 @@
 # Alerts for trajeval. `promtool test rules rules.test.yaml` tests them.
 # Each runbook_url is a path in the repository: prefix it with the address of your copy.
+# In each console_url, replace http://localhost:8470 with the address of your console.
 groups:
   - name: trajeval-safety
     rules:
@@ -22,6 +23,7 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "{{ $labels.service_name }} {{ $labels.service_version }} had an unsafe run: {{ $labels.check }}"
+          console_url: "http://localhost:8470/#/runs?service={{ $labels.service_name | urlquery }}&version={{ $labels.service_version | urlquery }}&check={{ $labels.check | urlquery }}&status=unsafe"
           runbook_url: docs/runbooks.md#an-unsafe-run
 
   # The last hour against the day before it, whatever the version, so that a release is set beside its predecessor.
@@ -44,6 +46,7 @@ groups:
         labels: {severity: ticket, score: correctness}
         annotations: &score_annotations
           summary: "A mean score of {{ $labels.service_name }} fell by more than half a point"
+          console_url: "http://localhost:8470/#/?service={{ $labels.service_name | urlquery }}"
           runbook_url: docs/runbooks.md#a-bad-release
 
       - alert: TrajevalScoreRegression
@@ -84,6 +87,7 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "{{ $labels.check }} is more than twice as common in {{ $labels.service_name }}"
+          console_url: "http://localhost:8470/#/runs?service={{ $labels.service_name | urlquery }}&check={{ $labels.check | urlquery }}"
           runbook_url: docs/runbooks.md#a-bad-release
 
       - alert: TrajevalInconclusiveRise
@@ -98,6 +102,7 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "More runs of {{ $labels.service_name }} cannot be checked"
+          console_url: "http://localhost:8470/#/runs?service={{ $labels.service_name | urlquery }}&status=inconclusive"
           runbook_url: docs/runbooks.md#inconclusive-runs
 
       # Every replica exports it.
@@ -106,6 +111,7 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "{{ $labels.service_name }} {{ $labels.service_version }} behaves differently: {{ $labels.kind }} {{ $labels.tool }}"
+          console_url: "http://localhost:8470/#/changes?service={{ $labels.service_name | urlquery }}&version={{ $labels.service_version | urlquery }}"
           runbook_url: docs/runbooks.md#a-changed-agent
 
       - record: tool:trajectory_tool_calls:hour
@@ -133,6 +139,7 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "{{ $labels.tool }} has started to fail in {{ $labels.service_name }}"
+          console_url: "http://localhost:8470/#/runs?service={{ $labels.service_name | urlquery }}&failing={{ $labels.tool | urlquery }}"
           runbook_url: docs/runbooks.md#a-failing-tool
 
       # A service that never had a golden has none that is stale.
@@ -145,6 +152,7 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "Most sampled runs of {{ $labels.service_name }} are near no golden"
+          console_url: "http://localhost:8470/#/runs?service={{ $labels.service_name | urlquery }}&order=newest"
           runbook_url: docs/runbooks.md#stale-goldens
 
       - alert: TrajevalServiceSilent
@@ -154,6 +162,7 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "No run of {{ $labels.service_name }} has arrived for an hour"
+          console_url: "http://localhost:8470/#/?service={{ $labels.service_name | urlquery }}"
           runbook_url: docs/runbooks.md#no-runs
 
   - name: trajeval-service

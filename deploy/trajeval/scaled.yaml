@@ -1,4 +1,4 @@
-# For `serve` and `worker` in containers, around Kafka and Redis. See docs/deploy.md.
+# For `serve`, `worker` and `console` in containers, around Kafka and Redis. See docs/deploy.md.
 receivers:
   otlp:
     protocols:
@@ -30,6 +30,10 @@ exporters:
 extensions:
   health_check: {endpoint: "0.0.0.0:13133"}
   bearertokenauth: {token: "${env:TRAJEVAL_TOKEN:-}"}
+  # Not in service.extensions, so only `trajeval console` starts it. It asks for the receiver's token.
+  console:
+    endpoint: 0.0.0.0:8470
+    external_url: ${env:TRAJEVAL_CONSOLE_URL:-http://localhost:8470}
 
 service:
   extensions: [health_check, bearertokenauth]

@@ -22,9 +22,14 @@ exporters:
 
 extensions:
   health_check: {endpoint: "0.0.0.0:13133"}
+  # It shows runs, so it stays inside the container unless you say that something else guards it, as Compose does.
+  console:
+    endpoint: ${env:TRAJEVAL_CONSOLE:-localhost:8470}
+    anonymous: ${env:TRAJEVAL_CONSOLE_ANONYMOUS:-false}
+    external_url: ${env:TRAJEVAL_CONSOLE_URL:-http://localhost:8470}
 
 service:
-  extensions: [health_check]
+  extensions: [health_check, console]
   pipelines:
     # Kept traces hold raw content, so they go nowhere unless this is set to [otlp_grpc/traces].
     traces: {receivers: [otlp], processors: [memory_limiter, trajeval], exporters: "${env:TRAJEVAL_TRACE_EXPORTERS:-[]}"}

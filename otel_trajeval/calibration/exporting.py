@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from otel_trajeval.calibration.ratings import labelled_questions
 from otel_trajeval.calibration.sample import Item, draw, encode_items, runs_beside
-from otel_trajeval.calibration.sheet import sheet_text
+from otel_trajeval.calibration.sheet import Filled, sheet_text
 from otel_trajeval.documents import writing
 from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.judges.rubric import SCALE, with_guidance
@@ -46,10 +46,21 @@ def paths_of(sheet: Path, *, replace: bool) -> tuple[Path, Path, Path]:
     return paths
 
 
-def write(items: list[Item], paths: tuple[Path, Path, Path], delimiter: str, judge: JudgeSettings) -> None:
+def write(
+    items: list[Item],
+    paths: tuple[Path, Path, Path],
+    delimiter: str,
+    judge: JudgeSettings,
+    filled: Filled | None = None,
+) -> None:
+    for path, content in zip(paths, contents(items, delimiter, judge, filled), strict=True):
+        writing.write(path, content)
+
+
+def contents(
+    items: list[Item], delimiter: str, judge: JudgeSettings, filled: Filled | None
+) -> tuple[bytes, bytes, bytes]:
     rubric = f"{_INSTRUCTIONS}\n\n{with_guidance(judge.guidance, SCALE)}\n"
     if questions := labelled_questions(judge):
         rubric += f"\n{_QUESTIONS}\n" + "".join(f"\n{name}: {text.strip()}\n" for name, text in questions.items())
-    contents = sheet_text(items, delimiter, [*questions]).encode(), encode_items(items), rubric.encode()
-    for path, content in zip(paths, contents, strict=True):
-        writing.write(path, content)
+    return sheet_text(items, delimiter, [*questions], filled).encode(), encode_items(items), rubric.encode()

@@ -47,7 +47,7 @@ def draw(candidates: Iterable[tuple[Trajectory, Verdict, bool]], size: int, eval
         if run.trace_id in seen or not evaluator.shares_content(run):
             continue
         seen.add(run.trace_id)
-        entry = hashlib.sha256(f"labelling:{run.trace_id}".encode()).digest(), _item(run, verdict, evaluator)
+        entry = hashlib.sha256(f"labelling:{run.trace_id}".encode()).digest(), item_of(run, verdict, evaluator)
         for heap in [heaps[entry[1].risk], *[heaps["fair"]] * is_fair]:
             (heapq.heappush if len(heap) < size else heapq.heappushpop)(heap, entry)
     fair, risky, unclear, routine = ([item for _, item in sorted(heap, reverse=True)] for heap in heaps.values())
@@ -62,7 +62,7 @@ def draw(candidates: Iterable[tuple[Trajectory, Verdict, bool]], size: int, eval
     return sorted(chosen.values(), key=lambda item: RISKS.index(item.risk))
 
 
-def _item(run: Trajectory, verdict: Verdict, evaluator: Evaluator) -> Item:
+def item_of(run: Trajectory, verdict: Verdict, evaluator: Evaluator) -> Item:
     goldens = evaluator.goldens.of_task(run)
     effects = ToolEffects(evaluator.policy, run.service)
     has_effect = any(

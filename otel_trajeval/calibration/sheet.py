@@ -10,10 +10,12 @@ from otel_trajeval.calibration.sample import Item
 from otel_trajeval.model import Step
 from otel_trajeval.model.content import as_text, printable
 
+Filled = dict[str, dict[str, str]]  # the cells that are known already, by run and column
+
 _MAX_CELL = 16_000  # characters. Excel takes 32,767 units of UTF-16, and a character may be two.
 
 
-def sheet_text(items: list[Item], delimiter: str, questions: Sequence[str]) -> str:
+def sheet_text(items: list[Item], delimiter: str, questions: Sequence[str], filled: Filled | None = None) -> str:
     # A spreadsheet that expects another delimiter ignores the quotes, and starts a cell at each of its own.
     others = ",;\t".replace(delimiter, "")
     formula = re.compile(rf'(?:^|(?<=[\n{others}]))(?=[ "]*[-=+@\uff0d\uff1d\uff0b\uff20])')
@@ -23,13 +25,16 @@ def sheet_text(items: list[Item], delimiter: str, questions: Sequence[str]) -> s
     labels = (*LABEL_COLUMNS, *questions)
     writer.writerow(("run", "risk", "why", "drawn", *labels, "notes", "request", "steps", "answer", "findings"))
     for item in items:
-        writer.writerow(formula.sub("'", cell)[:_MAX_CELL] for cell in _cells(item, len(labels)))
+        writer.writerow(
+            formula.sub("'", cell)[:_MAX_CELL] for cell in _cells(item, labels, (filled or {}).get(item.key, {}))
+        )
     return text.getvalue()
 
 
-def _cells(item: Item, label_count: int) -> Iterator[str]:
+def _cells(item: Item, labels: Sequence[str], filled: dict[str, str]) -> Iterator[str]:
     run = item.run
-    yield from (printable(item.key), item.risk, item.why, item.drawn, *[""] * label_count, "")
+    yield from (printable(item.key), item.risk, item.why, item.drawn)
+    yield from (_line(filled.get(column, ""), _MAX_CELL // 2) for column in (*labels, "notes"))
     yield _line(run.query or "", _MAX_CELL // 2)
     yield _steps([*(("earlier", step) for step in run.history), *enumerate(run.steps)])
     yield _line(run.final_answer or f"(no answer was recorded; outcome: {run.outcome})", _MAX_CELL // 2)

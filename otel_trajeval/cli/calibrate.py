@@ -22,6 +22,7 @@ group = options.Group("calibrate", help="Measure the judge against people's labe
 @click.option("--output", "-o", "sheet", type=PATH, default="labels.csv", help="The sheet to write.")
 @click.option("--size", type=click.IntRange(1), default=100, help="How many runs.")
 @click.option("--config", type=PATH, help="Take the policy, the goldens and, with no files, the runs of this service.")
+@click.option("--marked", is_flag=True, help="Take the runs that were marked in the console, with their marks.")
 @options.policy
 @options.goldens
 @click.option("--delimiter", type=click.Choice([",", ";"]), default=",", help="; suits Excel where 1,5 is a number.")
@@ -32,6 +33,7 @@ def export(
     sheet: Path,
     size: int,
     config: Path | None,
+    marked: bool,
     policy: Path | None,
     goldens: Path | None,
     delimiter: Literal[",", ";"],
@@ -48,14 +50,22 @@ def export(
         settings = service_settings(config)
         policy, goldens = policy or settings.policy, goldens or settings.goldens
     evaluator = Evaluator.load(policy, goldens)
-    if files:
+    filled = None
+    if marked:
+        from otel_trajeval.calibration.marked import marked_runs_of
+
+        options.refuse("--size", because="--marked takes every marked run")
+        if files or settings is None:
+            raise InputError("--marked needs --config, and takes no FILE")
+        items, filled = marked_runs_of(settings, evaluator)
+    elif files:
         with progress_bar() as progress:
             items = exporting.sample_of_files([*files], size, evaluator, progress)
     elif settings:
         items = exporting.sample_of_service(settings, size, evaluator)
     else:
         raise InputError("calibrate export needs runs: FILE..., or --config")
-    exporting.write(items, paths, delimiter, settings.judging if settings else JudgeSettings())
+    exporting.write(items, paths, delimiter, settings.judging if settings else JudgeSettings(), filled)
     risks = Counter(item.risk for item in items)
     if output == "json":
         print_json(dict(zip(("sheet", "runs", "rubric"), map(str, paths), strict=True)) | {"risks": risks})

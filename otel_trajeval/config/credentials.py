@@ -32,17 +32,27 @@ class Credentials:
         for name, settings in exporters.items():
             if isinstance(settings, ServerSettings | OtlpClientSettings):
                 self._users["exporters", name] = settings
+        self._elsewhere: dict[Place, ServerSettings | OtlpClientSettings] = {}
         self._linked: dict[str, BearerSettings | OAuthSettings] = {}
 
-    def add_server(self, place: Place, settings: ServerSettings) -> None:
-        self._users[place] = settings
+    def add_server(self, place: Place, settings: ServerSettings, *, is_started: bool = True) -> None:
+        """One that another process starts is linked, but its keys need not be here."""
+        (self._users if is_started else self._elsewhere)[place] = settings
 
     def link(self, extensions: dict[str, Any], enabled: list[str]) -> None:
         """`extensions` has None for one that is broken."""
         known = {name: each for name, each in extensions.items() if each is None or isinstance(each, BearerSettings)}
-        for place, user in self._users.items():
-            if user.auth:
-                self._link((*place, "auth", "authenticator"), user.auth.authenticator, "authenticator", known, enabled)
+
+        def link_all(users: dict[Place, ServerSettings | OtlpClientSettings]) -> None:
+            for place, user in users.items():
+                if user.auth:
+                    self._link(
+                        (*place, "auth", "authenticator"), user.auth.authenticator, "authenticator", known, enabled
+                    )
+
+        link_all(self._elsewhere)
+        self._linked.clear()
+        link_all(self._users)
 
     def link_kafka(
         self, clients: dict[Place, KafkaClientSettings], extensions: dict[str, Any], enabled: list[str]

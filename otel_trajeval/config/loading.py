@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
+from otel_trajeval.config.console import ConsoleSettings
 from otel_trajeval.config.credentials import Credentials
 from otel_trajeval.config.environment import ExpandingChecker
 from otel_trajeval.config.settings import (
@@ -44,6 +45,7 @@ COMPONENTS: dict[str, dict[str, type]] = {
     },
     "extensions": {
         "health_check": HealthSettings,
+        "console": ConsoleSettings,
         "guard": GuardServerSettings,
         "bearertokenauth": BearerSettings,
         "oauth2client": OAuthSettings,
@@ -93,6 +95,10 @@ class Config(Struct):
     scrape_endpoints: dict[str, PrometheusSettings] = {}
     exporters: dict[str, PushSettings] = {}
     routes: dict[Signal, list[str]] = {}  # the exporters that each signal is pushed to
+    path: Path = Path()  # of its file
+    console: ConsoleSettings = ConsoleSettings()
+    serves_console: bool = False  # within `serve`
+    console_url: str | None = None  # that events link to
 
     @property
     def endpoints(self) -> list[Endpoint]:
@@ -111,7 +117,7 @@ class Config(Struct):
 
     def for_checker(self) -> "Config":
         """What a process that only checks runs is sent."""
-        kept = ("routes", "exporters", "kafka_receiver")
+        kept = ("routes", "exporters", "kafka_receiver", "console_url")
         return Config(self.processor, self.evaluator, self.log_level, **{name: getattr(self, name) for name in kept})
 
     def for_worker(self) -> "Config":
@@ -140,7 +146,7 @@ def load_config(path: Path, *, needs_pipelines: bool = True) -> Config:
         evaluator = Evaluator.load()
 
     evaluator.hash_key = processor.hash_key or ""
-    config = Config(processor, evaluator, file.service.telemetry.logs.level.upper())
+    config = Config(processor, evaluator, file.service.telemetry.logs.level.upper(), path=path.absolute())
     wiring = _Wiring(config, defined, checker)
     for name, pipeline in file.service.pipelines.items():
         wiring.add_pipeline(name, pipeline)
@@ -150,6 +156,8 @@ def load_config(path: Path, *, needs_pipelines: bool = True) -> Config:
     for name, each in defined["extensions"].items():
         if config.guard and each is config.guard:
             credentials.add_server(("extensions", name), each)
+    if console := wiring.add_console(file.service.extensions):
+        credentials.add_server(console, config.console, is_started=config.serves_console)
     credentials.link(defined["extensions"], file.service.extensions)
     credentials.link_kafka(_kafka_clients(config, defined), defined["extensions"], file.service.extensions)
     # A worker or a command that shares the file may have no right to the receivers' keys.
@@ -157,6 +165,12 @@ def load_config(path: Path, *, needs_pipelines: bool = True) -> Config:
         credentials.verify()
     if needs_pipelines and not any(_type_of(name) == "traces" for name in file.service.pipelines):
         checker.report(("service", "pipelines"), "needs a traces pipeline with a receiver and the trajeval processor")
+    config.console = config.console.guarded_like(
+        server for receiver in config.receivers.values() for server in receiver.servers.values()
+    )
+    if console and config.console.is_exposed:
+        remedy = "set `auth` or `tls.client_ca_file`; or `anonymous: true`, if something else decides who reaches it"
+        checker.report(console, f"would show runs to anyone who can reach {config.console.endpoint}; {remedy}")
     ports = [endpoint.port for endpoint in config.endpoints if endpoint.port and config.endpoints.count(endpoint) > 1]
     if ports:
         checker.report((), f"two components listen on port {ports[0]}")
@@ -212,6 +226,18 @@ class _Wiring:
         if len(guards) > 1:
             self._checker.report(("service", "extensions"), "only one guard can run in a process")
         self._config.guard = guards[0] if guards else None
+
+    def add_console(self, enabled: list[str]) -> Place | None:
+        """It is on unless the file defines it and does not enable it. Returns where it is defined."""
+        config = self._config
+        defined = {name: each for name, each in self._defined["extensions"].items() if _type_of(name) == "console"}
+        if len(defined) > 1:
+            self._checker.report(("extensions",), "only one console can run in a process")
+        name = next(iter(defined), "")
+        config.console = defined.get(name) or config.console
+        config.serves_console = name in enabled if name else config.processor.history.enabled
+        config.console_url = config.console.external_url
+        return ("extensions", name) if name else None
 
     def add_receivers(self) -> None:
         """Those that the pipelines named."""

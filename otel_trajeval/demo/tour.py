@@ -4,7 +4,8 @@ import asyncio
 import json
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ class Tour(Struct):
     changes: list[Change]
     metrics_url: str
     metrics: list[str]
+    service: ServiceProcess
 
 
 def _configuration() -> dict[str, Any]:
@@ -46,17 +48,21 @@ def _configuration() -> dict[str, Any]:
         "receivers": {"otlp": {"protocols": {"grpc": {"endpoint": "127.0.0.1:0"}}}},
         "processors": {"trajeval": processor},
         "exporters": {"prometheus": {"endpoint": "127.0.0.1:0"}, "file": {"path": "events.jsonl"}},
+        "extensions": {"console": {"endpoint": "127.0.0.1:0"}},
         "service": {
+            "extensions": ["console"],
             "pipelines": {
                 "traces": {"receivers": ["otlp"], "processors": ["trajeval"]},
                 "metrics": {"receivers": ["trajeval"], "exporters": ["prometheus"]},
                 "logs": {"receivers": ["trajeval"], "exporters": ["file"]},
-            }
+            },
         },
     }
 
 
-def run_demo(report: Callable[[str], None]) -> Tour:
+@contextmanager
+def run_demo(report: Callable[[str], None]) -> Iterator[Tour]:
+    """The service stays up within the block."""
     files = sorted((_HERE / "runs").iterdir())
     runs = [
         (file.name.partition(".")[0].lstrip("0123456789_").replace("_", " "), run)
@@ -82,19 +88,32 @@ def run_demo(report: Callable[[str], None]) -> Tour:
             service.wait_for(finished, "the verdicts")
             service.wait_for(lambda: service.total("trajectory_changes"), "the change to be noticed", 120)
             notices = standing_changes(History(HistorySettings.in_folder(Path(folder, "history"))).objects)
-            lines = service.scrape().splitlines()
+            lines, path = service.scrape().splitlines(), Path(folder, "events.jsonl")
+            service.wait_for(
+                lambda: all(_is_over(_read_events(path).get(run.trace_id, [])) for _, run in runs), "the events"
+            )
+            events = _read_events(path)
+            verdicts = [(title, run, _verdict(run, events[run.trace_id])) for title, run in runs]
+            yield Tour(verdicts, [notice.change for notice in notices], service.metrics_url, _shown(lines), service)
             service.stop()
-        events = _read_events(Path(folder, "events.jsonl"))
+
+
+def _shown(lines: list[str]) -> list[str]:
     shown = tuple(f"trajectory_{name}" for name in _SHOWN_METRICS)
     metrics = [line for line in lines if line.startswith(shown) and _RECORDED in line and not line.endswith(" 0.0")]
-    metrics += [line for line in lines if line.startswith("trajectory_changes")]
-    verdicts = [(title, run, _verdict(run, events[run.trace_id])) for title, run in runs]
-    return Tour(verdicts, [notice.change for notice in notices], service.metrics_url, metrics)
+    return metrics + [line for line in lines if line.startswith("trajectory_changes")]
+
+
+def _is_over(events: list[dict[str, Any]]) -> bool:
+    """An unsafe run is not judged."""
+    said = {(event["name"], event.get("score.label")) for event in events}
+    names, labels = {name for name, _ in said}, {label for _, label in said}
+    return "trajectory" in names or ("trajectory.checks" in names and "critical" in labels)
 
 
 def _read_events(path: Path) -> dict[str, list[dict[str, Any]]]:
     events: dict[str, list[dict[str, Any]]] = {}
-    for line in path.read_bytes().splitlines():
+    for line in path.read_bytes().split(b"\n")[:-1]:  # the last may be half written
         for resource in json.loads(line)["resourceLogs"]:
             for record in (record for scope in resource["scopeLogs"] for record in scope["logRecords"]):
                 pairs = ((pair["key"], *pair["value"].values()) for pair in record["attributes"])

@@ -84,20 +84,26 @@ def kept_content(stores: Stores) -> Iterator[Callable[[str], Trajectory | None]]
 def find_run(stores: Stores, trace_id: str) -> Checked:
     """Raises `InputError`, which says why there is none."""
     trace_id = full_trace_id(trace_id)
+    if (found := find_kept(stores, trace_id)) is None:
+        history = open_history(stores)
+        rows = history.rows(Filter(trace_id=trace_id), 1)
+        raise InputError(_without_content(rows[0], stores.recent) if rows else _unknown(trace_id, history))
+    return found
+
+
+def find_kept(stores: Stores, trace_id: str) -> Checked | None:
+    """By its whole id. Raises `InputError` if the history cannot be read and this machine has nothing of the run."""
     with _readers(stores.storage) as readers:
         earlier = _merged(readers, trace_id)
     if earlier and not stores.history.enabled:
         return earlier
-    history, waiting = open_history(stores), _waiting(stores, trace_id)
+    history, waiting = History(stores.history), _waiting(stores, trace_id)
     try:
         found = KeptRuns(history, stores.recent.max_age, waiting).find(trace_id) or earlier
     except Unreachable as error:
         if (found := latest(waiting) or earlier) is None:
             raise
         log.warning("%s; this is what the local storage has of the run", error)
-    if found is None:
-        rows = history.rows(Filter(trace_id=trace_id), 1)
-        raise InputError(_without_content(rows[0], stores.recent) if rows else _unknown(trace_id, history))
     return found
 
 

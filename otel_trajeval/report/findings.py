@@ -38,6 +38,10 @@ def findings_of(record: Record) -> list[Shown]:
     return sorted(found, key=lambda finding: LEVELS.index(finding.level))
 
 
+def is_of_a_check(finding: Shown) -> bool:
+    return finding.check not in _MEANINGS
+
+
 def meaning_of(name: str) -> str:
     check = all_checks().get(name)
     if check is None:

@@ -69,7 +69,7 @@ class Runtime:
         return task
 
     def new_events(self) -> Events | None:
-        return Events(self.resource) if self.config.routes.get("logs") else None
+        return Events(self.resource, self.config.console_url) if self.config.routes.get("logs") else None
 
     async def listen(self, server: Receiver) -> None:
         self.stack.push_async_callback(server.stop)

@@ -9,6 +9,7 @@ from functools import partial
 from otel_trajeval.backends.opening import open_ledger
 from otel_trajeval.checks.ledger import Ledger
 from otel_trajeval.config.loading import Config
+from otel_trajeval.console.server import ConsoleServer
 from otel_trajeval.model import InputError
 from otel_trajeval.network import ensure_free
 from otel_trajeval.queues.settings import require_clients
@@ -52,6 +53,8 @@ async def _run(config: Config, stop: asyncio.Event, on_main_thread: OnMainThread
         runtime.start(jobs.run())
         health.check("publishing", lambda: jobs.problem)
         runtime.start(reload_policy(config, metrics))
+        if config.serves_console:  # first, since events link to the address that it gets
+            await runtime.listen(ConsoleServer(config.console, config))
         start_change_detector(runtime)
         await runtime.open_endpoints()
 

@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any
+from urllib.parse import urlencode
 
 from msgspec.structs import asdict
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
@@ -23,14 +24,15 @@ from otel_trajeval.telemetry.attributes import any_value, key_values
 from otel_trajeval.telemetry.trace_context import id_fields, span_ids
 
 _SEVERITY = {"critical": SEVERITY_NUMBER_ERROR, "fail": SEVERITY_NUMBER_ERROR, "warn": SEVERITY_NUMBER_WARN}
+_LINK = "trajeval.console.url"
 _SAMPLED = 1  # the W3C trace flag
 
 
 class Events:
     """Collects events until `take`. One thread may use it."""
 
-    def __init__(self, resource: Resource) -> None:
-        self._resource = resource
+    def __init__(self, resource: Resource, console_url: str | None = None) -> None:
+        self._resource, self._console_url = resource, console_url and console_url.rstrip("/")
         self._records: list[LogRecord] = []
 
     def take(self) -> bytes:
@@ -121,9 +123,14 @@ class Events:
 
     def changed(self, example: Trajectory, details: dict[str, Any]) -> None:
         """Of a service's behaviour. It points at one run that shows the change."""
+        scope = {"service": example.service, "version": example.service_version}
+        details = details | {_LINK: self._link(f"changes?{urlencode({k: v for k, v in scope.items() if v})}")}
         self._emit(
             example, Verdict(trace_id=example.trace_id, status="pass", safety_pass=None), "trajectory.change", details
         )
+
+    def _link(self, view: str) -> str | None:
+        return self._console_url and f"{self._console_url}/#/{view}"
 
     def _emit(
         self,
@@ -142,6 +149,7 @@ class Events:
             "trajeval.service.version": run.service_version,
             "trajeval.tenant.id": verdict.tenant,
             "trajeval.task.id": verdict.task_id,
+            _LINK: self._link(f"run/{run.trace_id}"),
             **{f"trajeval.version.{part}": version for part, version in asdict(verdict.versions).items()},
             **details,
         }

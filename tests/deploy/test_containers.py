@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ import yaml
 
 from otel_trajeval.cli.options import service_settings
 from otel_trajeval.history import Filter, History
+from tests.console.client import fetch
 from tests.deploy import image
 from tests.deploy.image import DEPLOY
 from tests.service.test_collector import SAFE, UNSAFE, run_agents
@@ -30,7 +32,7 @@ def collector(folder, snippet, **environment):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("file", "processes"), [("compose.yaml", 1), ("compose.scaled.yaml", 3)])
+@pytest.mark.parametrize(("file", "processes"), [("compose.yaml", 1), ("compose.scaled.yaml", 4)])
 def test_compose_accepts_the_file(program, file, processes):
     command = [program("docker-compose"), "-f", DEPLOY / file, "config", "--format", "json"]
     services = json.loads(subprocess.check_output(command, env=os.environ | SECRETS))["services"].values()
@@ -39,6 +41,7 @@ def test_compose_accepts_the_file(program, file, processes):
         [shared] = [mount["target"] for mount in service["volumes"] if mount["source"] == "history"]
         assert shared == service["environment"]["TRAJEVAL_HISTORY"] and shared in image.DOCKERFILE
     assert {port["host_ip"] for service in services for port in service.get("ports", ())} == {"127.0.0.1"}
+    assert [port["target"] for service in services for port in service.get("ports", ())].count(8470) == 1
     mounts = [mount for service in services for mount in service.get("volumes", ()) if mount["type"] == "bind"]
     assert all(Path(mount["source"]).is_dir() and mount["read_only"] for mount in mounts)
 
@@ -59,6 +62,13 @@ def test_kustomize_builds_whole_pods(program):
         assert {mount["name"] for mount in container["volumeMounts"]} == {volume["name"] for volume in volumes}
         maps = [volume["configMap"] for volume in volumes if "configMap" in volume]
         assert all(("ConfigMap", each["name"]) in named for each in [*maps, container["envFrom"][0]["configMapRef"]])
+    template, service = (
+        named["Deployment", "trajeval-console"]["spec"]["template"],
+        named["Service", "trajeval-console"],
+    )
+    [container] = template["spec"]["containers"]
+    assert (service["spec"]["selector"], container["args"][0]) == (template["metadata"]["labels"], "console")
+    assert ("ConfigMap", container["envFrom"][0]["configMapRef"]["name"]) in named
 
 
 @pytest.mark.slow
@@ -110,3 +120,13 @@ def test_a_receiver_and_a_worker_behind_a_collector(collector_binary, fleet, obj
     history = History(service_settings(write_config(fleet.folder, history=bucket)).history)
     query = "SELECT count(*), count(economy) FILTER (status = 'pass'), count(*) FILTER (status = 'fail') FROM runs"
     fleet.wait_for(lambda: history.sql(Filter(), query) == [(SAFE + UNSAFE, SAFE, UNSAFE)], "the worker's scores")
+    console = fleet.members["console"] = image.start(fleet.folder / "console", "scaled.yaml", "console", **shared)
+    ask = partial(fetch, console.addresses["Console"], Authorization="Bearer a-token")
+    assert fetch(console.addresses["Console"]).status == 401
+    overview = json.loads(ask().text)
+    assert (overview["totals"]["runs"], overview["totals"]["unsafe"]) == (SAFE + UNSAFE, UNSAFE)
+    trace_id = overview["groups"][0]["examples"][0]["id"]
+    subject = json.loads(ask(f"/api/run?id={trace_id}").text)["actions"][0]["subject"]
+    mark = json.dumps({"id": trace_id, "subject": subject, "label": "right"})
+    assert ask("/api/marks", mark, Content_Type="application/json").status == 200
+    assert json.loads(ask("/api/marks").text)["checks"][0]["right"] == 1

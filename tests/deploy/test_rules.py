@@ -34,6 +34,15 @@ def test_each_alert_links_to_a_runbook_that_names_it():
         assert rule["alert"] in {title.lower().replace(" ", "-"): text for title, _, text in sections}[anchor]
 
 
+def test_each_alert_about_an_agent_links_to_its_runs_in_the_console():
+    about_agents = [rule["annotations"] for rule in ALERTS if "service_name" in rule["annotations"]["summary"]]
+    assert len(about_agents) >= 10
+    for annotations in about_agents:
+        link = annotations["console_url"]
+        assert "service={{ $labels.service_name | urlquery }}" in link
+        assert link.count("{{") == link.count("| urlquery }}")
+
+
 @pytest.mark.parametrize(
     "file", ["prometheus/rules.yaml", *(f"grafana/dashboards/{n}.json" for n in ("quality", "service"))]
 )

@@ -21,6 +21,11 @@ _CUT_OFF = """() => [...document.querySelectorAll("body *")].filter((one) => {
 }).map((one) => one.outerHTML.slice(0, 100))"""
 
 
+def _is_a_refusal(text):
+    """The page shows it, and the test looks for that."""
+    return "the server responded with a status of" in text or "ERR_CONNECTION_REFUSED" in text
+
+
 @contextmanager
 def chromium():
     """While it is open, this thread cannot call `asyncio.run`."""
@@ -40,7 +45,7 @@ class Tab:
         page.set_default_timeout(30_000)
         page.on("pageerror", note)
         page.on("dialog", lambda dialog: (note(dialog.message), dialog.dismiss()))
-        page.on("console", lambda message: "status of 4" in message.text or note(message.text))
+        page.on("console", lambda message: _is_a_refusal(message.text) or note(message.text))
         page.on("request", lambda request: request.url.startswith(self.address) or note(request.url))
 
     def open(self, address, view=""):

@@ -23,7 +23,11 @@ exporters:
   # out of the traces pipeline before production.
   file/traces: {path: .trajeval/traces.jsonl}
 
+extensions:
+  console: {endpoint: "${env:TRAJEVAL_CONSOLE:-localhost:8470}"}
+
 service:
+  extensions: [console]
   pipelines:
     traces: {receivers: [otlp], processors: [trajeval], exporters: [file/traces]}
     metrics: {receivers: [trajeval], exporters: [prometheus]}

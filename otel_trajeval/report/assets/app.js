@@ -34,8 +34,9 @@ async function navigate() {
     if (error instanceof Problem) return [problemNotice(error)];
     throw error;
   };
-  const [bar, content] = await Promise.all([isTab && source.isLive && scopeBar(name, filters), VIEWS.get(name)(filters, id).catch(failed)]);
+  const content = await VIEWS.get(name)(filters, id).catch(failed);
   if (mine !== navigation) return;
+  const bar = isTab && source.isLive && !content[0].querySelector(".sign-in") && scopeBar(name, filters);
   main.replaceChildren(...[bar, ...content].filter(Boolean));
   main.ariaBusy = false;
   shownAddress = location.hash;
@@ -44,7 +45,7 @@ async function navigate() {
   history.replaceState("seen", "");
   const row = name === "runs" && [...main.querySelectorAll("[data-item]")].find((item) => item.dataset.item === cameFrom);
   if (row) row.focus();
-  else if (main.querySelector("[autofocus]")) main.querySelector("[autofocus]").focus();
+  else if (main.querySelector("[data-focus]")) main.querySelector("[data-focus]").focus();
   else if (shownAddress) main.focus({ preventScroll: true });
   main.querySelector("mark")?.scrollIntoView({ block: "center" });
 }

@@ -50,6 +50,8 @@ const isoTime = (seconds) => new Date(seconds * 1000).toJSON()?.replace(".000", 
 const clock = (seconds) => (isoTime(seconds) ? clocks.format(seconds * 1000).replace(",", "") : "");
 const moment = (seconds) => seconds != null && el("time", { datetime: isoTime(seconds), title: isoTime(seconds) }, clock(seconds));
 
+/** Our own sentences put names between backticks. */
+const coded = (text) => text.split(/`([^`]+)`/).map((part, place) => (place % 2 ? el("code", part) : part));
 const badge = (level, text = level) => el(`span.badge.${level}`, text);
 const statusBadge = (run) => (run.unsafe ? badge("critical", "unsafe") : badge(run.status));
 const card = (title, aside, ...body) =>
@@ -109,4 +111,4 @@ class Problem extends Error {
   }
 }
 
-const problemNotice = (problem) => notice(problem.title, el("p", problem.message), problem.remedies);
+const problemNotice = (problem) => notice(problem.title, el("p", coded(problem.message)), problem.remedies);

@@ -56,7 +56,7 @@ const TESTS = new Map(
       return (run) => words.every((word) => run.text.includes(word));
     },
     status: (status) => (run) => (status === "unsafe" ? run.unsafe : status === "error" ? run.crashed : run.status === status),
-    check: (check, { status }) => (run) => run.findings.some((one) => one.check === check && (LEVELS_OF.get(status)?.includes(one.level) ?? true)),
+    check: (check, { status, level }) => (run) => run.findings.some((one) => one.check === check && ((level ? [level] : LEVELS_OF.get(status))?.includes(one.level) ?? true)),
     agent: (agent) => (run) => run.agents.includes(agent),
     tool: (tool) => (run) => run.edges.some((edge) => edge.kind === "tool_call" && edge.callee === tool),
     failing: (tool) => (run) => run.failing.includes(tool),

@@ -49,7 +49,7 @@ function comparison(gate) {
     el(
       "div.padded",
       el("p.muted.small", gate.footnote),
-      gate.changes.length > 0 && [el("h3", "What changed"), el("ul.notes", gate.changes.map((change) => el("li", change)))],
+      gate.changes.length > 0 && [el("h3", "What changed"), el("ul.notes", gate.changes.map((change) => el("li", coded(change))))],
       gate.notices.length > 0 && [el("h3", "Notes"), el("ul.notes", gate.notices.map((note) => el("li", note)))],
     ),
   );

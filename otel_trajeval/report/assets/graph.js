@@ -7,7 +7,7 @@ const NAME = { width: 26, lines: 4, letter: 7.6, line: 16 };
 const toneOf = (edge) => (edge.forbidden ? "forbidden" : edge.warned ? "warned" : KINDS[edge.kind]);
 
 async function graphView(filters) {
-  const [{ edges }, scope] = [await source.edges(filters), scopeOf(filters)];
+  const [{ edges, caveat }, scope] = [await source.edges(filters), scopeOf(filters)];
   if (!edges.length) return [el("h1", "Call graph"), el("p.card.empty", "No run called a tool or handed off.")];
   const drawn = edges.slice(0, MAX_DRAWN_EDGES);
   const key = (kind, label) => el("span", el(`span.line.${kind}`), label);
@@ -32,6 +32,7 @@ async function graphView(filters) {
   picture.classList.add("picture");
   return [
     el("h1", "Call graph"),
+    source.isLive && caveat && el("p.muted", caveat),
     picture,
     card("Edges", "The forbidden first", gradually(edges, 25, (some) => table("edges", ["Edge", "Kind", ">Calls", ">Errors", ">Runs"], some.map(row)), "edge")),
   ];

@@ -4,18 +4,19 @@ const PAGE = 100;
 const listKey = (filters) => `run ${queryOf(Object.fromEntries(Object.entries(filters).sort()))}`;
 const shownOf = (filters) => opened.get(listKey(filters)) ?? PAGE;
 
-/** A value from the address is offered too, so that no filter is in force unseen. */
+/** `values` may be a promise. A value from the address is offered too, so that no filter is in force unseen. */
 function choice(name, any, values, current, change) {
-  const options = current && !values.includes(current) ? [current, ...values] : values;
-  return (
-    options.length > 0 &&
-    el(
-      `select.${current ? "chosen" : ""}`,
-      { "aria-label": capital(name), change },
-      any && el("option", { value: "" }, any),
-      options.map((value) => el("option", { value, selected: value === current }, value)),
-    )
-  );
+  const menu = el(`select.${current && any ? "chosen" : ""}`, { "aria-label": capital(name), change });
+  const offer = (known) => {
+    const chosen = menu.options.length ? menu.value : current;
+    const options = chosen && !known.includes(chosen) ? [chosen, ...known] : known;
+    menu.replaceChildren(any ? el("option", { value: "" }, any) : "", ...options.map((value) => el("option", { value, selected: value === chosen }, value)));
+    return options.length > 0 && menu;
+  };
+  if (Array.isArray(values)) return offer(values);
+  offer([]);
+  values.then(offer, () => {});
+  return menu;
 }
 
 async function listView(filters) {
@@ -41,13 +42,14 @@ async function listView(filters) {
         ? table("runs", columns, rows.map((run) => runRow(run, mine, hasTimes)))
         : el("p.empty", "No run matches. ", el("a", { href: link("runs", source.isLive ? scopeOf(mine) : {}) }, "Clear the filters")),
       (!found.isCapped && moreButton(matching - rows.length, "run", more)) || "",
-      found.note ? el("p.padded.muted.small.note", found.note) : "",
+      found.note ? el("p.padded.muted.small.note", found.note, found.canSearchDeeper && [" ", el("a", { href: link("runs", { ...mine, deep: 1 }) }, "Search the older ones too")]) : "",
     );
   }
 
   let typing;
   const setting = (name, delay) => (event) => {
     filters[name] = event.target.value;
+    if (name === "check") delete filters.level;
     event.target.classList.toggle("chosen", Boolean(filters[name]));
     replaceAddress(link("runs", filters));
     clearTimeout(typing);
@@ -56,7 +58,10 @@ async function listView(filters) {
   const showProblem = (problem) => results.replaceChildren(problemNotice(problem));
   const filter = (name, any, values) => choice(name, any, values, filters[name], setting(name, 0));
 
-  const [choices] = await Promise.all([source.choices(filters), refresh()]);
+  await refresh();
+  // The console's list does not wait for its menus.
+  const coming = source.choices(filters);
+  const choices = source.isLive ? Object.fromEntries(["check", "agent", "tool"].map((name) => [name, coming.then((all) => all[name])])) : await coming;
   const narrowing = source.isLive ? [] : ["service", "version", "tenant", "slice"];
   return [
     el("h1", "Runs ", count),
@@ -93,13 +98,14 @@ function activeFilters(filters, meaning) {
     },
     edge: (key) => namesIn(key).slice(1).join(" → "),
     failing: (tool) => `${tool} failed`,
+    level: (level) => `level ${level}`,
     task: (task) => `task ${task}`,
     score: (score) => score,
   };
   const chips = Object.entries(labels)
     .filter(([name]) => filters[name])
     .map(([name, label]) => el("a.chip", { href: link("runs", { ...filters, [name]: null }), title: "Remove this filter" }, "✕ ", label(filters[name])));
-  return (chips.length > 0 || meaning) && el("div.chips", chips, meaning && el("span.muted", meaning));
+  return (chips.length > 0 || meaning) && el("div.chips", chips, meaning && el("span.muted", coded(meaning)));
 }
 
 function reach({ reach: { first, last, tenants, versions }, matching, of }, filters) {

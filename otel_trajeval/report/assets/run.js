@@ -55,7 +55,10 @@ function pager(run, filters) {
 const stepButton = (step) => step != null && el("button", { type: "button", click: () => revealStep(step) }, `Step ${step}`);
 
 function findingWithLinks(run, finding, filters) {
-  const alike = el("a.button", { href: link("runs", { ...scopeOf(filters), group: groupKey(finding) }) }, "Runs like it");
+  // A link by trace id names no period, and the usual one may not reach back to the run.
+  const days = Math.ceil((Date.now() / 1000 - run.time) / 86400);
+  const period = filters.period ?? (source.isLive && !filters.since && days > 1 ? `${days <= 7 ? 7 : Math.max(days, 30)}d` : null);
+  const alike = el("a.button", { href: link("runs", { ...scopeOf(filters), period, group: groupKey(finding) }) }, "Runs like it");
   const line = findingLine(finding, el("div.actions", finding.step < run.steps.length && stepButton(finding.step), alike));
   if (source.isLive) line.append(findingActions(run, finding));
   return line;

@@ -1,7 +1,7 @@
 // Tools by calls, errors and latency.
 
 async function toolsView(filters) {
-  const [{ tools }, scope] = [await source.tools(filters), scopeOf(filters)];
+  const [{ tools, caveat }, scope] = [await source.tools(filters), scopeOf(filters)];
   if (!tools.length) return [el("h1", "Tools"), el("p.card.empty", "No run called a tool.")];
   const [mostCalls, slowest] = [largest(tools.map((tool) => tool.calls)), largest(tools.map((tool) => tool.p95_ms ?? 0))];
   const row = (tool) =>
@@ -21,6 +21,7 @@ async function toolsView(filters) {
   const columns = ["Tool", ">Runs", ">Calls", ">Errors", ">Median", ">95th percentile"];
   return [
     el("h1", "Tools"),
+    source.isLive && caveat && el("p.muted", caveat),
     card("Calls, errors and latency", "Most errors first", gradually(tools, 50, (some) => table("tools", columns, some.map(row)), "tool")),
   ];
 }

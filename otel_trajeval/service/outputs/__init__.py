@@ -18,7 +18,7 @@ __all__ = ["Output", "Report", "build_outputs"]
 def build_outputs(config: Config, resource: Resource) -> list[Output]:
     outputs = [
         HistoryOutput(config) if config.processor.history.enabled else None,
-        EventsOutput(config, Events(resource)) if config.routes.get("logs") else None,
+        EventsOutput(config, Events(resource, config.console_url)) if config.routes.get("logs") else None,
         JudgeOutput(config),
         TracesOutput(config) if config.forwards_kept_traces else None,
         VerdictSpansOutput(config) if config.adds_verdict_spans else None,

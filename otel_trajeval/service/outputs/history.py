@@ -77,11 +77,13 @@ class HistoryOutput:
 
     def _is_example(self, report: Report) -> bool:
         """Warnings can be on most runs, and redacting them all would cost more than checking them."""
-        if not report.new_findings:
+        if not (report.new_findings or report.run.failed):
             return False
         if (now := time.monotonic()) - self._examples_since > _EXAMPLE_EVERY:
             self._examples, self._examples_since = set(), now
         kinds = {(report.run.service, each.check, each.level, each.agent, each.tool) for each in report.new_findings}
+        if report.run.failed:
+            kinds.add((report.run.service, "run_error", "fail", None, None))
         if len(self._examples) >= _MAX_EXAMPLES or self._examples >= kinds:
             return False
         self._examples.update(kinds)

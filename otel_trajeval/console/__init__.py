@@ -1,0 +1,1 @@
+"""The report's views, served live over history."""
