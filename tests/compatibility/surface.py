@@ -163,6 +163,7 @@ def metrics(checkout):
 
 
 def policy_keys(name, schema, definitions):
+    schema = {} if schema is True else schema
     if "$ref" in schema:
         schema = definitions[schema["$ref"].rpartition("/")[2]]
     yield name
