@@ -59,7 +59,7 @@ async def _run(config: Config, stop: asyncio.Event, on_main_thread: OnMainThread
         await runtime.open_endpoints()
 
         ledger = stack.enter_context(closing(open_ledger(settings.queue, settings.storage)))
-        await start_guard(runtime)
+        guard_ids = await start_guard(runtime)
         strikes = Strikes(settings.storage / "strikes")
         pool = await _start_checkers(runtime, ledger, strikes, on_main_thread)
         processor = Processor(config, runtime.state, pool, strikes, metrics, runtime.run_metrics, time.monotonic())
@@ -68,7 +68,8 @@ async def _run(config: Config, stop: asyncio.Event, on_main_thread: OnMainThread
         health.expect_progress("processor", lambda: inbox.stalled_for)
         tune_interpreter()
         if config.memory_limiter:
-            runtime.start(MemoryLimiter(config.memory_limiter, processor.memory, pool.process_ids).run())
+            limiter = MemoryLimiter(config.memory_limiter, processor.memory, lambda: pool.process_ids() + guard_ids())
+            runtime.start(limiter.run())
         processing = asyncio.ensure_future(asyncio.to_thread(inbox.run))
         stack.push_async_callback(asyncio.wait, [processing])
         stack.callback(inbox.close)

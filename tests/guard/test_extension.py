@@ -23,7 +23,7 @@ EXAMPLE = snippet("Over HTTP", "json").encode()
 
 
 def configure(folder, policy, **guard):
-    path = write_config(folder, policy=policy, policy_reload_interval="100ms")
+    path = write_config(folder, policy=policy, policy_reload_interval="100ms", limiter={"limit_mib": 4000})
     config, example = json.loads(path.read_text()), yaml.safe_load(snippet("Over HTTP", "yaml"))
     config["extensions"] = {"guard": {"endpoint": "127.0.0.1:0", **guard}, "bearertokenauth": {"token": "right"}}
     config["service"]["extensions"] = [*example["service"]["extensions"], "bearertokenauth"]

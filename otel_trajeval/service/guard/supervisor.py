@@ -4,6 +4,7 @@ import asyncio
 import logging
 import pickle
 import subprocess
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -19,20 +20,25 @@ _POLL, _SILENCE, _GRACE = 0.25, 60, 3  # seconds
 _LOST = (OSError, EOFError, pickle.UnpicklingError)
 
 
-async def start_guard(runtime: Runtime) -> None:
-    """Raises `InputError` when it cannot listen."""
+async def start_guard(runtime: Runtime) -> Callable[[], list[int]]:
+    """Returns what gives its process id, if it runs. Raises `InputError` when it cannot listen."""
     if settings := runtime.config.guard:
         supervisor = _Supervisor(runtime, settings)
         runtime.stack.push_async_callback(asyncio.to_thread, supervisor.stop)
         await supervisor.start()
         runtime.health.check("guard", lambda: supervisor.problem)
         runtime.start(supervisor.run())
+        return supervisor.process_ids
+    return list
 
 
 class _Supervisor:
     def __init__(self, runtime: Runtime, settings: GuardServerSettings) -> None:
         self._config, self._metrics, self._settings = runtime.config, runtime.metrics, settings
         self.problem: str | None = None
+
+    def process_ids(self) -> list[int]:
+        return [self._process.pid]
 
     async def start(self) -> None:
         config = self._config
