@@ -133,15 +133,20 @@ def as_json(table: Table) -> str:
 
 def copy(connection: "DuckDBPyConnection", folder: Path, table: Table, query: str) -> bytes:
     """The query's result as a file's bytes."""
-    target = folder / "out.parquet"
+    target = _private(folder / "out.parquet")
     options = f"FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE {_ROW_GROUPS[table]}, ROW_GROUP_SIZE_BYTES '24MB'"
-    connection.execute(f"COPY ({query}) TO {literal(str(target))} ({options})")
+    connection.execute(f"COPY ({query}) TO {literal(str(target))} ({options}, USE_TMP_FILE false)")
     return target.read_bytes()
+
+
+def _private(path: Path) -> Path:
+    path.touch(0o600)
+    return path
 
 
 def from_lines(connection: "DuckDBPyConnection", folder: Path, table: Table, chunks: Iterable[bytes]) -> bytes:
     """Each chunk is whole lines, from `encode_lines`."""
-    source, longest = folder / "in.jsonl", 1 << 20
+    source, longest = _private(folder / "in.jsonl"), 1 << 20
     with source.open("wb") as file:
         for chunk in chunks:
             longest = max(longest, file.write(chunk))

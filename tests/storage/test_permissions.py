@@ -1,13 +1,19 @@
 import os
 import stat
+from contextlib import suppress
 
+from otel_trajeval.history import parquet
 from otel_trajeval.storage.folder import claim_folder
 from tests.support import spans
 from tests.support.service import Service
 
 
 def open_to_others(*paths):
-    return [path.name for path in paths if stat.S_IMODE(path.stat().st_mode) & 0o077]
+    found = []
+    for path in paths:
+        with suppress(FileNotFoundError):  # a scratch file
+            found += [path.name] * bool(stat.S_IMODE(path.stat().st_mode) & 0o077)
+    return found
 
 
 def test_all_that_the_service_writes_is_its_owners_alone_whatever_the_umask(tmp_path):
@@ -25,6 +31,18 @@ def test_all_that_the_service_writes_is_its_owners_alone_whatever_the_umask(tmp_
         written = [storage, *storage.rglob("*"), tmp_path / "events.jsonl", tmp_path / "kept.pb"]
         assert {".segment", ".db", ".db-wal"} <= {path.suffix for path in written}
         assert open_to_others(*written) == []
+
+
+def test_so_are_the_scratch_files_of_history(tmp_path):
+    umask = os.umask(0)
+    try:
+        with parquet.writing(tmp_path) as (connection, folder):
+            for _ in range(2):
+                assert parquet.from_lines(connection, folder, "updates", []).startswith(b"PAR1")
+                assert len(list(folder.iterdir())) == 2
+                assert open_to_others(folder, *folder.iterdir()) == []
+    finally:
+        os.umask(umask)
 
 
 def test_the_folders_above_a_workers_are_made_private_too(tmp_path):
