@@ -67,6 +67,7 @@ def another_program_fills_it(rig):
     assert [rig.send(run(trace)) for trace in (1, 2, 3)] == [None] * 3
     fill(rig.folder / "disk")
     rig.wait(10)
+    rig.wait(1)  # the first failed write ends a round of work, before the checkers' outcomes are taken
     assert rig.total("trajectory.runs") > 0 and rig.verdicts() == []
     assert rig.send(run(999)).reason == "storage"
     (rig.folder / "disk/filler").unlink()
