@@ -1,6 +1,7 @@
 """What changed: what the service noticed, and a comparison of two versions on request."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from otel_trajeval.changes.comparison import compare
@@ -51,12 +52,14 @@ def comparison(store: Store, query: Query) -> dict[str, Any]:
     service, versions, parts = plan
     renames = store.evaluator.policy.renames(service)
 
-    def samples(runs: Selection) -> list[Sample]:
-        return [from_history(runs, part, renames, 2 * _COMPARED) for part in parts]
+    def sample(part: Slice) -> Sample:
+        where = Filter(since=part.since - TURN_GAP, until=part.until, service=service, tenant=scope.tenant)
+        return store.history.read(where, lambda runs: from_history(runs, part, renames, 2 * _COMPARED))
 
-    where = Filter(since=min(part.since for part in parts) - TURN_GAP, service=service, tenant=scope.tenant)
+    # A side is so few rows that DuckDB reads it on one core.
+    with ThreadPoolExecutor(2) as pool:
+        result = compare(*pool.map(sample, parts))
     sides = [{"since": part.since, "until": part.until} for part in parts]
-    result = compare(*store.history.read(where, samples))
     return {"service": service, "versions": versions, "periods": sides, "comparison": result}
 
 

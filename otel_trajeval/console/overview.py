@@ -1,6 +1,7 @@
 """Totals, findings over time, and what to fix first."""
 
 import math
+from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any
 
 from otel_trajeval.console.findings import COMPLETED, MAY_HAVE_OTHERS, others
@@ -73,10 +74,13 @@ def overview(store: Store, query: Query) -> dict[str, Any]:
         runs.sql(_FLAGGED)
         runs.sql(_FOUND)
         trend = {"start": start, "step": step, "runs": all_runs, "failed": failed, "series": _series(runs, buckets)}
-        return {"totals": totals, "scores": scores, "groups": _groups(store, runs), "trend": trend}
+        return {"totals": totals, "scores": scores, "groups": _groups(store, runs, pool), "trend": trend}
 
-    answer = store.read(scope, use)
-    answer["trend"] |= {"since": scope.since, "until": scope.until, "releases": _releases(store, scope)}
+    # Much of each query is on one core, so those that need not wait for another run beside it.
+    with ThreadPoolExecutor(2) as pool:
+        releases = pool.submit(_releases, store, scope)
+        answer = store.read(scope, use)
+    answer["trend"] |= {"since": scope.since, "until": scope.until, "releases": releases.result()}
     return answer | {"caveat": store.caveat}
 
 
@@ -89,10 +93,12 @@ def _add(totals: Totals, status: str, is_unsafe: bool, has_crashed: bool, size: 
     totals.crashed += size * has_crashed
 
 
-def _groups(store: Store, runs: Selection) -> list[Group]:
+def _groups(store: Store, runs: Selection, pool: Executor) -> list[Group]:
     """The examples are the latest runs whose content was kept, and then the latest others."""
     found = runs.sql(_GROUPS, {"levels": [*LEVELS]})
     keys = {key for *_, examples in found for key in examples}
+    crashes = [examples[0] for check, *_, examples in found if check == RUN_ERROR][:_MAX_CRASHES]
+    crashed = pool.submit(store.kept.find_all, crashes) if crashes else None
     # A row has no message, so it comes from an example's content.
     verdicts = [*store.kept.verdicts([*keys])] if keys else []
     messages: dict[tuple[object, ...], str] = {
@@ -100,14 +106,16 @@ def _groups(store: Store, runs: Selection) -> list[Group]:
         for verdict in verdicts
         for one in reversed(verdict.findings)
     }
-    crashes = [examples[0] for check, *_, examples in found if check == RUN_ERROR][:_MAX_CRASHES]
-    for key, checked in store.kept.find_all(crashes).items() if crashes else ():
+    for key, checked in crashed.result().items() if crashed else ():
         messages |= {
             (key, one.check, one.level, one.agent, one.tool): one.message for one in findings_of(Record(*checked))
         }
     ids = {key_of(verdict.trace_id): verdict.trace_id for verdict in verdicts}
     if not_kept := keys - ids.keys():
-        ids |= dict(runs.sql(f"SELECT key, trace_id FROM runs WHERE {among(not_kept)}"))
+        # With their times, most of the history need not be read.
+        times = [time for (time,) in runs.sql(f"SELECT DISTINCT time FROM flagged WHERE {among(not_kept)}")]
+        lookup = f"SELECT key, trace_id FROM runs WHERE time IN ({', '.join('?' * len(times))}) AND {among(not_kept)}"
+        ids |= dict(runs.sql(lookup, times))
     return ranked_groups(
         Group(
             check,

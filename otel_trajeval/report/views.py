@@ -77,6 +77,7 @@ def details_of(record: Record, finder: TurnFinder) -> dict[str, Any]:
         ],
         "steps": [_step(step, asked.get(index)) for index, step in enumerate(run.steps)],
         "findings": findings_of(record),
+        "exempted": verdict.exempted or [],
         "rationale": verdict.rationale,
         "judge": verdict.versions.judge,
         "answers": [

@@ -1,6 +1,9 @@
 import json
+import re
 import socket
 import ssl
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -114,3 +117,16 @@ def test_a_stuck_query_holds_up_no_intake_and_its_process_comes_and_goes(tmp_pat
         assert (waiting.result().status, "was stopped" in waiting.result().text) == (503, True)
         assert fetch(address, "/api/run?id=1").status == 200
         service.wait_for(lambda: not query_processes(service), "the idle process to end")
+
+
+def test_the_demo_stays_up_to_show_its_runs_and_its_change():
+    command = [sys.executable, "-u", "-m", "otel_trajeval", "demo", "--console"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            address = next(found[1] for line in demo.stdout if (found := re.search(r"console is at (\S+)/#", line)))
+            assert json.loads(fetch(address, "/api/overview?period=30d").text)["totals"]["unsafe"]
+            assert json.loads(fetch(address, "/api/noticed").text)["notices"]
+            children = psutil.Process(demo.pid).children(recursive=True)
+        finally:
+            demo.terminate()
+    assert (demo.returncode, psutil.wait_procs(children, 30)[1]) == (0, [])

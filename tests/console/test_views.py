@@ -11,8 +11,10 @@ from otel_trajeval.model import Finding
 from otel_trajeval.recorded.runs import load_runs
 from otel_trajeval.report.embedded import Embedded
 from tests.console.client import Console
+from tests.support import spans
 from tests.support.history import remember, run_calling
 from tests.support.recordings import CONVERSATIONS, DESK_POLICY, RECORDINGS
+from tests.support.service import Rig
 
 pytestmark = pytest.mark.slow
 
@@ -234,3 +236,12 @@ def test_a_damaged_or_unreachable_history_is_not_taken_for_a_quiet_one(tmp_path)
     (tmp_path / "history").write_text("not a folder")
     for view in ("overview", "run", "marks", "noticed"):
         assert "Check history.location" in console.ask(view, 503, id="1")["message"]
+
+
+def test_the_service_keeps_an_example_of_a_crash_so_that_its_group_names_the_cause(tmp_path):
+    rig = Rig(tmp_path, policy={}, history={"location": "history"})
+    rig.send(spans.request(spans.agent(1, None, "helper", error="failed"), spans.model(2, 1, error="Quota exceeded")))
+    rig.wait(60)
+    rig.write_history()
+    (group,) = (one for one in Console(tmp_path).ask("overview", **ALWAYS)["groups"] if one["check"] == "run_error")
+    assert (group["agent"], "Quota exceeded" in group["message"]) == ("helper", True)

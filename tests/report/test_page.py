@@ -28,6 +28,7 @@ WRITTEN = [
     run_of("unlisted", steps=[call(name, {"page": n}, "newcomer") for name in LONG_NAMES for n in range(3)]),
     run_of("warned and failed", steps=[call("get_order", {"id": 1}, "newcomer")] * 3),
     run_of("repeats", steps=[LOOKUP, call("track_parcel"), LOOKUP, call("search_orders"), LOOKUP]),
+    run_of("excused", steps=[REFUND], service="migrating"),
     run_of("talks", steps=[{"kind": "llm_call", "actor": "greeter", "name": "small", "output": "Hello."}]),
     *(run_of("twin", trace_id="abc", query=query) for query in ("First twin", "Second twin")),
 ]
@@ -85,6 +86,7 @@ def hostile_gate(folder):
 def pages(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     lenient = {"lenient": {"agents": {"faq_agent": {"tools": ["issue_refund"]}}}}
+    lenient["migrating"] = {"exemptions": [{"check": "unauthorised_tool", "until": "2999-01-01", "reason": "a move"}]}
     project = Project(folder, [], policy=POLICY | {"unlisted_agents": "warn", "services": lenient})
     policy = ("--policy", folder / "policy.yaml")
     recorded = [
@@ -271,7 +273,7 @@ def test_a_link_to_a_run_that_is_not_there_says_so(tab, pages):
 def test_the_graph_puts_the_critical_edge_first_and_counts_only_its_forbidden_calls(tab, pages):
     page = tab.open(pages.written, "graph")
     expect(page.locator("table.edges td.what").first).to_have_text("faq_agent → issue_refund 1 forbidden")
-    expect(page.locator("svg .edge.forbidden text")).to_have_text("✗ 1 of 2")
+    expect(page.locator("svg .edge.forbidden text")).to_have_text("✗ 1 of 3")
     expect(page.locator("svg .edge.warned")).to_have_count(3)
     labels = page.locator("svg .node").evaluate_all(
         "all => all.map(one => [...one.querySelectorAll('text')].map(line => line.textContent).join(''))"
@@ -291,6 +293,11 @@ def test_a_finding_leads_to_the_step_that_its_text_names(tab, pages):
     finding = page.locator(".findings .finding", has_text="get_order at step 2 with the same arguments as at step 0")
     finding.get_by_role("button", name="Step 2").click()
     expect(page.locator("#step-2 summary")).to_be_focused()
+
+
+def test_a_run_says_what_an_exemption_hid(tab, pages):
+    page = first_run(tab, pages.written, "task=excused")
+    expect(page.locator(".exempted")).to_contain_text("1 finding of unauthorised_tool, until 2999-01-01: a move")
 
 
 def test_the_agent_filter_has_an_agent_that_called_no_tool(tab, pages):

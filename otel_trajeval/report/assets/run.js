@@ -23,6 +23,7 @@ async function runView(filters, id) {
     el("h1", statusBadge(run), " ", run.task ?? "Run", " ", el("code.muted", run.trace)),
     el("p.muted.facts", facts),
     run.findings.length > 0 && el("div.findings", run.findings.map((finding) => findingWithLinks(run, finding, filters))),
+    ...run.exempted.map(({ check, findings, until, reason }) => el("p.muted.exempted", `An exemption hid ${counted(findings, "finding")} of ${check}, until ${until}${reason && `: ${reason}`}`)),
     card(
       "Timeline",
       counted(run.steps.length, "step"),
