@@ -84,7 +84,9 @@ def from_history(runs: Selection, part: Slice, renames: Mapping[str, str], limit
     runs.sql(_CHOOSE, {**within, **size, "lead_in": lead_in})
     context = {key for (key,) in runs.sql("SELECT key FROM chosen WHERE NOT is_within")}
     sample = Sample([], total, version)
-    for row in runs.rows("WHERE time >= ? AND time < ? AND key IN (SELECT key FROM chosen)", [lead_in, until]):
+    # Sorting packs the chosen rows together. Without it, the paths of their neighbours are turned into JSON too.
+    chosen = "WHERE time >= ? AND time < ? AND key IN (SELECT key FROM chosen) ORDER BY key"
+    for row in runs.rows(chosen, [lead_in, until]):
         sample.runs.append(observe(row, renames))
         sample.runs[-1].is_context = row.key in context
     sample.runs.sort(key=lambda run: run.trace_id)

@@ -19,24 +19,26 @@ _MAX_CRASHES = 10  # groups whose cause is quoted, which takes reading a whole r
 _STEPS = (10, 30, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600, 24 * 3600)  # seconds
 
 _BUCKET = "least((epoch_us(time) - $start) // $step, $last)"
+_SIZES = f"SELECT {_BUCKET}, count(*) FROM runs GROUP BY ALL"
+# Most runs pass with nothing to say, so the others are set apart once.
+_NOTABLE = f"""
+CREATE TEMP TABLE notable AS
+SELECT key, time, tenant, service_version, kept, findings, status, safety_pass, outcome, task_success, error_agent,
+    error_tool, sampled, efficiency, correctness, economy
+FROM runs WHERE sampled OR status != 'pass' OR {MAY_HAVE_OTHERS} OR len(findings) > 0
+"""
 _COUNTS = f"""
-SELECT {_BUCKET}, status, safety_pass = false, outcome = 'error', sampled AND {COMPLETED},
+SELECT {_BUCKET}, status, safety_pass = false, outcome = 'error', {COMPLETED},
     CASE WHEN sampled THEN efficiency END, CASE WHEN sampled THEN correctness END, CASE WHEN sampled THEN economy END,
     count(*)
-FROM runs GROUP BY ALL
-"""
-_FLAGGED = f"""
-CREATE TEMP TABLE flagged AS
-SELECT key, time, tenant, service_version, kept, findings, status, safety_pass, outcome, task_success, error_agent,
-    error_tool
-FROM runs WHERE len(findings) > 0 OR {MAY_HAVE_OTHERS}
+FROM notable GROUP BY ALL
 """
 _FOUND = f"""
 CREATE TEMP VIEW found AS
 SELECT key, time, tenant, service_version, kept, f.check AS name, f.level, f.agent, f.tool FROM (
     SELECT *, unnest([{{'check': f.check, 'level': f.level, 'agent': f.agent, 'tool': f.tool}} FOR f IN findings]) AS f
-    FROM flagged
-    UNION ALL SELECT *, unnest({others()}) FROM flagged WHERE {MAY_HAVE_OTHERS}
+    FROM notable
+    UNION ALL SELECT *, unnest({others()}) FROM notable WHERE {MAY_HAVE_OTHERS}
 )
 """
 _GROUPS = f"""
@@ -62,16 +64,19 @@ def overview(store: Store, query: Query) -> dict[str, Any]:
     def use(runs: Selection) -> dict[str, Any]:
         totals, scores = Totals(), {axis: [0] * 5 for axis in AXES}
         all_runs, failed = [0] * count, [0] * count
+        for bucket, size in runs.sql(_SIZES, buckets):
+            all_runs[bucket] = size
+        if not any(all_runs):
+            raise store.no_runs()
+        runs.sql(_NOTABLE)
         for bucket, status, is_unsafe, has_crashed, has_completed, *rated, size in runs.sql(_COUNTS, buckets):
             _add(totals, status, bool(is_unsafe), has_crashed, size)
-            all_runs[bucket] += size
             failed[bucket] += size * (status == "fail")
             for axis, score in zip(AXES, rated, strict=True):
                 if score in range(1, 6) and (has_completed or axis == "correctness"):
                     scores[axis][score - 1] += size
-        if not totals.runs:
-            raise store.no_runs()
-        runs.sql(_FLAGGED)
+        totals.runs = sum(all_runs)
+        totals.passed = totals.runs - totals.failed - totals.inconclusive
         runs.sql(_FOUND)
         trend = {"start": start, "step": step, "runs": all_runs, "failed": failed, "series": _series(runs, buckets)}
         return {"totals": totals, "scores": scores, "groups": _groups(store, runs, pool), "trend": trend}
@@ -85,8 +90,6 @@ def overview(store: Store, query: Query) -> dict[str, Any]:
 
 
 def _add(totals: Totals, status: str, is_unsafe: bool, has_crashed: bool, size: int) -> None:
-    totals.runs += size
-    totals.passed += size * (status == "pass")
     totals.failed += size * (status == "fail")
     totals.inconclusive += size * (status == "inconclusive")
     totals.unsafe += size * is_unsafe
@@ -113,7 +116,7 @@ def _groups(store: Store, runs: Selection, pool: Executor) -> list[Group]:
     ids = {key_of(verdict.trace_id): verdict.trace_id for verdict in verdicts}
     if not_kept := keys - ids.keys():
         # With their times, most of the history need not be read.
-        times = [time for (time,) in runs.sql(f"SELECT DISTINCT time FROM flagged WHERE {among(not_kept)}")]
+        times = [time for (time,) in runs.sql(f"SELECT DISTINCT time FROM notable WHERE {among(not_kept)}")]
         lookup = f"SELECT key, trace_id FROM runs WHERE time IN ({', '.join('?' * len(times))}) AND {among(not_kept)}"
         ids |= dict(runs.sql(lookup, times))
     return ranked_groups(

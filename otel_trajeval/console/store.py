@@ -12,7 +12,7 @@ from otel_trajeval.config.settings import ProcessorSettings
 from otel_trajeval.console.problem import Problem
 from otel_trajeval.console.scope import Scope
 from otel_trajeval.evaluation import Evaluator
-from otel_trajeval.history import History, KeptRuns, Selection, parquet
+from otel_trajeval.history import History, KeptRuns, Selection
 from otel_trajeval.history.files import File
 from otel_trajeval.history.marks import Marks
 from otel_trajeval.history.rows import MAX_AHEAD
@@ -37,8 +37,8 @@ class Store:
         """For names and first times. It is quicker, since a run that was stored twice is there twice."""
 
         def attempt(connection: DuckDBPyConnection, found: dict[Table, list[File]]) -> T:
-            rows = parquet.recorded_after(self.history.scan("runs", found["runs"]), oldest)
-            connection.execute(f"CREATE TEMP VIEW runs AS FROM {rows} WHERE epoch(time) >= {since:f}")
+            rows, start = self.history.scan("runs", found["runs"]), round(max(since, oldest) * 1e6)
+            connection.execute(f"CREATE TEMP VIEW runs AS FROM {rows} WHERE time >= make_timestamp({start})")
             return use(Selection(connection))
 
         oldest = time.time() - self.settings.history.max_age

@@ -72,7 +72,9 @@ class History:
         since = max(oldest, (where.since or 0) - 2 * MAX_AHEAD)
 
         def attempt(connection: "DuckDBPyConnection", found: dict[Table, list[File]]) -> T:
-            rows = parquet.recorded_after(self.scan("runs", found["runs"]), oldest)
+            rows = self.scan("runs", found["runs"])
+            if since == oldest:  # a later period leaves expired rows out by itself, which saves reading a column
+                rows = parquet.recorded_after(rows, oldest)
             define_runs(connection, rows, self.scan("updates", found["updates"]), where)
             return use(Selection(connection))
 

@@ -8,7 +8,7 @@ from otel_trajeval.evaluation.records import records_of
 from otel_trajeval.history import RowBuilder
 from otel_trajeval.history.rows import judgement
 from otel_trajeval.model import Finding
-from otel_trajeval.recorded.runs import load_runs
+from otel_trajeval.recorded.runs import check_all, load_runs
 from otel_trajeval.report.embedded import Embedded
 from tests.console.client import Console
 from tests.support import spans
@@ -34,8 +34,7 @@ def recorded(tmp_path_factory):
     files = [*(RECORDINGS / "traces").glob("*openinference/*.otlp.jsonl.gz"), *CONVERSATIONS]
     runs = list(load_runs(files))
     remember(console.history, runs, console.evaluator)
-    fresh = Console(tmp_path_factory.mktemp("fresh"), POLICY).evaluator
-    records = records_of([(run, fresh.evaluate(run)) for run in runs], fresh)
+    records = records_of(check_all(runs, console.evaluator), console.evaluator)
     return console, json.loads(msgspec.json.encode(Embedded(records, None).index()))
 
 
