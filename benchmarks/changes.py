@@ -45,7 +45,7 @@ def write_week(history, template, rows, now):
 
 def one_look(history, state):
     """The new state, CPU-seconds and MiB."""
-    before, peak = os.times(), 0
+    peak = 0
     with tempfile.TemporaryFile() as output:
         command = [sys.executable, "-m", "otel_trajeval.changes.looking"]
         environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
@@ -56,8 +56,7 @@ def one_look(history, state):
                 peak = max(peak, mib_of(child.pid, "VmHWM"))
                 time.sleep(0.02)
         output.seek(0)
-        state = msgspec.json.decode(output.read(), type=State)
-    return state, sum(os.times()[2:4]) - sum(before[2:4]), peak
+        return *msgspec.json.decode(output.read(), type=tuple[State, float]), peak
 
 
 def cost(sizes):

@@ -93,7 +93,7 @@ class Mix:
 
     def _is_too_large(self, shift: Shift) -> bool:
         rest = rest_of_path(self._table, shift)[1]
-        return _odds_ratio(shift) >= _MAX_ODDS and not self._may_explain(shift, rest)
+        return odds_ratio(shift.before, shift.after) >= _MAX_ODDS and not self._may_explain(shift, rest)
 
 
 def rest_of_path(table: Table, shift: Shift) -> tuple[list[frozenset[str]], Codes]:
@@ -128,6 +128,7 @@ def _reach(table: Table, shift: Shift) -> float:
     return abs(shift.difference) * float(shift.measure.applies[table.is_after].mean())
 
 
-def _odds_ratio(shift: Shift) -> float:
-    low, high = sorted(min(max(share, 1e-3), 1 - 1e-3) for share in (shift.before, shift.after))
+def odds_ratio(*shares: float) -> float:
+    """Of the larger of two to the smaller."""
+    low, high = sorted(min(max(share, 1e-3), 1 - 1e-3) for share in shares)
     return high / (1 - high) * (1 - low) / low

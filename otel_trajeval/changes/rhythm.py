@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from otel_trajeval.changes.features import AMOUNTS, measure
+from otel_trajeval.changes.mix import odds_ratio
 from otel_trajeval.changes.sample import Sample
 from otel_trajeval.changes.shifts import Shift, matters
 from otel_trajeval.changes.sources import Slice
@@ -11,6 +12,7 @@ from otel_trajeval.changes.timeline import DAY, HOUR, Pair, Timeline
 
 MIN_CLUSTERS = 20
 _RUNS_A_DAY = 500
+_DRIFT_ODDS, _DRIFT_RATIO = 10, 2  # how far the everyday drift of a mix of tasks can move a share, and an amount
 
 Sampler = Callable[[Slice, int], Sample]
 
@@ -22,6 +24,8 @@ def is_news(table: Table, shift: Shift, pair: Pair, timeline: Timeline, sample: 
         left, covered = shift.remaining(table, codes(run.time // HOUR for run in table.runs))
         if left >= 0.7 and covered >= 0.5:
             return True  # the two versions differ within the same hours
+    if _could_be_drift(shift, shift.before):
+        return False
     low, high = sorted((shift.before, shift.after))
     if is_release:
         is_doubtful = shift.mix and shift.kind not in ("new_tool", "tool_gone")
@@ -35,6 +39,14 @@ def is_news(table: Table, shift: Shift, pair: Pair, timeline: Timeline, sample: 
         return week_ago is False and not any(days)
     known = [shows for shows in days if shows is not None]
     return not week_ago and 2 * sum(known) <= len(known)
+
+
+def _could_be_drift(shift: Shift, earlier: float) -> bool:
+    """A mix of tasks never stands still, so what it could explain is news only when it is drastic."""
+    low, high = sorted((earlier, shift.after))
+    if shift.family in AMOUNTS:
+        return shift.mix and high < _DRIFT_RATIO * low
+    return shift.mix and low > 0 and odds_ratio(low, high) < _DRIFT_ODDS
 
 
 def _same_hours(
@@ -52,7 +64,7 @@ def _same_hours(
             yield None
         else:
             is_far = (shift.after - value) / shift.difference > 0.5
-            yield not (is_far and matters(shift.feature, value, shift.after))
+            yield not (is_far and matters(shift.feature, value, shift.after)) or _could_be_drift(shift, value)
 
 
 def value_in(sample: Sample, feature: tuple[str, ...], usual_gaps: list[str]) -> tuple[float | None, int]:

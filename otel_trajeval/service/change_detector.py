@@ -29,7 +29,7 @@ throttled_log = ThrottledLog(__name__)
 _LEASE = "changes/lease"
 _POLL = 20  # seconds between reads of the state, and between renewals of the lease
 _MIN_LEASE, _TIMEOUT = 5, 1800
-_BUSY_SHARE, _CHEAP = 0.1, 30  # a look that takes more seconds than the second is spaced out to fit the first
+_BUSY_SHARE, _CHEAP = 0.05, 15  # looks of more CPU-seconds than the second are spaced out to take that share of a core
 
 
 def start_change_detector(runtime: Runtime) -> None:
@@ -90,16 +90,17 @@ class ChangeDetector:
         # A time in the future is another replica's wrong clock, and must not stop the looks.
         if not (is_leading and may_look) or 0 <= time.time() - old.looked < interval - self._poll / 2:
             return
-        began = time.monotonic()
+        began, seconds = time.monotonic(), 0.0
         try:
             stored = hash(tuple(self._history.files("runs")))
             if stored == self._seen:  # an idle service starts no process
                 self._runtime.metrics.count(names.CHANGE_LOOKS, "ok")
                 return
-            new = self._look(old)
+            new, seconds = self._look(old)
         finally:
-            took = time.monotonic() - began
-            self._next_look = began + max(interval - self._poll / 2, took / _BUSY_SHARE if took > _CHEAP else 0)
+            # Its CPU time, since a slow bucket or a busy machine is no reason to look less often.
+            pause = seconds / _BUSY_SHARE if seconds > _CHEAP else 0
+            self._next_look = began + max(interval - self._poll / 2, pause)
         # If this process stalled, another may have looked meanwhile and announced the same.
         if new is None or not self._lead() or read_state(self._objects).looked != old.looked:
             return
@@ -116,8 +117,8 @@ class ChangeDetector:
         self._is_leading = self._objects.lease(_LEASE, self._owner, max(3 * self._poll, _MIN_LEASE))
         return self._is_leading
 
-    def _look(self, state: State) -> State | None:
-        """None if the service stopped or lost the lease."""
+    def _look(self, state: State) -> tuple[State | None, float]:
+        """With its CPU-seconds. None if the service stopped or lost the lease."""
         policy = self._runtime.config.evaluator.policy.document
         job = pickle.dumps((self._settings.history, Document(policy.source, policy.data), state))
         command, pipe = [sys.executable, "-P", "-m", "otel_trajeval.changes.looking"], subprocess.PIPE
@@ -130,14 +131,14 @@ class ChangeDetector:
                 talk = pool.submit(child.communicate, job, _TIMEOUT)
                 try:
                     if not self._lead_until(talk):
-                        return None
+                        return None, 0
                 finally:
                     child.kill()
             output, errors = talk.result()
         if child.returncode:
             lines = errors.decode(errors="replace").strip().splitlines()
             raise InputError(printable(lines[-1][:500]) if lines else f"its process exited with {child.returncode}")
-        return msgspec.json.decode(output, type=State)
+        return msgspec.json.decode(output, type=tuple[State, float])
 
     def _lead_until(self, talk: Future[tuple[bytes, bytes]]) -> bool:
         renewed = time.monotonic()

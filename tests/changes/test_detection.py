@@ -125,6 +125,17 @@ def test_a_nightly_job_is_news_only_on_its_first_nights():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("refunds", "noticed"), [(70, []), (2000, [True])])
+def test_another_mix_of_tasks_is_news_only_when_it_is_drastic(refunds, noticed):
+    def turns(count, seed, start, days, weight):
+        runs = agents.runs_of(agents.BANK, count, seed, weights=[40, 15, weight, 12, 15])
+        return [((start + at / count * days) * DAY, run) for at, run in enumerate(runs)]
+
+    watcher = Watcher(turns(4000, 0, 0, 8, 18) + turns(500, 1, 8, 1, refunds))
+    assert [notice.change.mix for notice in watcher.look(9)] == noticed
+
+
+@pytest.mark.slow
 def test_unchanged_weeks_seldom_raise_a_change():
     """benchmarks/changes.py plays larger weeks, and looks more often."""
     assert sum(bool(Watcher(unchanged_week(3000, seed)).watch(8)) for seed in range(20)) <= 1

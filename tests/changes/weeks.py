@@ -15,9 +15,10 @@ from tests.changes.agents import BANK, changed, play, row_of
 
 
 def chats(count, seed, *, tasks=BANK, days=7, version=lambda day, rng: "1.4", changes=lambda day, version: ()):
-    """Each turn with its time in seconds, in order. Nights, weekends and single days each have a mix of their own."""
+    """Each turn with its time in seconds, in order. The mix drifts, and differs by night, weekend and day."""
     rng = random.Random(seed)
     night, weekend, *daily = ([rng.gauss(0, spread) for _ in tasks] for spread in (1, 0.8, *[0.15] * math.ceil(days)))
+    drift = [random.Random(f"{seed}/{task}").gauss(0, 0.5) for task in tasks]  # in a week
     turns, first_weekday = [], rng.randrange(7)
     for chat in range(count):
         while rng.random() > 1 - 0.8 * (darkness := (1 + math.cos(2 * math.pi * (day := rng.uniform(0, days)))) / 2):
@@ -25,6 +26,7 @@ def chats(count, seed, *, tasks=BANK, days=7, version=lambda day, rng: "1.4", ch
         is_weekend = (int(day) + first_weekday) % 7 >= 5
         tilts = zip(tasks.values(), night, weekend, daily[int(day)], strict=True)
         weights = [task[0] * math.exp(darkness * one + is_weekend * two + three) for task, one, two, three in tilts]
+        weights = [weight * math.exp(slope * day / 7) for weight, slope in zip(weights, drift, strict=True)]
         named, tenant = version(day, rng), rng.choice(["acme", "globex", "initech"])
         for turn in range(rng.choice([1, 1, 1, 2, 3])):
             run = changed(play(tasks, rng, weights), rng, *changes(day, named))
@@ -50,7 +52,7 @@ class Watcher:
         reservoir = Reservoir(limit)
         for run in self.runs[bisect_left(self.times, part.since) : bisect_left(self.times, part.until)]:
             if part.versions is None or run.version in part.versions:
-                reservoir.add(run.conversation, run)
+                reservoir.add(run.conversation or run.trace_id, run)
         return Sample(reservoir.runs(), 0)
 
     def look(self, day):
