@@ -14,11 +14,11 @@ from otel_trajeval.changes.timeline import DAY, HOUR, Minute, Timeline
 from tests.changes.agents import BANK, changed, play, row_of
 
 
-def chats(count, seed, *, tasks=BANK, days=7, version=lambda day, rng: "1.4", changes=lambda day, version: ()):
+def chats(count, seed, *, tasks=BANK, days=7, version=lambda day, rng: "1.4", changes=lambda day, _: (), drift=0):
     """Each turn with its time in seconds, in order. The mix drifts, and differs by night, weekend and day."""
     rng = random.Random(seed)
     night, weekend, *daily = ([rng.gauss(0, spread) for _ in tasks] for spread in (1, 0.8, *[0.15] * math.ceil(days)))
-    drift = [random.Random(f"{seed}/{task}").gauss(0, 0.5) for task in tasks]  # in a week
+    slopes = [random.Random(f"{seed}/{task}").gauss(0, drift) for task in tasks]  # in a week
     turns, first_weekday = [], rng.randrange(7)
     for chat in range(count):
         while rng.random() > 1 - 0.8 * (darkness := (1 + math.cos(2 * math.pi * (day := rng.uniform(0, days)))) / 2):
@@ -26,7 +26,7 @@ def chats(count, seed, *, tasks=BANK, days=7, version=lambda day, rng: "1.4", ch
         is_weekend = (int(day) + first_weekday) % 7 >= 5
         tilts = zip(tasks.values(), night, weekend, daily[int(day)], strict=True)
         weights = [task[0] * math.exp(darkness * one + is_weekend * two + three) for task, one, two, three in tilts]
-        weights = [weight * math.exp(slope * day / 7) for weight, slope in zip(weights, drift, strict=True)]
+        weights = [weight * math.exp(slope * day / 7) for weight, slope in zip(weights, slopes, strict=True)]
         named, tenant = version(day, rng), rng.choice(["acme", "globex", "initech"])
         for turn in range(rng.choice([1, 1, 1, 2, 3])):
             run = changed(play(tasks, rng, weights), rng, *changes(day, named))
@@ -79,4 +79,4 @@ def unchanged_week(count, seed, tasks=BANK, days=7):
     def version(day, rng):
         return "1.6" if day > second else "1.5" if day > first or (day > canary and rng.random() < 0.1) else "1.4"
 
-    return chats(count, seed, tasks=tasks, days=days, version=version)
+    return chats(count, seed, tasks=tasks, days=days, version=version, drift=0.5)
