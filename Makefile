@@ -94,8 +94,13 @@ format: $(INSTALLED)
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format .
 
-bench: $(WHEEL)
-	$(WITH_WHEEL) $(BIN)/python -m benchmarks.load
+# The release whose CPU the current code is held to.
+build/release: | $(INSTALLED)
+	rm -rf $@-source && mkdir -p $@-source && git archive 886b74c | tar -x -C $@-source
+	TRAJEVAL_COMPILE=yes $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --target $@ ./$@-source
+
+bench: $(WHEEL) build/release
+	$(WITH_WHEEL) $(BIN)/python -m benchmarks.load --release build/release $(OPTIONS)
 	$(WITH_WHEEL) $(BIN)/python -m benchmarks.files
 
 # bench-workers runs benchmarks/workers.py, and so on.

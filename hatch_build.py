@@ -28,6 +28,8 @@ HOT = """
     otlp/fragments otlp/large_traces otlp/span otlp/tags otlp/values otlp/wire redaction/arguments
     redaction/credentials redaction/labelled redaction/labels redaction/personal redaction/redactor redaction/scanning
     redaction/shapes redaction/values
+    history/calls history/rows service/checkers/checker service/pipeline/admission service/pipeline/collecting
+    service/checkers/measuring telemetry/measurements telemetry/run_metrics
 """
 
 

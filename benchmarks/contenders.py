@@ -1,6 +1,7 @@
 """trajeval and the Collector behind one face: an address, a process, and how many traces each has finished."""
 
 import json
+import os
 import subprocess
 import tempfile
 import urllib.request
@@ -30,8 +31,14 @@ class Contender:
     def cpu(self):
         return sum(sum(each.cpu_times()[:4]) for each in (self.process, *self.process.children(recursive=True)))
 
+    def stop(self):
+        """Returns its CPU-seconds, with what it spends on stopping."""
+        self.process.terminate()
+        os.waitid(os.P_PID, self.process.pid, os.WEXITED | os.WNOWAIT)
+        return self.cpu()
+
     def mib(self, which="VmRSS"):
-        return mib_of(self.process.pid, which)
+        return sum(mib_of(each.pid, which) for each in (self.process, *self.process.children(recursive=True)))
 
     def disk_mib(self):
         return int(subprocess.run(["du", "-sk", self.folder], capture_output=True).stdout.split()[0]) / 1024
@@ -47,7 +54,7 @@ class Contender:
 
 
 @contextmanager
-def trajeval(hold, policy=None, limiter=None, max_open_runs=None, **settings):
+def trajeval(hold, policy=None, limiter=None, max_open_runs=None, build=None, **settings):
     """The defaults, journal and fsync included, but for how many seconds a run is held."""
     # One recorded run lost its root, and is closed by idle_timeout.
     assembly = {"settle": f"{hold}s", "idle_timeout": f"{hold + 1}s"}
@@ -71,9 +78,13 @@ def trajeval(hold, policy=None, limiter=None, max_open_runs=None, **settings):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "config.yaml")
         path.write_text(json.dumps(config))
-        with ServiceProcess(path) as service:
+        with ServiceProcess(path, environment=build and _only_from(build)) as service:
             process, address = psutil.Process(service.process.pid), service.addresses["OTLP gRPC"]
             yield Contender(address, process, Path(folder), service.metrics_url, "trajectory_runs_total")
+
+
+def _only_from(build):
+    return {"PYTHONSAFEPATH": "1", "PYTHONPATH": str(build.resolve())}
 
 
 @contextmanager

@@ -1,28 +1,28 @@
-"""Loads the real service over gRPC, beside a plain read of the same requests and the Collector's tail_sampling."""
+"""Loads the real service over gRPC, in turn with release 886b74c and the Collector's tail_sampling."""
 
 import argparse
 import statistics
 import time
+from pathlib import Path
 
 import grpc
 
+from benchmarks import traffic
 from benchmarks.contenders import POLICIES, collector, trajeval
 from benchmarks.figures import Figures
 from benchmarks.sending import send, send_paced, wait_until_finished
-from benchmarks.traffic import requests
-from benchmarks.yardstick import Yardstick
 
 HOLD = 2  # seconds
+PARTS = ["cpu", "latency", "memory"]
 
 
-def cpu_of(starting, payloads, runs, spans):
-    """From ready until every run is finished: the seconds, the same in plain reads, and the peak MiB."""
-    with starting as contender, Yardstick(payloads).beside(contender) as yardstick:
+def cpu_of(starting, payloads, runs):
+    """In seconds, from ready until every run is finished and the service has written its history."""
+    with starting as contender:
         before = contender.cpu()
         send(contender.address, payloads)
         wait_until_finished(contender, runs)
-        spent = contender.cpu() - before
-        return spent, spent * yardstick.spans_a_second / spans, contender.mib("VmHWM")
+        return contender.stop() - before
 
 
 def p99_of(starting, payloads, runs, seconds):
@@ -43,27 +43,23 @@ def memory_of(starting, payloads, runs, open_metric):
         return contender.mib()
 
 
-def measure_cpu(figures, payloads, runs, spans):
-    """Returns the seconds that one core needs for them."""
-    seconds, theirs, _ = cpu_of(collector(HOLD), payloads, runs, spans)
-    figures.add("Collector: spans per CPU-second", spans / seconds)
-    figures.add("Collector: CPU, in plain reads", theirs)
-    spent = {}
-    for name, policy in POLICIES.items():
-        spent[name], reads, peak = cpu_of(trajeval(HOLD, policy), payloads, runs, spans)
-        figures.beside(f"{name}: spans per CPU-second", spans / spent[name], spans / seconds)
-        figures.add(f"{name}: CPU, in plain reads", reads)
-        figures.add(f"{name}: peak MiB", peak)
-    return spent["no policy"]
+def measure_cpu(figures, release, label, policies, payloads, runs, spans):
+    theirs = spans / cpu_of(collector(HOLD), payloads, runs)
+    figures.add(f"{label}, Collector: spans per CPU-second", theirs)
+    for name in policies:
+        seconds = cpu_of(trajeval(HOLD, POLICIES[name]), payloads, runs)
+        figures.beside(f"{label}, {name}: spans per CPU-second", spans / seconds, theirs)
+        if release:
+            earlier = cpu_of(trajeval(HOLD, POLICIES[name], build=release), payloads, runs)
+            figures.add(f"{label}, {name}: CPU, over the release's", seconds / earlier)
 
 
 def measure_latency(figures, payloads, runs, seconds):
     theirs = p99_of(collector(HOLD), payloads, runs, seconds)
     figures.add("Collector: p99 ms to acknowledge", theirs)
     for name, policy in POLICIES.items():
-        figures.beside(
-            f"{name}: p99 ms to acknowledge", p99_of(trajeval(HOLD, policy), payloads, runs, seconds), theirs
-        )
+        ours = p99_of(trajeval(HOLD, policy), payloads, runs, seconds)
+        figures.beside(f"{name}: p99 ms to acknowledge", ours, theirs)
 
 
 def measure_memory(figures, payloads, runs):
@@ -78,13 +74,23 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=250, help="times that each of the 80 recorded runs is sent")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--release", type=Path, help="a folder in which an earlier release is installed")
+    parser.add_argument("--only", choices=PARTS, action="append")
+    parser.add_argument("--rate", type=int, default=10_000, help="spans per second at which latency is taken")
     options, figures = parser.parse_args(), Figures()
-    payloads, runs, spans = requests(options.rounds)
-    print(f"{runs:,} runs, {spans:,} spans, {sum(map(len, payloads)) / 2**20:,.0f} MiB in {len(payloads)} requests")
+    loads = {"recorded": traffic.requests(options.rounds), "coding": traffic.coding_requests(options.rounds)}
+    for label, (payloads, runs, spans) in loads.items():
+        size = sum(map(len, payloads)) / 2**20
+        print(f"{label}: {runs:,} runs, {spans:,} spans, {size:,.0f} MiB in {len(payloads)} requests", flush=True)
+    (payloads, runs, spans), parts = loads["recorded"], options.only or PARTS
     for _ in range(options.repeats):
-        full_load = measure_cpu(figures, payloads, runs, spans)
-        measure_latency(figures, payloads, runs, 2 * full_load)
-        measure_memory(figures, payloads, runs)
+        if "cpu" in parts:
+            measure_cpu(figures, options.release, "recorded", POLICIES, *loads["recorded"])
+            measure_cpu(figures, options.release, "coding", ["no policy"], *loads["coding"])
+        if "latency" in parts:
+            measure_latency(figures, payloads, runs, spans / options.rate)
+        if "memory" in parts:
+            measure_memory(figures, payloads, runs)
     figures.show()
 
 

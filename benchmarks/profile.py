@@ -14,6 +14,9 @@ from benchmarks.traffic import requests
 COSTS = {
     "Passing the interpreter between threads": r"\b(take|drop)_gil\b",
     "Redaction": "CPyDef_redactor___",
+    "Making history's rows": "CPyDef_rows___",
+    "Writing history as Parquet": "duckdb",
+    "Metrics": "CPyDef_(run_metrics|measurements)___",
     "Reading spans as a run": "CPyDef_reader___read_run",
     "Checks": "CPyDef_runner___CheckRunner___apply",
     "Splitting requests by trace": "CPyDef_fragments___split",

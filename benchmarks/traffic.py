@@ -7,6 +7,7 @@ import re
 from functools import cache
 
 from otel_trajeval.recorded.files import read_file
+from tests.support import spans
 from tests.support.recordings import TRACES
 
 SPANS_A_REQUEST = 512
@@ -43,6 +44,27 @@ def packed(runs, seed=1):
                 yield b"".join(pending)
                 pending, pending_spans = [], 0
     yield b"".join(pending)
+
+
+def coding_requests(runs, calls=40):
+    """As `requests`, for long runs that all differ. Each model call is shown the whole conversation so far."""
+    payloads = [spans.request(*_coding_run(trace, calls)) for trace in range(1, runs + 1)]
+    return payloads, runs, runs * (2 * calls + 2)
+
+
+def _coding_run(trace, calls):
+    generator, shown = random.Random(trace), [spans.says("user", f"Fix the failing test in module_{trace}.")]
+    for number in range(2, 2 * calls + 2, 2):
+        path = f"src/module_{trace}/part_{generator.randrange(1000)}.py"
+        args = {"command": generator.choice(["cat {}", "grep -n def {}", "pytest -q {}", "git diff {}"]).format(path)}
+        lines = (f"    value_{generator.randrange(10**4)} = compute({line}, retries=3)" for line in range(30))
+        call_id, result = f"call_{generator.getrandbits(64):x}", "\n".join([path, *lines])
+        wanted = spans.asks((call_id, "bash", args))
+        yield spans.model(number, 1, shown, wanted, trace=trace)
+        yield spans.tool(number + 1, 1, "bash", args, result, call_id=call_id, trace=trace)
+        shown = [*shown, wanted, spans.answers(call_id, result)]
+    yield spans.model(2 * calls + 2, 1, shown, spans.says("assistant", "The test passes."), trace=trace)
+    yield spans.agent(1, None, "coder", trace=trace)
 
 
 def json_lines(recordings, seed=1):

@@ -5,6 +5,7 @@ text, and the wording of a well-known error. Anything else is unrecognised.
 """
 
 import re
+from functools import lru_cache
 from http import HTTPStatus
 from typing import Final, Literal, NamedTuple
 
@@ -99,12 +100,18 @@ def failure_of(step: Step, declared: Errors) -> Failure:
     kind = step.error_type if isinstance(step.error_type, str) else ""
     if any(pattern.is_in(text) or pattern.is_in(kind) for pattern in declared.permanent):
         return _REFUSED
+    failure = _recognised(kind[-200:], text)
+    if any(pattern.is_in(text) or pattern.is_in(kind) for pattern in declared.transient):
+        return _TURNED_AWAY if failure == _TURNED_AWAY else _UNANSWERED
+    return failure
+
+
+@lru_cache(256)  # several checks and the run's row ask about each error
+def _recognised(kind: str, text: str) -> Failure:
     leading = _LEADING_CLASS.match(text)
     failure = (
         _by_type(kind, text) or _by_type(leading[1] if leading else "", text) or _by_status(text) or _by_words(text)
     )
-    if any(pattern.is_in(text) or pattern.is_in(kind) for pattern in declared.transient):
-        return _TURNED_AWAY if failure == _TURNED_AWAY else _UNANSWERED
     return failure or (_HIDDEN if _SAYS_NOTHING.fullmatch(text) or "redacted" in text.lower() else _UNRECOGNISED)
 
 

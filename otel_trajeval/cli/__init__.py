@@ -32,13 +32,13 @@ from otel_trajeval.cli.options import Group
 from otel_trajeval.cli.terminal import printable
 from otel_trajeval.model import InputError
 from otel_trajeval.policy.time_budget import time_budgets
-from otel_trajeval.service.tuning import collect_rarely
+from otel_trajeval.service.tuning import build_name, collect_rarely
 
 _MAX_PROBLEMS = 50
 
 
 @click.group(cls=Group, context_settings={"show_default": True, "max_content_width": 120})
-@click.version_option(__version__, message="%(prog)s %(version)s")
+@click.version_option(__version__, message=f"%(prog)s %(version)s ({build_name()})")
 def app() -> None:
     """Checks and judges the paths that AI agents take.
 

@@ -6,8 +6,8 @@ import time
 from contextlib import AsyncExitStack, closing
 from functools import partial
 
+from otel_trajeval import __version__
 from otel_trajeval.backends.opening import open_ledger
-from otel_trajeval.checks.ledger import Ledger
 from otel_trajeval.config.loading import Config
 from otel_trajeval.console.server import ConsoleServer
 from otel_trajeval.model import InputError
@@ -17,6 +17,7 @@ from otel_trajeval.receivers.receiver import Receiver
 from otel_trajeval.service.change_detector import start_change_detector
 from otel_trajeval.service.checkers.checker import Checker
 from otel_trajeval.service.checkers.pool import Pool
+from otel_trajeval.service.checkers.right_of_way import RightOfWay
 from otel_trajeval.service.guard.supervisor import start_guard
 from otel_trajeval.service.main_thread import OnMainThread, run_beside
 from otel_trajeval.service.outbox import job_sender
@@ -26,7 +27,7 @@ from otel_trajeval.service.pipeline.memory_limiter import MemoryLimiter
 from otel_trajeval.service.pipeline.processor import Processor
 from otel_trajeval.service.reloading import reload_policy
 from otel_trajeval.service.runtime import Runtime, wait_while
-from otel_trajeval.service.tuning import tune_interpreter
+from otel_trajeval.service.tuning import build_name, tune_interpreter
 from otel_trajeval.service.worker.startup import open_leases, open_queue, start_worker
 from otel_trajeval.storage.folder import claim_folder
 from otel_trajeval.storage.strikes import Strikes
@@ -39,6 +40,7 @@ def serve(config: Config) -> None:
     for endpoint in config.endpoints:
         ensure_free(endpoint)
     with claim_folder(config.processor.storage):
+        log.info("trajeval %s (%s)", __version__, build_name())
         run_beside(partial(_run, config))
 
 
@@ -61,9 +63,12 @@ async def _run(config: Config, stop: asyncio.Event, on_main_thread: OnMainThread
         ledger = stack.enter_context(closing(open_ledger(settings.queue, settings.storage)))
         guard_ids = await start_guard(runtime)
         strikes = Strikes(settings.storage / "strikes")
-        pool = await _start_checkers(runtime, ledger, strikes, on_main_thread)
+        pool, right_of_way = await _start_checkers(runtime, strikes), RightOfWay()
+        if settings.processes == 1:
+            checker = Checker(config, ledger, build_outputs(config, runtime.resource), right_of_way.give)
+            on_main_thread(partial(pool.check_here, checker))
         processor = Processor(config, runtime.state, pool, strikes, metrics, runtime.run_metrics, time.monotonic())
-        inbox = Inbox(processor, metrics)
+        inbox = Inbox(processor, metrics, right_of_way)
         health.check("journal", lambda: processor.storage_error)
         health.expect_progress("processor", lambda: inbox.stalled_for)
         tune_interpreter()
@@ -95,7 +100,7 @@ async def _run(config: Config, stop: asyncio.Event, on_main_thread: OnMainThread
     log.info("stopped")
 
 
-async def _start_checkers(runtime: Runtime, ledger: Ledger, strikes: Strikes, on_main_thread: OnMainThread) -> Pool:
+async def _start_checkers(runtime: Runtime, strikes: Strikes) -> Pool:
     config = runtime.config
     pool = Pool(config, runtime.resource, strikes, runtime.metrics)
     runtime.stack.callback(pool.close)
@@ -105,8 +110,6 @@ async def _start_checkers(runtime: Runtime, ledger: Ledger, strikes: Strikes, on
         await asyncio.to_thread(started.wait)
     if pool.problem:
         raise InputError(pool.problem)
-    if config.processor.processes == 1:
-        on_main_thread(partial(pool.check_here, Checker(config, ledger, build_outputs(config, runtime.resource))))
     return pool
 
 

@@ -3,8 +3,15 @@ import ctypes
 import gc
 import platform
 import sys
+from pathlib import Path
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+
+
+def build_name() -> str:
+    """For people, since the plain build takes about twice the CPU."""
+    is_compiled = any(Path(__file__).parents[1].glob("compiled__mypyc.*"))
+    return "compiled" if is_compiled else "not compiled"
 
 
 def collect_rarely() -> None:

@@ -43,7 +43,7 @@ def test_the_steps_that_it_prints_lead_to_a_policy(tmp_path, monkeypatch):
 
 
 def test_version():
-    assert trajeval("--version").output == f"trajeval {__version__}\n"
+    assert trajeval("--version").output == f"trajeval {__version__} (not compiled)\n"
 
 
 @pytest.mark.parametrize(("typed", "offered"), [("doc", "doctor"), ("check --pol", "--policy")])

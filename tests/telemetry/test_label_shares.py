@@ -4,7 +4,7 @@ from otel_trajeval.checks.selection import CheckSet
 from otel_trajeval.documents import Document
 from otel_trajeval.exporters.prometheus import PrometheusExporter, PrometheusSettings
 from otel_trajeval.model import Finding, Trajectory
-from otel_trajeval.telemetry import label_shares
+from otel_trajeval.telemetry import label_shares, measurements
 from otel_trajeval.telemetry.metrics import Metrics, own_resource
 from otel_trajeval.telemetry.run_metrics import RunMetrics
 
@@ -26,9 +26,9 @@ class Fleet:
         finding = Finding(
             check="unauthorised_tool", level="critical", dimension="authority", message="", agent=agent, tool=tool
         )
-        self.runs.found(run, finding, exemplar=False)
+        self.runs.record([measurements.found(run, finding, exemplar=False)])
         if unsafe:
-            self.runs.unsafe(run, finding)
+            self.runs.record([measurements.unsafe(run, finding)])
 
     def scraped(self, name, *labels):
         families = PrometheusExporter(PrometheusSettings(), self.metrics.snapshot).collect()

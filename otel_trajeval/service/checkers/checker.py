@@ -9,11 +9,11 @@ from otel_trajeval.checks.runner import INCOMPLETE
 from otel_trajeval.config.loading import Config
 from otel_trajeval.model import Finding, Gap, Trajectory, Verdict
 from otel_trajeval.service.checkers.early import early_verdict, lasting_findings
+from otel_trajeval.service.checkers.measuring import measure
 from otel_trajeval.service.checkers.messages import Checked, Fragments, Outcome, Trace
 from otel_trajeval.service.checkers.reporting import Reporter, Result
 from otel_trajeval.service.checkers.withdrawal import disproved
 from otel_trajeval.service.outputs import Output
-from otel_trajeval.service.tally import tally_of
 
 # Entered before a batch uses the ledger, so that batches use it in the order in which they were made.
 LedgerTurn = Callable[[], AbstractContextManager[object]]
@@ -22,13 +22,18 @@ LedgerTurn = Callable[[], AbstractContextManager[object]]
 class Checker:
     """Each stage takes the whole batch in turn, while its code is in the CPU's cache."""
 
-    def __init__(self, config: Config, ledger: Ledger, outputs: Sequence[Output]) -> None:
+    def __init__(
+        self, config: Config, ledger: Ledger, outputs: Sequence[Output], pause: Callable[[], None] = lambda: None
+    ) -> None:
+        """`pause` is called between runs."""
+        self._pause = pause
         self._evaluator, self._ledger, self._outputs = config.evaluator, ledger, outputs
         self._reporter = Reporter(config)
 
     def check(self, traces: Sequence[Trace], turn: LedgerTurn = nullcontext) -> Checked:
         outcomes, results = [Outcome() for _ in traces], []
         for trace, outcome in zip(traces, outcomes, strict=True):
+            self._pause()
             with _NotingErrors(outcome):
                 if run := self._read(trace, outcome):
                     results.append(Result(trace, outcome, run))
@@ -38,11 +43,12 @@ class Checker:
         reports = [(result.outcome, report) for result in results if (report := self._reporter.report_of(result))]
         for output in self._outputs:
             for outcome, report in reports:
+                self._pause()
                 with _NotingErrors(outcome):
                     output.add(report)
         for outcome, report in reports:
             with _NotingErrors(outcome):
-                outcome.tally = tally_of(report)
+                outcome.measurements = measure(report)
         return Checked(outcomes, [item for output in self._outputs for item in output.flush()])
 
     def _read(self, trace: Trace, outcome: Outcome) -> Trajectory | None:
@@ -63,6 +69,7 @@ class Checker:
     def _evaluate_all(self, results: list[Result], turn: LedgerTurn) -> None:
         in_order = []
         for result in results:
+            self._pause()
             with _NotingErrors(result.outcome):
                 if self._evaluator.may_use_ledger(result.run):
                     in_order.append(result)

@@ -98,9 +98,6 @@ def _check_next(channel: Channel, config: Config, checker: Checker) -> None:
         config.evaluator.use_checks(checks)
     checked = checker.check(traces, partial(_turn, channel))
     del traces
-    for outcome in checked.outcomes:
-        if outcome.tally:
-            outcome.tally.drop_content()
     # A few at a time, so that a large run's kept spans are never whole in both processes.
     items, checked.items = checked.items, []
     channel.send(checked)

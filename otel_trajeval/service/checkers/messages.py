@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from otel_trajeval.assembly import ClosedRun
 from otel_trajeval.model.ties import Ties
-from otel_trajeval.service.tally import Tally
 from otel_trajeval.storage.journal import decompress
 from otel_trajeval.storage.state import OutboxItem
+from otel_trajeval.telemetry.measurements import Measurement
 
 # A look is at a run that is still open. A run that is set aside is closed without being read.
 Purpose = Literal["close", "look", "ties", "set_aside"]
@@ -57,7 +57,7 @@ class Outcome(Struct):
     # It may have to wait for spans that are still to come, or be joined to the other traces of a tool loop.
     must: Literal["wait", "join"] | None = None
     record: ClosedRun | None = None
-    tally: Tally | None = None
+    measurements: Sequence[Measurement] = ()
     ties: Ties | None = None
     error: str | None = None  # one bad run must never stop the service
 

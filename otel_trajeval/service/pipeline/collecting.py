@@ -65,15 +65,15 @@ class Collector:
         if outcome.must == "join":
             task.is_joined = True
             return True
-        if outcome.tally:
-            try:
-                outcome.tally.count(self._run_metrics)
-            except Exception as error:
-                outcome.error = repr(error)
+        try:
+            self._run_metrics.record(outcome.measurements)
+        except Exception as error:
+            outcome.error = repr(error)
         if record and task.extent and task.purpose != "look":
             self._close(task, task.extent, record, outcome.error, now)
             return False
-        if record and (outcome.tally or record.early):  # again at each look, so that it is not pruned
+        # Again at each look, so that it is not pruned.
+        if record and (record.reported or record.exempted):
             run.earlier = self._committer.records[run.trace_id] = record
         has_changed = run.has_changed
         if task.purpose == "look":

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from otel_trajeval.otlp import Batch
 from otel_trajeval.receivers.receiver import RETRY_AFTER_SECONDS, Refused
+from otel_trajeval.service.checkers.right_of_way import RightOfWay
 from otel_trajeval.service.pipeline.processor import Processor
 from otel_trajeval.telemetry import metric_names as names
 from otel_trajeval.telemetry.logs import ThrottledLog
@@ -23,7 +24,8 @@ _BEHIND = 1  # a longer stall is not counted as the senders' silence
 
 
 class Inbox:
-    def __init__(self, processor: Processor, metrics: Metrics) -> None:
+    def __init__(self, processor: Processor, metrics: Metrics, right_of_way: RightOfWay | None = None) -> None:
+        self._working = (right_of_way or RightOfWay()).lock
         self._processor = processor
         self._metrics = metrics
         self._changed = threading.Condition()
@@ -98,11 +100,12 @@ class Inbox:
                 is_behind = now - polled > _BEHIND or now > self._silence_counts_until
                 processor.hold_clock(now if is_behind else self._refused_at + 2 * RETRY_AFTER_SECONDS)
                 polled = self._polled_at = now
-                self._run_calls()
-                if taken:
-                    self._answer(taken, processor.accept([batch for batch, _ in taken], now))
-                if more_due or now - worked >= _IDLE:
-                    more_due, worked = processor.work(now), now
+                with self._working:
+                    self._run_calls()
+                    if taken:
+                        self._answer(taken, processor.accept([batch for batch, _ in taken], now))
+                    if more_due or now - worked >= _IDLE:
+                        more_due, worked = processor.work(now), now
         finally:
             self.close()
             self._run_calls()
