@@ -5,13 +5,16 @@ so trajeval's own commands switch this on, and the library does not.
 """
 
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from math import inf
+from types import FrameType
 
 _TICK = 0.25  # seconds
+_NOT_STOPPED = (__name__, "contextlib", "otel_trajeval.storage")  # they stop the timer, or may hold a lock
 
 
 class OverBudget(BaseException):
@@ -39,6 +42,23 @@ class Timer:
             raise OverBudget
 
 
+class _WatchingTimer(Timer):
+    """With no signal, it looks at the clock at each call. That is slower, and cannot end one long call into C."""
+
+    def start(self, budget: float) -> None:
+        deadline = time.monotonic() + budget
+
+        def watch(frame: FrameType, event: str, _: object) -> None:
+            is_late = event in ("call", "c_call") and time.monotonic() >= deadline
+            if is_late and not frame.f_globals.get("__name__", "").startswith(_NOT_STOPPED):
+                raise OverBudget
+
+        sys.setprofile(watch)
+
+    def stop(self) -> None:
+        sys.setprofile(None)
+
+
 class _ThisThread(threading.local):
     timer = Timer()  # never ticks
 
@@ -48,6 +68,11 @@ _this_thread = _ThisThread()
 
 def current_timer() -> Timer:
     return _this_thread.timer
+
+
+def watch_this_thread() -> None:
+    """Enforces them in a thread of trajeval's own, which no signal reaches."""
+    _this_thread.timer = _WatchingTimer()
 
 
 @contextmanager

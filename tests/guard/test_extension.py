@@ -3,6 +3,7 @@
 import gzip
 import http.client
 import json
+import os
 import signal
 import ssl
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +21,23 @@ from tests.support.certificates import Certificates
 from tests.support.service import write_config
 
 EXAMPLE = snippet("Over HTTP", "json").encode()
+
+
+SLOW_CHECK = """
+import re
+from pathlib import Path
+from otel_trajeval.checks import Settings, check
+
+@check("state", "critical", beforehand=True)
+def slow(run, settings: Settings):
+    for call in run.judged:
+        Path(__file__).with_name(call.tool).touch()
+        while call.tool.startswith("spin"):
+            len("")
+        if call.tool == "backtrack":
+            re.match("(a+)+b", "a" * 100)
+    return ()
+"""
 
 
 def configure(folder, policy, **guard):
@@ -99,4 +117,31 @@ def test_it_answers_while_the_service_is_frozen_follows_the_policy_and_is_restar
         last = child()
         assert service.stop() == 0
         assert not last.is_running()
+        assert "Traceback" not in service.log
+
+
+@pytest.mark.slow
+def test_a_slow_decision_is_stopped_at_its_budget_and_holds_up_no_other(tmp_path, monkeypatch):
+    folder = tmp_path / "installed"
+    (folder / "slow-1.dist-info").mkdir(parents=True)
+    (folder / "slow.py").write_text(SLOW_CHECK)
+    (folder / "slow-1.dist-info/METADATA").write_text("Name: slow\nVersion: 1\n")
+    (folder / "slow-1.dist-info/entry_points.txt").write_text("[otel_trajeval.checks]\nslow = slow:slow\n")
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+    policy = {"guard": {"on_error": "deny"}, "checks": {"slow": {"time_budget": "6s"}}}
+    policy["services"] = {"hasty": {"checks": {"slow": {"time_budget": "250ms"}}}}
+    with ServiceProcess(configure(tmp_path, policy)) as service, ThreadPoolExecutor(3) as pool:
+
+        def ask(tool, name="patient"):
+            body = json.dumps({"run": {"steps": [], "service": name}, "call": {"name": tool}})
+            answer = post(service.addresses["Guard"], body)[1]
+            return answer["action"], "time_budget" in answer["message"]
+
+        assert ask("backtrack", "hasty") == ("deny", True)
+        slow = [pool.submit(ask, f"spin{number}") for number in range(3)]
+        service.wait_for(lambda: len([*folder.glob("spin*")]) == 3, "the slow decisions to begin")
+        assert ask("look") == ("allow", False)
+        assert not any(one.done() for one in slow)
+        assert [one.result() for one in slow] == [("deny", True)] * 3
+        assert service.stop() == 0
         assert "Traceback" not in service.log

@@ -4,7 +4,9 @@ import asyncio
 import logging
 import time
 from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -22,6 +24,7 @@ from otel_trajeval.network import serve_http
 from otel_trajeval.receivers.body import BodyReader, Rejected
 from otel_trajeval.receivers.receiver import RETRY_AFTER_SECONDS, Refused
 from otel_trajeval.service.children import Channel, channel_to_parent
+from otel_trajeval.service.guard.lanes import Lanes
 from otel_trajeval.telemetry import metric_names as names
 from otel_trajeval.telemetry.instruments import Labels
 from otel_trajeval.telemetry.logs import log_at
@@ -34,10 +37,10 @@ _MAX_MEASUREMENTS = 100_000  # that wait for the parent
 
 
 class _Decider:
-    def __init__(self, settings: GuardServerSettings, checks: CheckSet, ledger: Ledger, key: str) -> None:
+    def __init__(self, settings: GuardServerSettings, checks: CheckSet, ledger: Ledger, key: str, lanes: Lanes) -> None:
         self.checks = checks
         self.measurements: deque[Measurement] = deque(maxlen=_MAX_MEASUREMENTS)
-        self._ledger, self._key = ledger, key
+        self._ledger, self._key, self._lanes = ledger, key, lanes
         self._bearer = settings.auth.build() if settings.auth else None
         self._bodies = BodyReader(settings.max_request_body_size)
 
@@ -48,9 +51,11 @@ class _Decider:
         # A web page can post without asking first, but then it says where it is from.
         if "Origin" in request.headers and request.content_type != "application/json":
             return self._refuse(415, "media_type", "Content-Type must be application/json")
+        checks = self.checks
         try:
-            async with self._bodies.read(request, self._decide) as (run, decision):
-                self._measure(run, decision, time.monotonic() - began)
+            async with self._bodies.read(request, partial(read_question, checks=checks)) as question:
+                decision, _ = await self._lanes.run(partial(decide, checks, self._ledger, self._key, question))
+                self._measure(question.run, decision, time.monotonic() - began)
         except InputError as error:
             return self._refuse(400, "undecodable", "; ".join(error.problems[:5])[:2000])
         except Rejected as rejection:
@@ -58,11 +63,6 @@ class _Decider:
         except Refused as refusal:
             return self._refuse(503, refusal.reason, str(refusal), {"Retry-After": str(RETRY_AFTER_SECONDS)})
         return _reply(200, {key: getattr(decision, key) for key in ("action", "findings", "message", "shadow")})
-
-    def _decide(self, body: bytes) -> tuple[Trajectory, Decision]:
-        checks = self.checks
-        question = read_question(body, checks)
-        return question.run, decide(checks, self._ledger, self._key, question)[0]
 
     def _measure(self, run: Trajectory, decision: Decision, seconds: float) -> None:
         service = (run.service or "", run.service_version or "")
@@ -90,10 +90,10 @@ def _follow_parent(channel: Channel, decider: _Decider) -> None:
 
 
 async def _serve(
-    channel: Channel, settings: GuardServerSettings, processor: ProcessorSettings, checks: CheckSet
+    channel: Channel, lanes: Lanes, settings: GuardServerSettings, processor: ProcessorSettings, checks: CheckSet
 ) -> None:
     with closing(open_ledger(processor.queue, processor.storage)) as ledger:
-        decider = _Decider(settings, checks, ledger, processor.hash_key or "")
+        decider = _Decider(settings, checks, ledger, processor.hash_key or "", lanes)
         application = web.Application()
         application.router.add_post("/v1/decide", decider.answer)
         runner, address = await serve_http(application, settings.endpoint, settings.tls)
@@ -107,8 +107,13 @@ def main() -> None:
     with suppress(EOFError, ConnectionError):  # the parent is gone
         log_level, *parts = channel.receive()
         log_at(log_level)
+        lanes = Lanes()
         try:
-            asyncio.run(_serve(channel, *parts))
+            with ThreadPoolExecutor(1) as thread:
+                serving = thread.submit(asyncio.run, _serve(channel, lanes, *parts))
+                serving.add_done_callback(lambda _: lanes.close())
+                lanes.work()
+            serving.result()
         except InputError as error:
             channel.send(("", "; ".join(error.problems)))
 
