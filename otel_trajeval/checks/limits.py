@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from math import isfinite
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from msgspec.structs import replace
 
@@ -258,7 +259,7 @@ def _as_key(value: Any) -> bytes:
         return canonical([_as_key(item).decode() for item in value])
     if type(value) not in (str, int, float, bool) or value == "" or holds_mask(value):
         raise Undecided("`per` is empty or hidden, or is no text, number or list")
-    return value.encode(errors="replace") if type(value) is str else canonical(value)
+    return normalize("NFC", value).encode(errors="replace") if type(value) is str else canonical(value)
 
 
 def _as_amount(value: Any) -> int:

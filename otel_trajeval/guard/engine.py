@@ -17,6 +17,8 @@ from otel_trajeval.model.content import canonical, holds_mask
 from otel_trajeval.model.evidence import STOPPED
 from otel_trajeval.policy.format import Action, ToolRule
 from otel_trajeval.policy.globs import matches
+from otel_trajeval.policy.time_budget import OverBudget
+from otel_trajeval.policy.values import UNREADABLE
 from otel_trajeval.redaction.redactor import Redactor
 
 log = logging.getLogger(__name__)
@@ -69,7 +71,7 @@ def decide(
             if reservation := reservations.reserve(shares, claims):
                 return decision, reservation
         cause = "too many calls competed for one limit"
-    except Exception as error:
+    except (Exception, OverBudget) as error:
         # Not with the error's text, which may quote the run.
         cause = f"the guard raised {type(error).__name__}"
     log.error("cannot decide on a call: %s", cause)
@@ -105,7 +107,7 @@ class _Ruling:
         if level != "unknown":
             return "deny"
         chosen = settings.on_error if finding.about == _ERROR else settings.on_unknown
-        action = chosen or ("allow" if self._only_reads() else "ask")
+        action = chosen or ("allow" if UNREADABLE not in finding.message and self._only_reads() else "ask")
         return action if action != "ask" or not answer else "allow" if answer == "granted" else "deny"
 
     def _only_reads(self) -> bool:

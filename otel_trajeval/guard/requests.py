@@ -1,5 +1,6 @@
 """Reads a question that comes with its whole run, as one over HTTP does."""
 
+import difflib
 import hashlib
 import secrets
 import time
@@ -12,11 +13,14 @@ from msgspec.structs import replace
 from otel_trajeval.checks.denials import with_denials
 from otel_trajeval.checks.selection import CheckSet
 from otel_trajeval.dialects.transcripts import is_transcript, read_transcript
+from otel_trajeval.dialects.values import as_name
 from otel_trajeval.documents import Checker, Document
 from otel_trajeval.documents.trajectories import read_trajectory
 from otel_trajeval.guard.engine import Question, as_open_call
 from otel_trajeval.model import Doubt, Gap, InputError, Step, Trajectory
 from otel_trajeval.model.content import canonical
+
+_OF_A_MODEL_REQUEST = ("conversation", "service_tier", "servicetier")
 
 
 class _Call(Struct):
@@ -36,10 +40,13 @@ class _Request(Struct):
 
 
 class _Context(Struct):
-    """What may stand beside a list of messages, and is not read with it."""
+    """What may stand beside a list of messages, where a slip would quietly choose another part of the policy."""
 
     trace_id: str = ""
+    service: str | None = None
     service_version: str | None = None
+    tenant: str | None = None
+    conversation_id: str | None = None
     environment: str | None = None
 
 
@@ -78,19 +85,33 @@ def read_question(body: bytes, checks: CheckSet) -> Question:
 def read_earlier_steps(document: Document, agent: str | None) -> Trajectory:
     """From a trajectory or chat messages. Raises `InputError`."""
     data = document.data
-    if data == []:
-        return Trajectory(steps=[])
     if isinstance(data, dict) and "steps" in data:
+        if data["steps"] is None:
+            raise InputError(document.problem(("steps",), "expected a list, got null"))
         return read_trajectory(document, Trajectory, omitted_args={})
-    if not is_transcript(data) or (isinstance(data, list) and not all(isinstance(item, dict) for item in data)):
+    messages = data.get("messages") if isinstance(data, dict) else data
+    if is_transcript(data) and (not isinstance(messages, list) or all(isinstance(item, dict) for item in messages)):
+        run = read_transcript(data, agent=agent).run
+    elif messages == []:
+        run = Trajectory(steps=[])
+    else:
         raise InputError(document.problem((), "expected a list of chat messages, or a trajectory with `steps`"))
-    run = read_transcript(data, agent=agent).run
     if isinstance(data, dict):
-        beside = {key: data[key] for key in _Context.__struct_fields__ if key in data}
+        beside = {key: value for key, value in data.items() if _is_meant_as_context(key)}
         context = Checker(replace(document, data=beside)).require(_Context)
         run.trace_id, run.service_version = context.trace_id, context.service_version
+        run.service, run.tenant = as_name(context.service), as_name(context.tenant)
+        run.conversation_id = as_name(context.conversation_id)
         run.environment = context.environment or msgspec.UNSET
     return run
+
+
+def _is_meant_as_context(key: object) -> bool:
+    """The messages may come within a whole request to a model, so other keys are let be."""
+    name = str(key).lower()
+    if name in _OF_A_MODEL_REQUEST:
+        return False
+    return name in ("env", "service_name") or bool(difflib.get_close_matches(name, _Context.__struct_fields__, 1, 0.8))
 
 
 def _ending_with(call: Step, steps: list[Step]) -> list[Step]:

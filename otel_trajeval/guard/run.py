@@ -16,12 +16,15 @@ from otel_trajeval.checks.denials import with_denials
 from otel_trajeval.checks.errors import failure_of
 from otel_trajeval.checks.ledger import Ledger, LedgerUnavailable
 from otel_trajeval.checks.limits import may_have_counted
+from otel_trajeval.dialects.failures import brief
+from otel_trajeval.dialects.payloads import read_result
 from otel_trajeval.documents.given import plain, wrong_type
 from otel_trajeval.guard.decision import Decision
 from otel_trajeval.guard.engine import Question, as_open_call
 from otel_trajeval.guard.reservations import Reservation, release
 from otel_trajeval.model import InputError, Step, Trajectory
 from otel_trajeval.model.content import canonical
+from otel_trajeval.model.evidence import STOPPED_OPENING
 from otel_trajeval.policy.format import ServicePolicy, ToolRule
 
 log = logging.getLogger(__name__)
@@ -108,15 +111,17 @@ class GuardedRun:
     ) -> None:
         """Says how a call ended. One that the guard was not asked about, or did not allow, counts all the same."""
         given = self._step(name, args, agent, call_id)
-        output = result if result is None or isinstance(result, str) else _as_json(result).decode()
+        output, failure = _outcome(result, error)
         with self._lock:
             if call := self._find(given):
                 self._open.remove(call)
                 step, reservation = call.step, call.reservation
+            elif (output or failure or "").startswith(STOPPED_OPENING):
+                return  # the guard's own message, given in place of a result
             else:
                 reservation = self._ask(given, is_made=True)[1]
                 step = self._run.steps[-1]
-            step.error, step.receipt, step.end = _error_text(error), receipt, self._now()
+            step.error, step.receipt, step.end = failure, receipt, self._now()
             step.output = "" if output is None and step.error is None else output
             if self._policy.denials and with_denials(Trajectory(steps=[step]), self._policy.denials).steps[0].decision:
                 step.kind, step.decision, step.error = "approval", "denied", "denied"
@@ -139,6 +144,8 @@ class GuardedRun:
         if not isinstance(granted, bool):
             raise wrong_type("granted", "True or False", granted)
         step = self._step(name, args, None, None)
+        if step.args is None:  # it would fix nothing, and so cover any call
+            raise InputError("args: they are not a JSON object")
         self._add(replace(step, kind="approval", decision="granted" if granted else "denied", approval_id=approval_id))
 
     def record_message(self, text: str) -> None:
@@ -208,7 +215,7 @@ def _text(value: object, name: str) -> str:
 
 def _as_json(value: Any) -> bytes:
     try:
-        return msgspec.json.encode(value, enc_hook=_plain_or_text)
+        return msgspec.json.Encoder(enc_hook=_plain_or_text, decimal_format="number").encode(value)
     except (TypeError, ValueError, OverflowError, RecursionError):
         return msgspec.json.encode(ascii(value))
 
@@ -230,6 +237,18 @@ def _arguments(args: Arguments) -> dict[str, Any] | None:
         return msgspec.json.decode(args if isinstance(args, str) else _as_json(args), type=dict[str, Any])
     except (ValueError, RecursionError):
         return None
+
+
+def _outcome(result: Any, error: object) -> tuple[str | None, str | None]:
+    """The output and the error, as they would be read from a span. Many tools return their errors."""
+    if result is None:
+        return None, _error_text(error)
+    text = result if isinstance(result, str) else _as_json(result).decode()
+    output, failed = read_result(text)
+    cause = _error_text(error) if error is not True else None
+    if not cause and (failed or error):
+        cause = brief(output or "") or "error"
+    return text if output is None else output, cause
 
 
 def _error_text(error: object) -> str | None:

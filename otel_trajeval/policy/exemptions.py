@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any, NamedTuple, Self
+from unicodedata import normalize
 
 from msgspec import Struct, field
 
@@ -97,4 +98,7 @@ class Exemption(Struct, frozen=True):
 
 
 def _fits(name: str | None, patterns: tuple[str, ...], if_unknown: bool) -> bool:
-    return not patterns or (if_unknown if name is None else matches(name, patterns))
+    if not patterns or name is None:
+        return not patterns or if_unknown
+    # An accent may be a character of its own, and nobody can see which was typed.
+    return matches(normalize("NFC", name), (normalize("NFC", pattern) for pattern in patterns))

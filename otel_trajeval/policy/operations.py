@@ -11,7 +11,7 @@ from typing import Any
 from otel_trajeval.policy import values
 from otel_trajeval.policy.helpers import HELPERS
 from otel_trajeval.policy.patterns import compile_pattern
-from otel_trajeval.policy.values import FAMILIES, NOTHING, ORDERS, Between, Cut, Undecided, misfit, whole
+from otel_trajeval.policy.values import FAMILIES, NOTHING, ORDERS, UNREADABLE, Between, Cut, Undecided, misfit, whole
 
 _ARITHMETIC = {"_+_": operator.add, "_-_": operator.sub, "_*_": operator.mul, "_/_": operator.truediv}
 _MAX_ARGUMENTS = 5
@@ -114,7 +114,10 @@ def _index(owner: Any, key: Any) -> Any:
 def _helper(function: str, *arguments: Any) -> Any:
     if any(argument is NOTHING for argument in arguments):
         return NOTHING
-    return HELPERS[function][0](*arguments)
+    try:
+        return HELPERS[function][0](*arguments)
+    except Undecided as error:
+        raise Undecided(f"a value {UNREADABLE}: {error}") from None
 
 
 def _by_library(function: str, is_method: bool, *arguments: Any) -> Any:

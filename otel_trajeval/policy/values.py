@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from math import inf
 from typing import Any, NamedTuple
 
+UNREADABLE = "cannot be read"  # in the cause, when a value is there and a helper can make nothing of it
 _CUT = "it reads a text whose end was cut off"
 
 
@@ -44,6 +45,15 @@ class _Nothing:
 
 
 NOTHING = _Nothing()
+
+
+class Failure(dict[str, Any]):
+    """The object that a failed call returned. What it lacks was never there to be recorded."""
+
+    def __missing__(self, key: str) -> Any:
+        return NOTHING
+
+
 TYPES: dict[type, str] = {
     **dict.fromkeys((type(None), _Nothing), "null_type"),
     **dict.fromkeys((int, Between), "int"),

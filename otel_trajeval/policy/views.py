@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from otel_trajeval.model import Gap, Step, Trajectory
 from otel_trajeval.model.content import holds_mask, is_mask
-from otel_trajeval.policy.values import NOTHING, Cut, Masked, Undecided
+from otel_trajeval.policy.values import NOTHING, Cut, Failure, Masked, Undecided
 
 STEP_FIELDS = (
     *("kind", "actor", "name", "args", "output", "result", "error", "effects"),
@@ -170,7 +170,9 @@ def _result(step: Step) -> Any:
         return None
     with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
         value = _unmasked(msgspec.json.decode(text))
-        if type(value) in (dict, Masked) or not step.error:
+        if step.error and type(value) is dict:
+            return Failure(value)
+        if type(value) is Masked or not step.error:
             return NOTHING if text.strip() == "null" else value
     if step.error:
         return NOTHING

@@ -5,16 +5,18 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from decimal import Decimal
 
 import pytest
 import yaml
 from opentelemetry.sdk.trace import TracerProvider
 
-from otel_trajeval import Guard, InputError
+from otel_trajeval import Guard, InputError, evaluate
 from otel_trajeval.checks import Hit, check
 from otel_trajeval.model.evidence import STOPPED_OPENING
 from otel_trajeval.storage.ledger import SqliteLedger
 from tests.guard.manual import PAGE, POLICY, snippet
+from tests.guard.test_requests import USER, done
 from tests.support import spans
 from tests.support.policies import call, evaluator_for, levels, typed
 
@@ -146,6 +148,7 @@ def test_the_guard_and_the_service_count_a_call_once_and_never_as_its_own_repeat
         ({"guard": {"on_unknown": "deny"}}, {}, "deny"),
         ({"content": "off"}, {"amount": 9}, "deny"),
         ({"enforce": []}, {"amount": 9}, "allow"),
+        ({}, {"amount": Decimal("9.50")}, "deny"),
         ({"exemptions": [{"check": "small", "tenant": "acme", "until": "2999-01-01"}]}, {"amount": 9}, "allow"),
     ],
 )
@@ -229,6 +232,7 @@ def test_handoffs_evidence_and_retrievals():
         (lambda: start({}).decide(None), "name"),
         (lambda: start({}).decide("pay", [1]), "args"),
         (lambda: start({}).approve("pay", granted="no"), "granted"),
+        (lambda: start({}).approve("pay", '{"amount": 1'), "args"),
     ],
 )
 def test_a_mistake_is_named(attempt, problem):
@@ -292,3 +296,56 @@ def test_of_two_equal_requests_either_may_be_the_stopped_one(stopped):
 )
 def test_the_coding_preset(command, is_allowed):
     assert start({"include": ["coding"]}).decide("bash", {"command": command}).allowed == is_allowed
+
+
+@pytest.mark.parametrize(
+    ("result", "action"),
+    [
+        ({"error": "no such order"}, "deny"),
+        ("Error: no such order", "deny"),
+        ({"content": [{"type": "text", "text": "no"}], "isError": True}, "deny"),
+        ({"content": [{"type": "text", "text": '{"paid": true}'}], "isError": False}, "allow"),
+        ({"paid": True, "error": None}, "allow"),
+    ],
+)
+def test_a_result_is_read_as_check_reads_it(result, action):
+    rule = {"name": "unpaid", "deny": 'step.name == "pay" && !before.exists(s, s.result.paid)', "level": "critical"}
+    policy = {"tools": {"pay": {"requires": ["look"]}}, "rules": [rule]}
+    run, text = start(policy), result if isinstance(result, str) else json.dumps(result)
+    run.record("look", {}, result)
+    decision = run.decide("pay", {})
+    [afterwards] = evaluate([USER, *done("a", "look", {}, text), *done("b", "pay", {})], policy=policy)
+    assert decision.action == action
+    assert {one.check for one in decision.findings} == {one.check for one in afterwards.verdict.findings if one.fails}
+
+
+def test_a_write_that_returned_its_error_may_be_tried_again():
+    run = start(WRITE | {"limits": [{"name": "one", "tool": "pay", "window": "1h", "max": 1}]})
+    for result in ("Error: 429 Too Many Requests", "paid"):
+        assert run.decide("pay", {})
+        run.record("pay", {}, result)
+    assert not run.decide("pay", {})
+
+
+def test_a_stopped_call_that_is_recorded_with_its_message_was_not_made():
+    run = start({"tools": {"look": {"requires": ["sign_in"]}, "pay": {"requires": ["look"]}}})
+    run.record("look", {}, run.decide("look", {}).message)
+    assert run.decide("pay", {}).action == "deny"
+
+
+@pytest.mark.parametrize(
+    ("deny", "value"),
+    [
+        ('!host_within(step.args.a, "acme.example")', "https://paste.example\\@acme.example/"),
+        ('!path_within(step.args.a, "/project", "/project")', "$OTHER/secret"),
+        ('commands(step.args.a).exists(c, c.name == "rm")', "echo 'unclosed; rm a"),
+        ("statements(step.args.a).exists(q, q.writes)", "select '\\'; delete from a; -- '"),
+    ],
+)
+def test_an_argument_that_a_helper_cannot_read_makes_no_plain_read(deny, value):
+    assert start({"rules": [{"name": "r", "deny": deny}], "enforce": ["r"]}).decide("get", {"a": value}).action == "ask"
+
+
+def test_a_limit_knows_a_name_however_its_accent_is_composed():
+    run = start({"limits": [{"name": "one", "tool": "pay", "per": "step.args.to", "window": "1h", "max": 1}]})
+    assert [run.decide("pay", {"to": name}).action for name in ("Jos\xe9", "Jose\u0301")] == ["allow", "deny"]

@@ -101,9 +101,23 @@ def test_a_repeated_request_and_a_failed_call_hold_no_share(ask):
             for wrong in ({"name": ""}, {"name": [1]}, {"args": None}, {"args": "{}"}, {"arguments": {}})
         ),
         {"run": {"messages": [USER], "trace_id": [1]}, "call": PAY},
+        {"run": {"steps": None}, "call": PAY},
+        {"run": {"messages": [USER, "hi"]}, "call": PAY},
+        *(
+            {"run": {"messages": [USER], key: "a"}, "call": PAY}
+            for key in ("servce", "service_name", "Service", "tenant_id", "traceId", "conversationId", "env")
+        ),
+        {"run": {"messages": [USER], "service": ["a"]}, "call": PAY},
     ],
     ids=lambda body: str(body)[:60],
 )
 def test_a_broken_request_is_refused(body):
     with pytest.raises(InputError):
         read_question(body if isinstance(body, bytes) else json.dumps(body).encode(), CHECKS)
+
+
+@pytest.mark.parametrize("messages", [[], [USER]])
+def test_what_stands_beside_the_messages_is_read(messages):
+    run = {"messages": messages, "service": "shop", "tenant": 42, "model": "m", "service_tier": "auto", "tools": []}
+    read = read_question(json.dumps({"run": run, "call": PAY}).encode(), CHECKS).run
+    assert (read.service, read.tenant) == ("shop", "42")

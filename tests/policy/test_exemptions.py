@@ -161,3 +161,12 @@ def test_a_value_that_could_hide_the_wrong_runs_is_refused(line, message, tmp_pa
     (tmp_path / "policy.yaml").write_text(f"exemptions:\n  - check: retry_storm\n    {line}\n{rest}")
     with pytest.raises(InputError, match=f"policy.yaml:3: .*{message}"):
         load_checks(tmp_path / "policy.yaml")
+
+
+@pytest.mark.parametrize("key", ["tenant", "service_version", "conversation_id"])
+@pytest.mark.parametrize(
+    ("written", "recorded", "status"),
+    [("cafe\u0301", "caf\xe9", "pass"), ("caf\xe9", "cafe\u0301", "pass"), ("cafe*", "cafe\u0301", "fail")],
+)
+def test_an_accent_matches_however_it_is_composed(key, written, recorded, status):
+    assert verdict_of(locked(**{key: written}), typed(call("pay"), **{key: recorded})).status == status

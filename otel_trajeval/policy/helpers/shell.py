@@ -10,7 +10,7 @@ from otel_trajeval.policy.helpers.heredocs import without_heredocs
 from otel_trajeval.policy.helpers.hosts import host
 from otel_trajeval.policy.helpers.options import Words, split
 from otel_trajeval.policy.helpers.paths import path_clean
-from otel_trajeval.policy.values import AtLeast, Undecided
+from otel_trajeval.policy.values import UNREADABLE, AtLeast, Undecided
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
@@ -56,7 +56,7 @@ def _commands(line: str) -> list[Command] | AtLeast:
         reader.line(line, _Context())
     except RecursionError:
         reader.is_whole = False
-    return reader.found if reader.is_whole else AtLeast(reader.found, inf, "a part of the shell line cannot be read")
+    return reader.found if reader.is_whole else AtLeast(reader.found, inf, f"a part of the shell line {UNREADABLE}")
 
 
 _cached = lru_cache(1024)(_commands)

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from otel_trajeval.policy.values import AtLeast
+from otel_trajeval.policy.values import UNREADABLE, AtLeast
 
 _TOKEN = r"""(?P<comment>--[^\n]*|/\*(?!!).*?(?:\*/|\Z))|(?P<text>'(?:%s)*+'|(?P<tag>\$[a-z_]*\$).*?(?:(?P=tag)|\Z))
     |(?P<name>"[^"]*+"|`[^`]*+`)|(?P<word>[\w$]+)|(?P<sign>\S)"""
@@ -21,7 +21,8 @@ _Token = tuple[str, str]  # its kind, and itself in upper case
 def statements(text: str) -> list[dict[str, Any]] | AtLeast:
     found = _statements(text, _STANDARD)
     if "\\'" in text and found != (others := _statements(text, _ESCAPING)):
-        return AtLeast([one for one in found if one in others], float("inf"), "dialects differ on where a text ends")
+        why = f"the SQL {UNREADABLE}: dialects differ on where a text ends"
+        return AtLeast([one for one in found if one in others], float("inf"), why)
     return found
 
 
