@@ -59,7 +59,7 @@ def test_the_readme_lists_every_page():
 def test_the_policies_in_the_manual_load_and_meet_the_editors_schema():
     validator = jsonschema_rs.validator_for(json.loads(policy_schema.PAGE.read_text()))
     pages = ("README.md", "docs/policy.md", "docs/evidence.md", "docs/runbooks.md")
-    pages += ("docs/presets.md", "docs/recipes.md", "docs/rules.md")
+    pages += ("docs/recipes.md", "docs/rules.md")
     texts = [text for page in pages for text in blocks(page, "yaml")]
     for text in [*texts, (ROOT / "config/policy.yaml").read_text()]:
         [document] = parse_yaml(text.encode(), "example")

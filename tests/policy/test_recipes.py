@@ -11,7 +11,8 @@ from otel_trajeval.recorded.runs import check_all
 from tests.support.policies import approval, call, evaluator_for, failures, typed
 
 DOCS = Path(__file__).parents[2] / "docs"
-RECIPES = dict(re.findall(r"^## ([^\n]*).*?^```yaml\n(.*?)^```", (DOCS / "recipes.md").read_text(), re.S | re.M))
+SECTION = (DOCS / "recipes.md").read_text().partition("\n## Presets\n")[0]
+RECIPES = dict(re.findall(r"^### ([^\n]*).*?^```yaml\n(.*?)^```", SECTION, re.S | re.M))
 
 
 def refund(amount=20, customer="ann", **fields):

@@ -1,4 +1,4 @@
-# For agents with a shell, a query tool or an HTTP client. docs/presets.md describes it.
+# For agents with a shell, a query tool or an HTTP client. docs/recipes.md describes it.
 
 settings:
   shell_tools:

@@ -1,4 +1,4 @@
-# For agents that serve customers. docs/presets.md describes it.
+# For agents that serve customers. docs/recipes.md describes it.
 
 settings:
   refund_tools:
