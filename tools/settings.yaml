@@ -54,12 +54,12 @@ trajeval:
   recent.enabled: Keep [the runs behind alerts](telemetry.md#from-an-alert-to-its-run), redacted.
   recent.max_size: The compressed size of the content in `history.location`, for all the processes that share it. The oldest runs are removed first, and one run may take a quarter.
   recent.max_age: How long a run is kept.
-  assembly.settle: A whole tree [closes](architecture.md#when-a-run-is-over) after this much quiet. Keep it above your exporters' batch delay.
+  assembly.settle: A whole tree [closes](concepts.md#when-a-run-is-over) after this much quiet. Keep it above your exporters' batch delay.
   assembly.idle_timeout: A run with missing spans closes after this much quiet.
   assembly.max_run_age: A run is cut at this age.
   assembly.late_window: How long a late span can still raise a finding against a closed run, or [withdraw one](telemetry.md#withdrawn-findings).
   assembly.early_check_interval: How often an open run that is still growing is checked for [early findings](telemetry.md#early-findings). `0s` turns this off.
-  assembly.follow_links: Whether [span links join traces](architecture.md#runs-that-span-several-traces). With `false`, a queue's worker is checked as a whole run.
+  assembly.follow_links: Whether [span links join traces](concepts.md#runs-that-span-several-traces). With `false`, a queue's worker is checked as a whole run.
   assembly.max_spans_per_run: A run is cut at this many spans. Log records count too.
   assembly.max_run_size: A run is cut at this size.
   assembly.max_open_runs: At 90% of this, requests that only open new runs are refused.
