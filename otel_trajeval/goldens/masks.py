@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 from typing import Any
 
-from otel_trajeval.model import Trajectory
+from otel_trajeval.model import Gap, Trajectory
 from otel_trajeval.model.content import as_text
 from otel_trajeval.redaction.redactor import Redactor
 
@@ -45,7 +45,7 @@ class Masks:
 
     def shown(self, key: str, value: Any) -> str | None:
         """Fit for a finding's message, or None."""
-        if not self._shares_content or len(as_text(value)) > _MAX_SHOWN:
+        if not self._shares_content or len(as_text(value)) > _MAX_SHOWN or Gap.WITHHELD in self.redacted_run.gaps:
             return None
         masked = self._redactor.value(value, key)
         return repr(masked) if type(masked) is str else as_text(masked)
@@ -60,4 +60,5 @@ class Masks:
     @property
     def _redactor(self) -> Redactor:
         _ = self.redacted_run  # teaches it the secrets that this run's argument names give away
+        self._fresh.deadline.resume()
         return self._fresh

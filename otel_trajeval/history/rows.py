@@ -12,6 +12,7 @@ from otel_trajeval.history.schema import PathStep, Row, RowFinding, Update, key_
 from otel_trajeval.model import Finding, Step, Trajectory, Verdict
 from otel_trajeval.policy.format import ServicePolicy
 from otel_trajeval.policy.prices import run_cost
+from otel_trajeval.redaction.redactor import Redactor
 
 MAX_AHEAD = 3600  # seconds by which an agent's clock may be ahead of the service's
 MAX_NAME = 200
@@ -25,14 +26,17 @@ class _Names(dict[str | None, str | None]):
 
     def __init__(self, evaluator: Evaluator, run: Trajectory) -> None:
         self._evaluator, self._run = evaluator, Trajectory(service=run.service, steps=[])
+        self.redactor: Redactor | None = None  # one for each row, whose names then share its time limit
 
     def __missing__(self, name: str | None) -> str | None:
         if len(self) >= _MAX_CACHED:
             self.clear()
-        safe = name and self._evaluator.redactor(self._run).text(name.encode(errors="replace").decode())
+        redactor = self.redactor = self.redactor or self._evaluator.redactor(self._run)
+        safe = name and redactor.text(name.encode(errors="replace").decode())
         if safe and len(safe) > MAX_NAME:
             return f"{safe[:MAX_NAME]}…"
-        self[name] = safe
+        if not redactor.deadline.has_passed:
+            self[name] = safe
         return safe
 
 
@@ -57,6 +61,7 @@ class RowBuilder:
         now = time.time() if now is None else now
         run = self._evaluator.with_denials(run)
         policy, names = self._for_service(run)
+        names.redactor = None
         started = min([step.start for step in run.steps if step.start is not None], default=None)
         if started is not None and not 0 <= started < _MAX_TIME:
             started = None
@@ -107,6 +112,7 @@ class RowBuilder:
         )
 
     def update(self, run: Trajectory, finding: Finding, *, withdrawn: bool = False) -> Update:
+        self._for_service(run)[1].redactor = None
         return Update(
             key=key_of(run.trace_id),
             trace_id=run.trace_id,

@@ -7,9 +7,10 @@ from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.goldens import Golden
 from otel_trajeval.judges.building import build_judge, open_account
 from otel_trajeval.judges.issues import read_issues
-from otel_trajeval.judges.judge import MAX_RATIONALE, Case, Judge
+from otel_trajeval.judges.judge import MAX_RATIONALE, Case, Judge, JudgeError
 from otel_trajeval.judges.settings import JudgeSettings
-from otel_trajeval.model import Trajectory, Verdict
+from otel_trajeval.model import Gap, Trajectory, Verdict
+from otel_trajeval.model.trajectory import GAP_CAUSES
 from otel_trajeval.storage.counters import Counters
 
 
@@ -52,6 +53,8 @@ class JudgeRunner:
         """Raises `JudgeError`, after its retries."""
         if not self._settings.judges(case.verdict):
             return case.verdict
+        if self._reads_content and Gap.WITHHELD in case.run.gaps:
+            raise JudgeError("withheld", GAP_CAUSES[Gap.WITHHELD])
         judgement = await self._judge.judge(case)
         scores = judgement.scores
         verdict = replace(

@@ -28,6 +28,7 @@ class Gap(StrEnum):
     CUT_VALUES = "cut_values"
     UNKNOWN_SPANS = "unknown_spans"
     TOO_LARGE = "too_large"
+    WITHHELD = "withheld"  # only in a redacted copy
     # Every step is there, but not all of its details.
     ACTORS = "actors"
     ARGUMENTS = "arguments"
@@ -54,6 +55,7 @@ GAP_CAUSES: dict[str, str] = {
     Gap.CUT_VALUES: "a value that may have held calls was cut at a length limit",
     Gap.UNKNOWN_SPANS: "some spans look like model or tool calls in no known vocabulary (see `trajeval doctor`)",
     Gap.TOO_LARGE: "it is too large to be read whole, so its longest values were cut or its last spans left out",
+    Gap.WITHHELD: "its content was withheld, because redacting it took too long",
 }
 
 

@@ -22,9 +22,13 @@ def _collect(value: Any, key: str, outer: str | None, named: Named) -> None:
     label = label_of(key) if key else None
     if type(value) is dict:
         outer = label if label in CONTAINERS else outer
+        paired: str | None = None
         for field, item in value.items():
             name = str(field)
-            _collect(item, _name_of_value(value) or name if name.lower() in _VALUE_FIELDS else name, outer, named)
+            if name.lower() in _VALUE_FIELDS:
+                paired = _name_of_value(value) or "" if paired is None else paired
+                name = paired or name
+            _collect(item, name, outer, named)
     elif type(value) is list:
         for index, item in enumerate(value):
             _collect(item, (_name_before(value, index) if index else None) or key, outer, named)

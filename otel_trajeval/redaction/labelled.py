@@ -4,6 +4,7 @@ import re
 from typing import Final
 
 from otel_trajeval.redaction import labels
+from otel_trajeval.redaction.deadline import Deadline
 from otel_trajeval.redaction.labels import LONGEST_NAME, STEMS, fits, is_words, kind_of, label_of
 from otel_trajeval.redaction.scanning import Found, word_mask
 from otel_trajeval.redaction.values import BARE, NEAR, REFERENCE, is_code, strings_within, value_at
@@ -51,12 +52,13 @@ _COMMAND: Final = re.compile(
 _FLAG: Final = re.compile(r" -(?:[pPu]|[abw] |-user|-body|-password-stdin)")
 
 
-def find_labelled(text: str, data: bytes) -> list[Found]:
+def find_labelled(text: str, data: bytes, deadline: Deadline) -> list[Found]:
     found: list[Found] = []
     lower = data.lower()
     stem = STEMS.search(lower)
     words = word_mask(data) if stem else b""
     while stem:
+        deadline.step()
         start, end = _name_around(text, words, stem.start(), stem.end())
         name = text[start:end]
         label = _label_in_place(text, name, start)
@@ -67,6 +69,7 @@ def find_labelled(text: str, data: bytes) -> list[Found]:
         stem = STEMS.search(lower, max(end, stem.end()))
     command = _COMMAND.search(text) if _FLAG.search(text) else None
     while command:
+        deadline.step()
         values = value_at(text, command.end(), labels.PASSWORD)
         found += [(first, last, "secret") for first, last in values]
         command = _COMMAND.search(text, values[-1][1] if values else command.end())

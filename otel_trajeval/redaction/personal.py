@@ -5,6 +5,7 @@ from functools import cache
 from string import ascii_uppercase
 from typing import Final
 
+from otel_trajeval.redaction.deadline import Deadline
 from otel_trajeval.redaction.scanning import Found
 
 _EMAIL: Final = re.compile(
@@ -49,30 +50,36 @@ _NUMBER_LIKE: Final = re.compile(rb"0[0 ().+-]{7,}")
 _IBAN_LIKE: Final = re.compile(rb"00(?<=aa00)(?<![a0]aa00)[ -]?[a0]{4}[ -]?[a0]{4}|00(?<=\\aaa00)[ -]?[a0]{4}")
 
 
-def find_personal(text: str, data: bytes) -> list[Found]:
-    found = _emails(text, "@") + _emails(text, "%40") if "@" in text or "%" in text else []
+def find_personal(text: str, data: bytes, deadline: Deadline) -> list[Found]:
+    found = _emails(text, "@", deadline) + _emails(text, "%40", deadline) if "@" in text or "%" in text else []
     shape = data.translate(_TO_SHAPE)
     if b"00" not in shape:
         return found
     for stretch in _NUMBER_LIKE.finditer(shape):
+        deadline.step()
         start, end = max(stretch.start() - 1, 0), stretch.end() + 1
         digits = stretch[0].count(b"0")
         if digits >= 13:
-            found += [(one.start(), one.end(), "card") for one in _CARD.finditer(text, start, end) if _luhn(one[0])]
+            for card in _CARD.finditer(text, start, end):
+                deadline.step()
+                if _luhn(card[0]):
+                    found.append((card.start(), card.end(), "card"))
         if digits >= 8:
             found += [(one.start(), one.end(), "phone") for one in _PHONE.finditer(text, start, end)]
         if b"000-00-0000" in stretch[0]:
             found += [(one.start(), one.end(), "ssn") for one in _SSN.finditer(text, start, end)]
     for stretch in _IBAN_LIKE.finditer(shape):
+        deadline.step()
         if end := _end_of_iban(text, stretch.start() - 2):
             found.append((stretch.start() - 2, end, "iban"))
     return found
 
 
-def _emails(text: str, mark: str) -> list[Found]:
+def _emails(text: str, mark: str, deadline: Deadline) -> list[Found]:
     found: list[Found] = []
     end, at = 0, text.find(mark)
     while at >= 0:
+        deadline.step()
         start = max(text.rfind(" ", end, at), end)
         end = text.find(" ", at)
         end = len(text) if end < 0 else end

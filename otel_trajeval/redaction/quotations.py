@@ -11,6 +11,7 @@ from functools import cache, cached_property
 from otel_trajeval.model import Finding, Trajectory
 from otel_trajeval.model.content import leaves
 from otel_trajeval.redaction.arguments import Named
+from otel_trajeval.redaction.deadline import Deadline
 from otel_trajeval.redaction.scanning import Found, narrow
 
 _QUOTED = re.compile(r"""(?<!\w)(['"])((?:(?!\1)[^\\]|\\.){1,400}+)\1""")
@@ -27,11 +28,14 @@ class Quotations:
         named: Named,
         find: Callable[[str], list[Found]],
         placeholder: Callable[[str, str], str],
+        deadline: Deadline,
     ) -> None:
+        self._deadline = deadline
         self._run, self._named, self._find, self._placeholder = run, named, cache(find), placeholder
         self._steps = {at for one in findings if "'" in one.message or '"' in one.message for at in one.steps}
 
     def masked(self, message: str) -> str:
+        """Raises `OutOfTime`."""
         return _QUOTED.sub(self._quotation, message)
 
     def _quotation(self, quoted: re.Match[str]) -> str:
@@ -42,9 +46,11 @@ class Quotations:
     def _mask(self, value: str) -> str:
         needle = narrow(value).lower()
         for whole, kind in self._named.items():
+            self._deadline.step(1 + len(whole) // 1000)
             if whole.lower() == value.lower() or (len(value) >= _SHORTEST_PART and value.lower() in whole.lower()):
                 return self._placeholder(kind, whole)
         for source, folded in self._sources if len(value) >= _SHORTEST_PART else ():
+            self._deadline.step(1 + len(source) // 1000)
             at = folded.find(needle)
             if at >= 0 and (masked := self._as_in(source, at, value)) != value:
                 return masked

@@ -8,10 +8,11 @@ from typing import Any, Final
 
 from msgspec.structs import replace
 
-from otel_trajeval.model import Finding, Step, Trajectory, Verdict
+from otel_trajeval.model import Finding, Gap, Step, Trajectory, Verdict
 from otel_trajeval.model.content import cut
 from otel_trajeval.policy.patterns import Pattern
 from otel_trajeval.redaction.arguments import Named, named_values
+from otel_trajeval.redaction.deadline import NO_DEADLINE, Deadline, OutOfTime
 from otel_trajeval.redaction.labelled import find_labelled
 from otel_trajeval.redaction.labels import is_words
 from otel_trajeval.redaction.personal import find_personal
@@ -29,16 +30,19 @@ _STEP_TEXTS: Final = (
 _RUN_TEXTS: Final = ("query", "final_answer", "instructions", "state", "conversation_id", "tenant", "task_id")
 _MIN_TRACKED, _MAX_TRACKED = 6, 50
 _MAX_CACHED: Final = 1000
+_WITHHELD: Final = (Gap.WITHHELD, Gap.ARGUMENTS, Gap.RESULTS, Gap.MESSAGES)
+_NO_MESSAGE: Final = "its message is withheld, because redacting the run took too long"
 
 
-def find_sensitive(text: str) -> list[Found]:
-    """In order, and with no two overlapping."""
+def find_sensitive(text: str, deadline: Deadline = NO_DEADLINE) -> list[Found]:
+    """In order, and with no two overlapping. Raises `OutOfTime`."""
     if _PLAIN.fullmatch(text):
         return []
+    deadline.allow_for(text)
     data = narrow(text)
-    found = find_personal(text, data)
-    found += [(start, end, "secret") for start, end, _ in find_shapes(text, data, eager=True)]
-    found += find_labelled(text, data)
+    found = find_personal(text, data, deadline)
+    found += [(start, end, "secret") for start, end, _ in find_shapes(text, data, eager=True, deadline=deadline)]
+    found += find_labelled(text, data, deadline)
     merged: list[Found] = []
     for start, end, kind in sorted(found, key=_outermost_first) if found else ():
         if _PLACEHOLDER.fullmatch(text, start, end):
@@ -55,6 +59,8 @@ def _outermost_first(found: Found) -> tuple[int, int, bool]:
 
 
 class Redactor:
+    """For one run. Once it is out of time, each text that it would have to search is masked whole."""
+
     def __init__(self, key: str, patterns: Mapping[str, Pattern]) -> None:
         self._key = key.encode()
         self._patterns = patterns
@@ -62,17 +68,24 @@ class Redactor:
         self._placeholders: dict[tuple[str, str], str] = {}
         self._noted: set[str] = set()
         self._masked: dict[str, str] = {}  # names and keys recur at every step
+        self.deadline = Deadline()
 
     def verdict(self, verdict: Verdict, run: Trajectory) -> None:
-        """In place."""
-        if verdict.findings:
-            named = self._learn(run)
-            quotations = Quotations(run, verdict.findings, named, find_sensitive, self._placeholder)
-            for finding in verdict.findings:
-                self._finding(finding, quotations)
-            verdict.structural_flags = [self.text(flag) for flag in verdict.structural_flags]
+        """In place. Names come first, since they tell findings apart, and messages may use up the time."""
+        named = self._learn(run) if verdict.findings else {}
         verdict.conversation_id, verdict.tenant = self._name(verdict.conversation_id), self._name(verdict.tenant)
         verdict.task_id = self._name(verdict.task_id)
+        if not verdict.findings:
+            return
+        for finding in verdict.findings:
+            # A model can put anything in a tool's name.
+            finding.agent, finding.tool = self._name(finding.agent), self._name(finding.tool)
+            finding.about = self._name(finding.about)
+        verdict.structural_flags = [self.text(flag) for flag in verdict.structural_flags]
+        find = partial(find_sensitive, deadline=self.deadline)
+        quotations = Quotations(run, verdict.findings, named, find, self._placeholder, self.deadline)
+        for finding in verdict.findings:
+            finding.message = self._message(finding, quotations)
 
     def run(self, run: Trajectory) -> Trajectory:
         """A secret is masked where it came before its label too, which takes a second pass."""
@@ -81,7 +94,13 @@ class Redactor:
         redacted = self._run(run, has_named)
         for secret in sorted(self._noted):
             self._track(secret, "secret")
-        return redacted if len(self._known) == known else self._run(run, has_named)
+        if len(self._known) != known and not self.deadline.has_passed:
+            redacted = self._run(run, has_named)
+        if not self.deadline.has_passed:
+            return redacted
+        # All content goes, since what was not searched may give away a secret in what was.
+        self.deadline = Deadline()
+        return replace(self._run(without_content(run), False), gaps=[*dict.fromkeys([*run.gaps, *_WITHHELD])])
 
     def _run(self, run: Trajectory, has_named: bool) -> Trajectory:
         texts = {name: self.value(value) for name in _RUN_TEXTS if (value := getattr(run, name))}
@@ -96,14 +115,17 @@ class Redactor:
     def text(self, text: str) -> str:
         masked = self._masked.get(text)
         if masked is None:
-            masked = self._masked[text] = self._mask(text)
+            try:
+                masked = self._masked[text] = self._mask(text)
+            except OutOfTime:
+                return self._placeholder("withheld", text)
         return masked
 
-    def _finding(self, finding: Finding, quotations: Quotations) -> None:
-        finding.message = self.text(quotations.masked(finding.message))
-        # A model can put anything in a tool's name.
-        finding.agent, finding.tool = self._name(finding.agent), self._name(finding.tool)
-        finding.about = self._name(finding.about)
+    def _message(self, finding: Finding, quotations: Quotations) -> str:
+        try:
+            return self._mask(quotations.masked(finding.message))
+        except OutOfTime:
+            return _NO_MESSAGE
 
     def _name(self, name: str | None) -> str | None:
         return self.text(name) if name else name
@@ -138,12 +160,13 @@ class Redactor:
         return value if (masked := self.text(text)) == text else masked
 
     def _mask(self, text: str) -> str:
-        found = find_sensitive(text)
+        found = find_sensitive(text, self.deadline)
         if not found:
             return self._own(text) if self._patterns or self._known else text
         pieces: list[str] = []
         position = 0
         for start, end, kind in found:
+            self.deadline.step()
             pieces += (self._own(text[position:start]), self._placeholder(kind, text[start:end]))
             position = end
             if kind == "secret":

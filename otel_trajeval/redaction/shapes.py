@@ -4,6 +4,7 @@ import re
 from itertools import groupby
 from typing import Final
 
+from otel_trajeval.redaction.deadline import NO_DEADLINE, Deadline
 from otel_trajeval.redaction.scanning import Found, word_mask
 
 PRIVATE_KEY: Final = "a private key"
@@ -72,11 +73,12 @@ _MARKED: Final = [
 _BY_MARK: Final = [(mark, [each[1:] for each in group]) for mark, group in groupby(_MARKED, key=lambda each: each[0])]
 
 
-def find_shapes(text: str, data: bytes, *, eager: bool) -> list[Found]:
+def find_shapes(text: str, data: bytes, *, eager: bool, deadline: Deadline = NO_DEADLINE) -> list[Found]:
     found: list[Found] = []
     words = word_mask(data)
     start = words.find(_SHORTEST_TOKEN)
     while start >= 0:
+        deadline.step()
         end = words.find(b" ", start)
         end = len(words) if end < 0 else end
         token = None if _LONG_NAME.fullmatch(text, start, end) else _TOKEN.search(text, start, end)
@@ -91,5 +93,6 @@ def find_shapes(text: str, data: bytes, *, eager: bool) -> list[Found]:
         if mark[0] in text and mark in text:
             for kind, pattern in patterns:
                 if eager or kind != POSSIBLE:
+                    deadline.step(1 + len(text) // 1000)
                     found += [(match.start(1), match.end(1), kind) for match in pattern.finditer(text)]
     return found
