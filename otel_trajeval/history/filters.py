@@ -11,7 +11,7 @@ _EQUAL = ("service", "service_version", "environment", "tenant", "status", "conv
 
 
 class Filter(Struct, frozen=True, kw_only=True):
-    """None selects everything. A value is always a parameter, never SQL."""
+    """None selects everything, but only `trace_id` finds an open run. A value is always a parameter, never SQL."""
 
     since: float | None = None  # Unix seconds, inclusive
     until: float | None = None  # exclusive
@@ -39,7 +39,8 @@ class Filter(Struct, frozen=True, kw_only=True):
             ("key = getvariable('key')", "key", None if self.trace_id is None else key_of(self.trace_id)),
         ]
         parts = [part for part in parts if part[2] is not None]
-        return " AND ".join(sql for sql, _, _ in parts) or "true", {name: value for _, name, value in parts}
+        closed = "is_open IS NULL" if self.trace_id is None else "true"
+        return " AND ".join([closed, *(sql for sql, _, _ in parts)]), {name: value for _, name, value in parts}
 
 
 def among(keys: Iterable[int]) -> str:

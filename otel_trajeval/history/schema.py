@@ -119,6 +119,7 @@ class Row(Struct, kw_only=True, omit_defaults=True, gc=False):
     agents: list[str] | None = None  # that acted or were handed to
     error_agent: str | None = None  # of the step that ended the run in an error
     error_tool: str | None = None
+    is_open: bool | None = None  # it is only the part of a run that an early finding was found in
 
 
 class Update(Struct, kw_only=True, omit_defaults=True, gc=False):

@@ -48,6 +48,7 @@ def path_lines(row: Row) -> Iterator[str]:
         row.conversation_id and f"conversation {row.conversation_id}",
         row.total_tokens and f"{row.total_tokens:,} tokens",
         {"error": "ended in an error", "paused": "paused"}.get(row.outcome),
+        row.is_open and "as far as it had come while it was open",
     ]
     details = printable(", ".join(str(fact) for fact in facts if fact))
     yield f"{coloured(row.status.upper())} {printable(row.trace_id)}  {dim(details)}"

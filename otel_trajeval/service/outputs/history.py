@@ -43,7 +43,8 @@ class HistoryOutput:
         if run.gaps and run.structural_gaps and not report.is_early:
             # Another replica may have a larger part of this run, whose row would hide these.
             self._updates += [self._builder.update(run, finding) for finding in report.new_findings if finding.fails]
-        row = self._builder.row(run, verdict, sampled=report.is_sampled, spans=spans)
+        row = self._builder.row(run, verdict, sampled=_is_in_sample(report), spans=spans)
+        row.is_open = report.is_early or None
         self._rows.append(row)
         if report.is_sampled or verdict.status == "fail" or report.withdrawn or self._is_example(report):
             row.kept = self._keep_content(report, spans)
@@ -59,7 +60,7 @@ class HistoryOutput:
 
     def _keep_content(self, report: Report, spans: int) -> bool:
         if self._recent.enabled:
-            content = content_of(report.redacted(), report.verdict, sampled=report.is_sampled, spans=spans)
+            content = content_of(report.redacted(), report.verdict, sampled=_is_in_sample(report), spans=spans)
             report.is_exemplar = self._post(content)
         return self._recent.enabled and report.is_exemplar
 
@@ -88,6 +89,11 @@ class HistoryOutput:
             return False
         self._examples.update(kinds)
         return True
+
+
+def _is_in_sample(report: Report) -> bool:
+    """Only failing runs are reported early, so they would bias it."""
+    return report.is_sampled and not report.is_early
 
 
 def _would_lose_evidence(report: Report) -> bool:
