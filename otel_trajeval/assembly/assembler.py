@@ -176,7 +176,7 @@ class Assembler:
             share.clock.advance(self._clock.time)
         run.active = max(run.active, part.active)
         run.quiet_since = max(run.quiet_since, run.share.clock.time - part.quiet_for)
-        if part.earlier is not None and part.earlier.early:
+        if part.earlier is not None and part.earlier.reported:
             run.earlier = (run.earlier or ClosedRun()).with_early_findings_of(part.earlier)
         run.ties.absorb(part.ties)
         self._requesting.add(run, part.ties.requests)

@@ -35,7 +35,8 @@ class ClosedRun(Struct, gc=False):
     exempted: dict[str, int] = {}  # how many hidden findings were counted, by check and level
 
     def with_early_findings_of(self, part: "ClosedRun") -> "ClosedRun":
-        return replace(self, early=self.early + part.early, unsafe=self.unsafe or part.unsafe)
+        reported = list(dict.fromkeys(self.reported + part.reported))
+        return replace(self, reported=reported, early=self.early + part.early, unsafe=self.unsafe or part.unsafe)
 
 
 encode_record, decode_record = msgpack.Encoder().encode, msgpack.Decoder(ClosedRun).decode

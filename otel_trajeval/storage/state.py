@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -130,16 +130,19 @@ class State:
             return int((sql.execute("SELECT upto FROM closed ORDER BY seq DESC LIMIT 1").fetchone() or (0,))[0])
         return 0
 
-    def prune_closed(self, older_than: float, journal_start: int) -> None:
-        """A record outlives its fragments, or a restart would evaluate them again."""
+    def prune_closed(self, older_than: float, journal_start: int, is_open: Callable[[bytes], object]) -> None:
+        """A record outlives its fragments, copies included, or a restart would report their run again."""
         with self._database.transaction() as sql:
-            sql.execute(
-                """DELETE FROM closed WHERE seq < coalesce(
+            [(first_kept,)] = sql.execute(
+                """SELECT coalesce(
                     (SELECT seq FROM closed
                      WHERE upto > ? OR (at >= ? AND seq > (SELECT max(seq) FROM closed) - ?) ORDER BY seq LIMIT 1),
                     (SELECT max(seq) + 1 FROM closed))""",
                 (journal_start, time.time() - older_than, _MAX_CLOSED_RUNS),
             )
+            old = sql.execute("SELECT seq, trace_id FROM closed WHERE seq < ?", (first_kept,))
+            needed = ", ".join([f"{seq:d}" for seq, trace_id in old if is_open(trace_id)])
+            sql.execute(f"DELETE FROM closed WHERE seq < ? AND seq NOT IN ({needed})", (first_kept,))
 
     def oldest(self, channel: str, max_size: int) -> list[OutboxItem]:
         """As many as fit, and at least one."""

@@ -72,7 +72,6 @@ class Collector:
         if record and task.extent and task.purpose != "look":
             self._close(task, task.extent, record, outcome.error, now)
             return False
-        # Again at each look, so that it is not pruned.
         if record and (record.reported or record.exempted):
             run.earlier = self._committer.records[run.trace_id] = record
         has_changed = run.has_changed

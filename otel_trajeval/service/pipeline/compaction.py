@@ -15,7 +15,7 @@ def compact(journal: Journal, assembler: Assembler, state: State, late_window: f
         state.sync()
         journal.remove_until(until)
     journal.losses.save()
-    state.prune_closed(late_window, journal.start)
+    state.prune_closed(late_window, journal.start, is_open=assembler.get)
 
 
 def _move_open_runs(journal: Journal, assembler: Assembler, until: int, now: float) -> None:
