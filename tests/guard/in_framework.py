@@ -1,4 +1,4 @@
-"""Runs a snippet of docs/guard.md in its framework: python -m tests.guard.in_framework NAME.
+"""Runs a snippet of docs/guard.md in its framework: python -m tests.guard.in_framework NAME [FAULT].
 
 It reads policy.yaml, writes the spans to spans.pb, and prints the tools that ran and what the model was shown.
 """
@@ -27,15 +27,22 @@ REPLIES = [
     [_refund("1", 40), _refund("1", 40)],
     [_refund("1", 400)],
 ]
+FAULT = "".join(
+    sys.argv[2:]
+)  # the look-up raises: `fatal` in a way that ends the run, `shown` so that the model sees it
+if FAULT:
+    REPLIES = [[("get_order", {"order_id": "2"})], [_refund("2", 40)]]
 SCRIPT = [
     [(f"call_{turn}{place}x7Kq9ZpLm2", *call) for place, call in enumerate(calls)] for turn, calls in enumerate(REPLIES)
 ]
-ran = []
+ran, names, errors = [], {}, [LookupError]
 
 
 def get_order(order_id: str) -> str:
     """Looks an order up."""
     ran.append("get_order")
+    if FAULT:
+        raise errors[-1]("no such order")
     return "delivered"
 
 
@@ -55,21 +62,23 @@ TOOLS = [get_order, issue_refund, delete_order]
 
 
 def execute(source, model, tools):
-    names = {"guard": Guard("policy.yaml"), "model": model, "tools": tools, "query": "Refund order 1."}
+    names.update(guard=Guard("policy.yaml"), model=model, tools=tools, query="Refund order 1.")
     exec(source, names)
-    return names
 
 
 def pydantic_ai():
-    from pydantic_ai import Agent
+    from pydantic_ai import Agent, ModelRetry
     from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
     from pydantic_ai.models.function import FunctionModel
 
     Agent.instrument_all()
+    errors.extend([ModelRetry] * (FAULT == "shown"))
     replies = iter(
         [*([ToolCallPart(name, args, id) for id, name, args in calls] for calls in SCRIPT), [TextPart("Done.")]]
     )
-    names = execute(snippet("Pydantic AI"), FunctionModel(lambda *_: ModelResponse(next(replies))), TOOLS)
+    execute(snippet("Pydantic AI"), FunctionModel(lambda *_: ModelResponse(next(replies))), TOOLS)
+    if FAULT:
+        return []
     paused = names["result"]
     ran.append("paused")
     approved = paused.output.build_results(approve_all=True)
@@ -84,6 +93,7 @@ def pydantic_ai():
 def langchain(source=None):
     from langchain_core.language_models.fake_chat_models import FakeMessagesListChatModel
     from langchain_core.messages import AIMessage
+    from langchain_core.tools import ToolException, tool
     from openinference.instrumentation.langchain import LangChainInstrumentor
 
     class Scripted(FakeMessagesListChatModel):
@@ -95,7 +105,11 @@ def langchain(source=None):
         AIMessage("", tool_calls=[dict(zip(("id", "name", "args"), call, strict=True)) for call in calls])
         for calls in SCRIPT
     ]
-    names = execute(source or snippet("LangChain"), Scripted(responses=[*replies, AIMessage("Done.")]), TOOLS)
+    tools = [*map(tool, TOOLS)]
+    if FAULT == "shown":
+        errors.append(ToolException)
+        tools[0].handle_tool_error = True
+    execute(source or snippet("LangChain"), Scripted(responses=[*replies, AIMessage("Done.")]), tools)
     return [message.content for message in names["result"]["messages"] if message.type == "tool"]
 
 
@@ -114,7 +128,8 @@ def openai_agents():
     OpenAIAgentsInstrumentor().instrument()
     replies = [[function_call(name, args, call_id=id) for id, name, args in calls] for calls in SCRIPT]
     model = ScriptedModel([*replies, [assistant_message("Done.")]], emit_traces=True)
-    names = execute(snippet("OpenAI Agents SDK"), model, [*map(agents.function_tool, TOOLS)])
+    options = {"failure_error_function": None} if FAULT == "fatal" else {}
+    execute(snippet("OpenAI Agents SDK"), model, [agents.function_tool(each, **options) for each in TOOLS])
     return [item.output for item in names["result"].new_items if item.type == "tool_call_output_item"]
 
 
@@ -122,6 +137,14 @@ if __name__ == "__main__":
     exporter, provider = InMemorySpanExporter(), TracerProvider()
     provider.add_span_processor(SimpleSpanProcessor(exporter))
     trace.set_tracer_provider(provider)
-    shown = globals()[sys.argv[1]]()
+    try:
+        shown = globals()[sys.argv[1]]()
+    except Exception as error:
+        if FAULT != "fatal":
+            raise
+        shown = [str(error)]
+    run = names["run"]
+    failed = [step.name for step in run.trajectory.steps if step.error]
+    then = run.decide(*_refund("2", 40), agent="orders_agent").action
     Path("spans.pb").write_bytes(encode_spans(exporter.get_finished_spans()).SerializeToString())
-    print(json.dumps({"ran": ran, "shown": shown}))
+    print(json.dumps({"ran": ran, "shown": shown, "failed": failed, "then": then}))

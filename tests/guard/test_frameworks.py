@@ -15,17 +15,33 @@ pytestmark = pytest.mark.slow
 PACKAGES = ROOT / "build/agents"
 
 
-@pytest.mark.parametrize("framework", ["pydantic_ai", "langchain", "langchain_async", "openai_agents"])
-def test_a_stopped_call_does_not_run_and_its_trace_says_so(framework, tmp_path):
+def play(tmp_path, *arguments):
     if not PACKAGES.is_dir():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("run `make build/agents`")
     (tmp_path / "policy.yaml").write_text(POLICY)
     # Nothing else is inherited, so no framework finds a key or a switch for its own telemetry.
     environment = {"PYTHONPATH": f"{ROOT}:{PACKAGES}", "LANGSMITH_TRACING": "false", "HOME": str(tmp_path)}
-    command = [sys.executable, "-m", "tests.guard.in_framework", framework]
+    command = [sys.executable, "-m", "tests.guard.in_framework", *arguments]
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    seen = json.loads(done.stdout)
+    return json.loads(done.stdout)
+
+
+@pytest.mark.parametrize("fault", ["shown", "fatal"])
+@pytest.mark.parametrize("framework", ["pydantic_ai", "langchain", "openai_agents"])
+def test_a_tool_that_raised_is_no_prerequisite(framework, fault, tmp_path):
+    seen = play(tmp_path, framework, fault)
+    assert (seen["ran"], seen["then"]) == (["get_order"], "deny")
+    stays_under_way = (framework, fault) == ("openai_agents", "fatal")  # the SDK runs no guardrail after that
+    assert seen["failed"] == ([] if stays_under_way else ["get_order"])
+    [result] = evaluate(tmp_path / "spans.pb", policy=tmp_path / "policy.yaml")
+    assert [step.name for step in result.run.steps if step.kind == "tool_call" and step.error] == ["get_order"]
+    assert not any(finding.fails for finding in result.verdict.findings)
+
+
+@pytest.mark.parametrize("framework", ["pydantic_ai", "langchain", "langchain_async", "openai_agents"])
+def test_a_stopped_call_does_not_run_and_its_trace_says_so(framework, tmp_path):
+    seen = play(tmp_path, framework)
 
     is_resumed = framework == "pydantic_ai"
     assert seen["ran"] == ["get_order", "issue_refund 40", *["paused", "issue_refund 400"] * is_resumed]
