@@ -2,7 +2,7 @@
 
 from itertools import product
 from math import prod
-from typing import Final
+from typing import Any, Final
 
 from otel_trajeval.checks.analysis.delegation import AgentTools, is_plain_delegation
 from otel_trajeval.checks.analysis.known_values import KnownValues
@@ -32,6 +32,7 @@ class Run:
         golden_hits: list[Hit],
         first_judged: int = 0,
         chosen: dict[int, ToolRule] | None = None,
+        parsed: dict[tuple[str, str], Any] | None = None,
     ) -> None:
         """`chosen` makes it one reading of a run: a rule for each call whose case cannot be decided, by its index."""
         self.trajectory = trajectory
@@ -44,6 +45,7 @@ class Run:
         self._effects: dict[int, frozenset[str]] = {}
         self._agent_tools_in: dict[Expression, frozenset[str]] = {}
         self._chosen = chosen
+        self._parsed = {} if parsed is None else parsed
         self._open: dict[int, list[ToolRule]] = {}
         self._readings: list[Run] | None = None
         self.undecided = ""  # why the case of some call is not known
@@ -82,6 +84,7 @@ class Run:
                     self.golden_hits,
                     self.first_judged,
                     dict(zip(self._open, choice, strict=True)),
+                    self._parsed,
                 )
                 for choice in _choices(list(self._open.values()))
             ]
@@ -103,7 +106,7 @@ class Run:
     def view(self) -> RunView:
         """`run` in an expression."""
         if None not in self._views:
-            self._views[None] = RunView(self.trajectory, (), (), self._effects_at)
+            self._views[None] = RunView(self.trajectory, (), (), self._effects_at, self._parsed)
         return self._views[None]
 
     def view_for(self, expression: Expression) -> RunView:
@@ -115,7 +118,7 @@ class Run:
             return self.view
         key = (expression.kinds, names)
         if key not in self._views:
-            self._views[key] = RunView(self.trajectory, expression.kinds, names, self._effects_at)
+            self._views[key] = RunView(self.trajectory, expression.kinds, names, self._effects_at, self._parsed)
         return self._views[key]
 
     def agent_tools_in(self, expression: Expression) -> frozenset[str]:

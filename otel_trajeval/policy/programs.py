@@ -18,6 +18,7 @@ from otel_trajeval.policy.values import AtLeast, Undecided, any_of, items_of, tr
 from otel_trajeval.policy.views import RunView
 
 _TYPE_NAMES = {*values.TYPES.values(), "map", "uint", "type"}
+_PARSERS = ("commands", "statements")
 
 
 def program(node: Node) -> Program:
@@ -89,10 +90,23 @@ def _call(node: Node, parts: list[Program]) -> Program:
     if node.name == "@in" and node.parts[1].kind == "list" and all(one.text is not None for one in node.parts[1].parts):
         texts = frozenset(one.value for one in node.parts[1].parts)
         return partial(_is_among, parts[0], texts)
+    if node.name in _PARSERS:
+        return partial(_parsed_once, function, node.name, parts[0])
     if len(parts) == 2:
         left, right = parts
         return lambda variables: function(left(variables), right(variables))
     return lambda variables: function(*[part(variables) for part in parts])
+
+
+def _parsed_once(parse: Callable[[Any], Any], name: str, argument: Program, variables: Variables) -> Any:
+    """Many rules and cases read the same text, each in its own pass over the run."""
+    text = argument(variables)
+    if type(text) is not str or "run" not in variables:
+        return parse(text)
+    parsed = variables["run"].parsed
+    if (name, text) not in parsed:
+        parsed[name, text] = parse(text)
+    return parsed[name, text]
 
 
 def _is_among(item: Program, texts: frozenset[str], variables: Variables) -> bool:

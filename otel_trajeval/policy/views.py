@@ -101,7 +101,9 @@ class RunView(_View):
         kinds: Collection[str] = (),
         names: Collection[str] = (),
         effects_at: EffectsAt | None = None,
+        parsed: dict[tuple[str, str], Any] | None = None,
     ) -> None:
+        self.parsed = {} if parsed is None else parsed  # by helper and text; the views of one run share it
         self._run, self._kinds, self._names, self.effects_at = run, kinds, names, effects_at
         self._read = {}
         self._steps: dict[object, list[StepView]] = {}
