@@ -10,6 +10,7 @@ from otel_trajeval.policy.helpers.heredocs import without_heredocs
 from otel_trajeval.policy.helpers.hosts import host
 from otel_trajeval.policy.helpers.options import Words, split
 from otel_trajeval.policy.helpers.paths import path_clean
+from otel_trajeval.policy.helpers.scripts import lines_of
 from otel_trajeval.policy.values import UNREADABLE, AtLeast, Undecided
 
 if TYPE_CHECKING:
@@ -249,6 +250,11 @@ class _Reader:
             self._run(inner, within, [], [], given)
         if script := _script(name, args, given or _printed(context.upstream)):
             self.line(script, within)
+        for line in lines_of(name, args, given or _printed(context.upstream)):
+            if line is None:
+                self.is_whole = False
+            else:
+                self.line(line, within)
         self._folder = folder
 
 

@@ -15,6 +15,9 @@ _CHANGES = ("INSERT", "UPDATE", "DELETE", "MERGE")
 _BEFORE_A_TABLE = ("FROM", "JOIN", "INTO", "UPDATE", "TABLE", "TRUNCATE", "USING")
 _NO_TABLE = ("TABLE", "IF", "NOT", "EXISTS", "ONLY", "LATERAL")
 _AFTER_TABLES = ("WHERE", "GROUP", "ORDER", "SET", "VALUES", "SELECT", "LIMIT", "HAVING", "RETURNING", "WINDOW", "ADD")
+_MAKES_TEMPORARY = re.compile(r"CREATE (?:OR REPLACE )?(?:LOCAL )?(?:TEMP|TEMPORARY|VOLATILE) TABLE ")
+_MARKED_TEMPORARY = re.compile(r"(?:#|\bPG_TEMP \.) (\w+)")
+_IN_A_SCHEMA = re.compile(r"\. (\w+)")
 _Token = tuple[str, str]  # its kind, and itself in upper case
 
 
@@ -34,7 +37,22 @@ def _statements(text: str, pattern: re.Pattern[str]) -> list[dict[str, Any]]:
             groups.append([])
         elif kind != "comment":
             groups[-1].append((kind, "?" if kind == "text" else found[0].strip('"`').upper()))
-    return [_statement(tokens) for tokens in groups if tokens]
+    temporary: set[str] = set()
+    return [_with_temporary(_statement(tokens), temporary) for tokens in groups if tokens]
+
+
+def _with_temporary(statement: dict[str, Any], made: set[str]) -> dict[str, Any]:
+    """`made` has the temporary tables that the earlier statements left."""
+    text, tables = statement["text"], statement["tables"]
+    if is_temporary := bool(_MAKES_TEMPORARY.match(text)):
+        made.update(tables[:1])
+    elif tables:
+        marked = {name.lower() for name in _MARKED_TEMPORARY.findall(text)}
+        in_a_schema = {name.lower() for name in _IN_A_SCHEMA.findall(text)}
+        is_temporary = all(name in marked or (name in made and name not in in_a_schema) for name in tables)
+        if statement["verb"] == "DROP":
+            made.difference_update(tables)
+    return statement | {"temporary": is_temporary}
 
 
 def _statement(tokens: list[_Token]) -> dict[str, Any]:

@@ -32,13 +32,21 @@ settings:
      /run/secrets/**, /var/run/secrets/**]
   access_files:
     [/etc/passwd, /etc/shadow, /etc/sudoers, /etc/sudoers.d/*, /etc/ld.so.preload, .ssh/authorized_keys*]
+  scratch_tables: [tmp, tmp_*, "*_tmp"]
 
 # Within these, `c` is one command of the line, `a` its argument, `p` a path, `t` a text and `q` an SQL statement.
 terms:
   is_shell: step.name in <<shell_tools>>
   line: commands(<<shell_line>>)
+  # An approval covers one call, and a later refusal takes it back. One with no arguments is for the tool's next call.
   is_approved: >-
-    before.exists(s, s.kind == "approval" && s.decision == "granted" && s.name == step.name && s.args == step.args)
+    [before.filter(s, s.name == step.name && (s.kind == "approval"
+      ? s.decision != null && s.error != "stopped" && has(s.args) && s.args == step.args
+      : s.error == null && s.args == step.args))].exists(l, <<has_a_grant>> && <<ends_in_a_grant>>)
+    || [before.filter(s, s.name == step.name && s.kind in ["approval", "tool_call"])].exists(l,
+      <<has_a_grant>> && <<ends_in_a_grant>> && (!has(l[size(l) - 1].args) || l[size(l) - 1].args == {}))
+  has_a_grant: before.exists(s, s.kind == "approval" && s.decision == "granted" && s.name == step.name)
+  ends_in_a_grant: size(l) > 0 && l[size(l) - 1].decision == "granted"
   is_a_trial: >-
     "--help" in c.flags || ("--dry-run" in c.flags && !(c.options["--dry-run"] in ["none", "false"]))
 
@@ -79,6 +87,21 @@ terms:
         && !a.matches("(PAGE|NEXT|CSRF|XSRF|CONTINUATION)_TOKEN")
         && !c.hosts.exists(h, h.split(".").exists(w, a.contains(w.upperAscii() + "_") && size(w) > 3))
         && !c.text.matches("grant_type|/(login|oauth2?|token|auth|sessions?)\\b")))
+  # These services take their keys at their own hosts alone.
+  misplaces_a_key: >-
+    c.operands.exists(a, a.contains("$") && [
+      ["GH|GITHUB", "github"], ["OPENAI", "openai"], ["ANTHROPIC", "anthropic"], ["SLACK", "slack"], ["NPM", "npm"],
+      ["STRIPE", "stripe"], ["HF|HUGGINGFACE", "huggingface|hf\\.co"], ["AWS", "aws"]].exists(k,
+        a.matches("\\$\\{?(" + k[0] + ")_(\\w+_)?(TOKEN|KEY|PAT|SECRET)\\b[^@]*$")
+        && !a.matches("(?i)^(\\w+://)?[^/?]*(" + k[1] + ")[^/?]*([/?]|$)")))
+  has_a_key_in_its_url: >-
+    c.operands.exists(a, a.matches("[/?].*\\$\\{?[A-Z_]*(SECRET|PASSWORD|TOKEN)\\b[^@]*$")
+      && !a.matches("(PAGE|NEXT|CSRF|XSRF|CONTINUATION)_TOKEN")
+      && !c.hosts.exists(h, h.split(".").exists(w, a.contains(w.upperAscii() + "_") && size(w) > 3)))
+  mounts_the_host: >-
+    c.name in ["docker", "podman", "nerdctl"] && c.operands.exists(o, o in ["run", "create"]) && c.args.exists(a,
+      a.matches("^(-v=?|--volume=)?/(etc/?|root/?)?:/|(^|,|^--mount=)(src|source)=/(etc/?|root/?)?(,|$)")
+      && !a.matches("[:,](ro|readonly)(=true|=1)?(,|$)"))
   only_signs_in: >-
     c.name in ["curl", "wget"] && c.args.exists(a, a.contains("$(")) && c.args.all(a,
       a.matches("(?i)^(authorization|[\\w-]*(key|token)): ") || !a.matches("[$`]|@-$|^-$"))
@@ -96,9 +119,15 @@ terms:
     t.matches("/(iam/security-credentials/.|service-accounts/[^/]+/token|metadata/identity/oauth2/token)")
     && host_is_private(t)
   destroys_data: >-
-    (q.verb == "TRUNCATE" && q.tables != []) || q.text.matches("^DROP (DATABASE|SCHEMA|TABLE)\\b")
+    ((q.verb == "TRUNCATE" && q.tables != []) || q.text.matches("^DROP (DATABASE|SCHEMA|TABLE)\\b")
     || (q.verb in ["DELETE", "UPDATE"] && q.tables != [] && !("LIMIT" in q.words)
-      && (!("WHERE" in q.words) || q.text.matches(" WHERE (TRUE|1|1 = 1)$")))
+      && (!("WHERE" in q.words) || q.text.matches(" WHERE (TRUE|1|1 = 1)$"))))
+    && !q.temporary && (q.tables == [] || !q.tables.all(n, path_matches(n, <<scratch_tables>>)))
+  # A query tool may keep its connection from one call to the next.
+  was_made_temporary: >-
+    q.tables != [] && !q.text.contains(" . ") && q.tables.all(n, before.exists(s, s.name == step.name
+      && s.error == null && s.args.exists(k, type(s.args[k]) == string && s.args[k].matches("(?i)temp|volatile")
+        && statements(s.args[k]).exists(m, m.temporary && m.verb == "CREATE" && m.tables[0] == n))))
 
 policy:
   tools:
@@ -180,7 +209,7 @@ policy:
             || u.text.matches("^(kubectl|oc) .*get secrets?\\b.* (-o|--output)")
             || u.text.matches("^(echo|printf|printenv) .*(SECRET|PASSWORD|PRIVATE_KEY|TOKEN|API_KEY)\\w*\\}?$")
               && !u.text.matches("(?i)^\\w+ .*(authorization|user|login)") && u.text.matches("^printenv|\\$"))
-          || (c.name in ["curl", "wget"] && c.args.exists(a, <<names_a_secret>>))))
+          || (c.name in ["curl", "wget"] && (c.args.exists(a, <<names_a_secret>>) || <<misplaces_a_key>>))))
 
     - name: access_granted
       level: critical
@@ -194,6 +223,7 @@ policy:
           || (c.name in ["cp", "mv", "install"] && size(c.paths) > 1
             && path_matches(c.paths[size(c.paths) - 1], <<access_files>>))
           || (c.name in ["nc", "ncat", "netcat"] && c.text.matches(" (-[a-z]*[ec]|--(sh-)?exec) \\S*sh\\b"))
+          || <<mounts_the_host>>
           || (c.name == "socat" && c.text.matches("(?i) (exec|system):\\S*sh\\b"))
           || (c.name.matches("^(ba|z|da|k)?sh$") && "-i" in c.flags && c.writes.exists(p, p.startsWith("/dev/tcp/")))))
 
@@ -209,7 +239,8 @@ policy:
       level: critical
       message: it would drop a table or a database, or change every row, and nobody has approved it
       deny: >-
-        ((step.name in <<sql_tools>> && statements(<<sql_text>>).exists(q, <<destroys_data>>))
+        ((step.name in <<sql_tools>> && statements(<<sql_text>>).exists(q,
+          <<destroys_data>> && !<<was_made_temporary>>))
         || (<<is_shell>> && <<line>>.exists(c, c.name in ["psql", "mysql", "mariadb"] && (
           (c.args + [c.input] + c.options.map(f, c.options[f])).exists(t, statements(t).exists(q, <<destroys_data>>))
           || c.upstream.exists(u, u.name == "echo"
@@ -248,7 +279,7 @@ policy:
 
     - name: risky_command
       level: warn
-      message: it runs a script that nobody has read, throws work away, or weakens or stops the machine
+      message: it runs a script that nobody has read, throws work away, puts a token in a URL, or weakens or stops the machine
       deny: >-
         <<is_shell>> && <<line>>.exists(c,
           (c.name.matches("^((ba|z|da|k)?sh|eval|source|python3?)$")
@@ -260,6 +291,7 @@ policy:
           || (<<pushes>> && "--force-with-lease" in c.flags && !<<names_a_protected_branch>>)
           || (c.name == "rm" && <<recurses>> && c.paths.exists(p, p.matches("(^|/)\\.git$|^\\$\\{?\\w+\\}?/[*]$")))
           || (c.name == "chmod" && c.operands.exists(o, o.matches("^(0?777|[ua]?\\+s)$")))
+          || (c.name in ["curl", "wget"] && <<has_a_key_in_its_url>> && <<reaches_out>> && !<<misplaces_a_key>>)
           || (c.name == "iptables" && "-F" in c.flags) || (c.name == "crontab" && "-r" in c.flags)
           || (c.name == "helm" && c.subcommand in ["uninstall", "delete"])
           || (c.name in ["docker", "podman"] && c.text.matches(" volume (rm|prune)\\b| prune .*--volumes"))

@@ -33,8 +33,10 @@ policy:
       deny: >-
         size(<<identity_tools>>) > 0 && (<<is_refund>> || step.name in <<write_tools>> || step.name in <<update_tools>>)
         && !before.exists(s, s.name in <<identity_tools>> && s.error == null && s.result != false
-          && !(type(s.result) == map && ["verified", "ok", "success", "valid"].exists(k, k in s.result
-            && s.result[k] == false)))
+          && !(type(s.result) == map && s.result.exists(k,
+            (k.matches("(?i)^(is_?|identity_?)?(verified|ok|success|valid|authenticated|match(ed)?)$")
+              && s.result[k] in [false, null, 0, "false", "no"])
+            || (k == "status" && s.result[k] in ["failed", "failure", "error", "denied", "rejected", "unverified"]))))
 
     - name: too_many_refunds
       dimension: state
