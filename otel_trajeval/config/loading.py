@@ -23,7 +23,7 @@ from otel_trajeval.exporters.exporter import PushSettings, Signal
 from otel_trajeval.exporters.file import FileSettings
 from otel_trajeval.exporters.otlp_grpc import OtlpGrpcSettings
 from otel_trajeval.exporters.otlp_http import OtlpHttpSettings
-from otel_trajeval.exporters.prometheus import PrometheusSettings
+from otel_trajeval.exporters.prometheus_settings import PrometheusSettings
 from otel_trajeval.model import InputError
 from otel_trajeval.network.oauth import OAuthSettings
 from otel_trajeval.network.tokens import BearerSettings

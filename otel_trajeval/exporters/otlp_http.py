@@ -7,8 +7,6 @@ from email.utils import parsedate_to_datetime
 from typing import Literal, get_args
 from urllib.parse import SplitResult, urlsplit
 
-import aiohttp
-
 from otel_trajeval.documents import Duration
 from otel_trajeval.exporters.exporter import ExportFailed, Fault, Signal, rejected_in
 from otel_trajeval.exporters.otlp import OtlpClientSettings
@@ -58,6 +56,8 @@ class OtlpHttpSettings(OtlpClientSettings, frozen=True):
 
 class OtlpHttpExporter:
     def __init__(self, settings: OtlpHttpSettings) -> None:
+        import aiohttp
+
         self._settings = settings
         # Not the session's headers, which aiohttp also shows to a proxy.
         self._headers = {name.lower(): str(value) for name, value in settings.headers.items()}
@@ -70,6 +70,8 @@ class OtlpHttpExporter:
         self._session = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(settings.timeout))
 
     async def send(self, signal: Signal, request: bytes) -> int:
+        import aiohttp
+
         if self._settings.compression == "gzip":
             request = await asyncio.to_thread(gzip.compress, request, 1)
         url = self._settings.url_for(signal) or ""

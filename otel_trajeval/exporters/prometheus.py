@@ -12,16 +12,10 @@ from prometheus_client.exposition import choose_encoder
 from prometheus_client.samples import Exemplar
 from prometheus_client.utils import floatToGoString
 
-from otel_trajeval.documents import Endpoint
-from otel_trajeval.network import ServerSettings, serve_http
+from otel_trajeval.exporters.prometheus_settings import PrometheusSettings
+from otel_trajeval.network import serve_http
 
 _UNITS = {"s": "_seconds", "By": "_bytes"}
-
-
-class PrometheusSettings(ServerSettings, frozen=True):
-    endpoint: Endpoint = Endpoint("localhost:9464")
-    const_labels: dict[str, str] = {}
-    enable_open_metrics: bool = True
 
 
 class PrometheusExporter:

@@ -7,8 +7,9 @@ from contextlib import asynccontextmanager, suppress
 
 from otel_trajeval.documents import Endpoint
 from otel_trajeval.otlp import Batch, Fragment
+from otel_trajeval.receivers.http_settings import HttpSettings
 from otel_trajeval.receivers.otlp_grpc import GrpcReceiver, GrpcSettings
-from otel_trajeval.receivers.otlp_http import HttpReceiver, HttpSettings
+from otel_trajeval.receivers.otlp_http import HttpReceiver
 from otel_trajeval.receivers.receiver import Receiver
 
 HOST = "127.0.0.1"

@@ -4,12 +4,14 @@ import errno
 import ipaddress
 import socket
 import ssl
-
-from aiohttp import web
+from typing import TYPE_CHECKING
 
 from otel_trajeval.documents import Endpoint, describe_os_error
 from otel_trajeval.model import InputError
 from otel_trajeval.network.tls import ServerTls
+
+if TYPE_CHECKING:
+    from aiohttp import web
 
 
 def is_loopback(host: str) -> bool:
@@ -38,9 +40,11 @@ def ensure_free(endpoint: Endpoint) -> None:
 
 
 async def serve_http(
-    application: web.Application, endpoint: Endpoint, tls: ServerTls | None = None
-) -> tuple[web.AppRunner, str]:
+    application: "web.Application", endpoint: Endpoint, tls: ServerTls | None = None
+) -> tuple["web.AppRunner", str]:
     """Returns the runner to clean up, and the address that was bound."""
+    from aiohttp import web
+
     context = _rotating_context(tls) if tls else None
     runner = web.AppRunner(application, access_log=None, auto_decompress=False, shutdown_timeout=2)
     await runner.setup()

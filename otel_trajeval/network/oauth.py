@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote_plus, urlsplit
 
-import aiohttp
 import msgspec
 from msgspec import Struct
 
@@ -112,6 +111,8 @@ class OAuthClient:
         return grant
 
     async def _post(self, form: dict[str, Any], headers: dict[str, str]) -> tuple[int, bytes]:
+        import aiohttp
+
         settings = self._settings
         try:
             async with (

@@ -4,8 +4,8 @@ from msgspec import Struct, structs
 
 from otel_trajeval.documents import Endpoint
 from otel_trajeval.network import ServerSettings
+from otel_trajeval.receivers.http_settings import HttpSettings
 from otel_trajeval.receivers.otlp_grpc import GrpcReceiver, GrpcSettings
-from otel_trajeval.receivers.otlp_http import HttpReceiver, HttpSettings
 from otel_trajeval.receivers.receiver import Intake, Receiver
 
 
@@ -30,5 +30,7 @@ class OtlpSettings(Struct, frozen=True):
         return [server.endpoint for server in self.servers.values()]
 
     def build(self, intake: Intake) -> list[Receiver]:
+        from otel_trajeval.receivers.otlp_http import HttpReceiver  # aiohttp is slow to import
+
         grpc, http = self.protocols.grpc, self.protocols.http
         return [*([GrpcReceiver(grpc, intake)] if grpc else []), *([HttpReceiver(http, intake)] if http else [])]

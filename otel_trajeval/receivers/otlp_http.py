@@ -7,20 +7,13 @@ from aiohttp import web
 from google.protobuf import json_format
 from google.rpc import code_pb2, status_pb2
 
-from otel_trajeval.documents import ByteSize, Endpoint
-from otel_trajeval.network import ServerSettings, serve_http
+from otel_trajeval.network import serve_http
 from otel_trajeval.otlp import Batch, Signal, Undecodable, otlp_json, split
 from otel_trajeval.receivers.body import BodyReader, Rejected
+from otel_trajeval.receivers.http_settings import HttpSettings
 from otel_trajeval.receivers.receiver import RETRY_AFTER_SECONDS, Intake, Refused, response_to
 
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
-
-
-class HttpSettings(ServerSettings, frozen=True):
-    endpoint: Endpoint = Endpoint("localhost:4318")
-    max_request_body_size: ByteSize = ByteSize(64 << 20)
-    traces_url_path: str = "/v1/traces"
-    logs_url_path: str = "/v1/logs"
 
 
 class HttpReceiver:

@@ -1,5 +1,7 @@
 """`trajeval runs`."""
 
+import subprocess
+import sys
 import time
 
 import pytest
@@ -84,3 +86,8 @@ def test_text_is_safe_for_a_terminal_and_shows_one_run_s_path(config):
 def test_bad_arguments_are_named(config, arguments, message):
     done = trajeval("runs", "--config", config, *arguments)
     assert done.status == 2 and message in done.errors
+
+
+def test_reading_a_configuration_imports_no_web_server():
+    code = "import sys, otel_trajeval.config.loading; sys.exit('aiohttp' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
