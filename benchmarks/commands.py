@@ -15,6 +15,7 @@ class Timed(NamedTuple):
     seconds: float
     mib: float
     output: bytes
+    cpu_seconds: float
 
 
 def mib_of(pid, which):
@@ -35,9 +36,10 @@ def timed(command, environment=None):
             peak = max(peak, mib_of(process.pid, "VmHWM"))
         seconds = time.perf_counter() - began
         os.close(exited)
-        process.wait()
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
         output.seek(0)
-        return Timed(seconds, peak, output.read())
+        return Timed(seconds, peak, output.read(), usage.ru_utime + usage.ru_stime)
 
 
 def timed_check(runs, *arguments):

@@ -1,7 +1,11 @@
 """`trajeval runs --group-by` over a million and ten million rows, and what a run costs to store.
 
-The rows come from checked, synthetic chats. Each file repeats them under new ids, times and tenants. As in a service,
-2% of the runs have a judge's scores, and some are stored twice.
+The rows come from checked, synthetic chats, which SQL repeats under new ids, times and tenants. They are laid out as a
+service leaves them: merged files of 200,000 rows, and the small files of the last hours. 2% of the runs have a judge's
+scores, 0.1% a late finding that fails them, and 0.5% a second row. Every count is checked.
+
+Writing ten million paths takes minutes, and these queries read no byte of them. So without `--whole`, the merged files
+have nulls in the columns of `UNREAD`. The bytes per run always come from whole rows.
 """
 
 import argparse
@@ -16,17 +20,22 @@ from pathlib import Path
 from benchmarks.commands import timed
 from benchmarks.figures import Figures
 from otel_trajeval.evaluation import Evaluator
-from otel_trajeval.history import Filter, History, HistorySettings, RowBuilder, files, listing, parquet
+from otel_trajeval.history import History, HistorySettings, RowBuilder, files, parquet
 from otel_trajeval.history.items import item_of, lines_of
+from otel_trajeval.history.upkeep import FAN_IN
 from otel_trajeval.model import Step, Trajectory
 
 TOOLS = ["find_customer", "list_payments", "get_payment", "fraud_check", "issue_refund", "search_help", "open_ticket"]
-PER_FILE, WEEK = 50_000, 7 * 24 * 3600
+PER_FILE, WEEK = 200_000, 7 * 24 * 3600
 DISTINCT = 17_000  # more than a row group holds, so that repeating them does not help compression
 QUERIES = {
     "by tenant and version": ["--group-by", "tenant,service_version"],
-    "one check's runs by tenant": ["--group-by", "tenant", "--check", "repeated_tool_call"],
+    "one check": ["--group-by", "tenant", "--check", "refunds_a_day"],
 }
+UNREAD = ("path", "earlier", "calls", "tools", "agents")
+HEX = "lower(hex(hash({0}, 2)) || hex(hash({0}, 3)))"
+AT = f"make_timestamp({int((time.time() - WEEK) * 1e6)} + n * {WEEK // 10} + (hash(n) % 50000)::BIGINT)"
+IDENTITY = f"(hash(n)::HUGEINT - {1 << 63})::BIGINT AS key, {HEX.format('n')} AS trace_id, {AT} AS recorded"
 
 
 def chat(rng, now):
@@ -67,53 +76,85 @@ def checked_rows(count):
     return data
 
 
-def write_file(history, template, number):
-    """Every twentieth file also repeats the ids of 1,000 runs of the next."""
-    count = PER_FILE + 1000 * (number % 20 == 0)
-    start = int((time.time() - WEEK + number % 200 * WEEK / 200) * 1e6)
-    at = f"make_timestamp({start} + (n % {PER_FILE}) * {WEEK * 5000 // PER_FILE} + (hash(n) % 50000)::BIGINT)"
-    identity = f"(hash(n) >> 1)::BIGINT AS key, md5(n::VARCHAR) AS trace_id, {at} AS recorded"
-    numbers = f"(SELECT {number * PER_FILE} + range AS n FROM range({count}))"
+def spread(template, start, count, *, is_whole=True, spans=9):
+    """SQL for runs `start` and on. Ten million of them span a week."""
+    nulls = "".join(f", CASE WHEN false THEN {name} END AS {name}" for name in UNREAD if not is_whole)
+    return f"""
+        SELECT t.* REPLACE (
+            {IDENTITY}, {AT} AS time, {AT} AS started, {spans} AS spans, 'tenant-' || hash(n, 1) % 500 AS tenant,
+            '1.' || n // 1000000 AS service_version, {HEX.format("n // 3")} AS conversation_id {nulls}
+        ) FROM (FROM read_parquet({[str(template)] * (count // DISTINCT + 1)}) LIMIT {count}) t
+        POSITIONAL JOIN (SELECT {start} + range AS n FROM range({count}))"""
+
+
+def write_part(history, template, start, is_whole):
+    """The next `PER_FILE` runs, their updates, and fuller rows for the last 1,000 runs before them."""
+    again = f"UNION ALL ({spread(template, start - 1000, 1000, is_whole=is_whole, spans=10)})" * (start > 0)
+    numbers = f"(SELECT range AS n FROM range({start}, {start + PER_FILE}, {{}}))"
+    late = "{'check': 'refunds_a_day', 'level': 'fail', 'agent': 'teller', 'tool': 'issue_refund'}"
+    queries = {
+        "runs": f"({spread(template, start, PER_FILE, is_whole=is_whole)}) {again}",
+        "updates": f"""
+            SELECT {IDENTITY}, 'judge' AS subject, false AS unsafe, 4 AS efficiency FROM {numbers.format(50)}
+            UNION ALL BY NAME
+            SELECT {IDENTITY}, 'limit' AS subject, {late}::{parquet.columns("updates")["finding"]} AS finding
+            FROM {numbers.format(1000)}""",
+    }
     with parquet.connect(1024, 1) as (connection, folder):
-        rows = f"""
-            SELECT t.* REPLACE (
-                {identity}, {at} AS time, {at} AS started, 'tenant-' || hash(n, 1) % 500 AS tenant,
-                '1.{number // 20}' AS service_version, md5((n // 3)::VARCHAR) AS conversation_id
-            ) FROM (FROM read_parquet({[str(template)] * 3}) LIMIT {count}) t POSITIONAL JOIN {numbers}"""
-        files.store(history.objects, "runs", parquet.copy(connection, folder, "runs", rows), time.time(), 3)
-        if number % 20 == 0:
-            scores = f"SELECT {identity}, 'judge' AS subject, 4 AS efficiency"
-            scores += f" FROM (SELECT {number * PER_FILE} + range * 50 AS n FROM range({PER_FILE * 20 // 50}))"
-            files.store(history.objects, "updates", parquet.copy(connection, folder, "updates", scores), time.time(), 3)
+        for table, query in queries.items():
+            files.store(history.objects, table, parquet.copy(connection, folder, table, query), time.time(), 3)
+
+
+def write_small_files(history, template):
+    """As many as can wait to be merged, at each of three levels. Returns how many runs they hold."""
+    total = 0
+    with parquet.connect(1024, 1) as (connection, folder):
+        for level, count in enumerate((10, 120, 1440)):
+            for _ in range(FAN_IN - 1):
+                total += count
+                data = parquet.copy(connection, folder, "runs", spread(template, -total, count))
+                files.store(history.objects, "runs", data, time.time(), level)
+    return total
+
+
+def fill(history, template, start, rows, is_whole):
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda at: write_part(history, template, at, is_whole), range(start, rows, PER_FILE)))
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=10_000_000, help="a multiple of 500,000")
-    most = parser.parse_args().rows
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--rows", type=int, default=10_000_000, help=f"a multiple of {10 * PER_FILE:,}")
+    parser.add_argument("--whole", action="store_true", help="write every column of every row")
+    options = parser.parse_args()
+    if options.rows <= 0 or options.rows % (10 * PER_FILE):
+        parser.error(f"--rows must be a multiple of {10 * PER_FILE:,}")
     with tempfile.TemporaryDirectory() as name:
         folder, figures, written = Path(name), Figures(), 0
         (template := folder / "template.parquet").write_bytes(checked_rows(DISTINCT))
+        with parquet.connect(1024, 1) as (connection, scratch):
+            size = len(parquet.copy(connection, scratch, "runs", spread(template, 0, 3 * DISTINCT)))
+        print(f"a run takes {size / (3 * DISTINCT):.0f} bytes in history")
         (config := folder / "config.yaml").write_text("processors: {trajeval: {history: {location: history}}}")
         history = History(HistorySettings.in_folder(folder / "history"))
-        for rows in (most // 10, most):
-            with ThreadPoolExecutor(2) as pool:
-                list(pool.map(lambda n: write_file(history, template, n), range(written, rows // PER_FILE)))
-            written = rows // PER_FILE
-            size = sum(file.size for table in ("runs", "updates") for file in history.files(table))
-            figures.add(f"{rows:,} rows: bytes per run", size / rows)
+        unmerged = write_small_files(history, template)
+        command = [sys.executable, "-m", "otel_trajeval", "runs", "--config", config, "--format", "json"]
+        # An installed package has its bytecode, whatever this shell says.
+        installed = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
+        timed([*command, "--limit", "1"], installed)
+        for rows in (options.rows // 10, options.rows):
+            fill(history, template, written, rows, options.whole)
+            written = rows
+            expected = {"by tenant and version": rows + unmerged, "one check": rows // 1000}
             for _ in range(3):
                 for query, arguments in QUERIES.items():
-                    command = ["runs", "--config", config, "--format", "json", *arguments]
-                    done = timed([sys.executable, "-m", "otel_trajeval", *command])
+                    done = timed([*command, *arguments], installed)
                     counted = sum(json.loads(line)["runs"] for line in done.output.splitlines())
-                    if not counted or ("--check" not in arguments and counted != rows + 1000 * (written % 20 == 1)):
-                        raise SystemExit(f"{query} counted {counted:,} runs of {rows:,}")
+                    if counted != expected[query]:
+                        raise SystemExit(f"{query} counted {counted:,} runs, not {expected[query]:,}")
                     figures.add(f"{rows:,} rows: {query}, seconds", done.seconds)
+                    figures.add(f"{rows:,} rows: {query}, CPU-seconds", done.cpu_seconds)
                     figures.add(f"{rows:,} rows: {query}, MiB", done.mib)
-                began = time.monotonic()
-                history.read(Filter(), lambda runs: list(listing.groups(runs, ["tenant", "service_version"], None)))
-                figures.add(f"{rows:,} rows: the first, without start-up, seconds", time.monotonic() - began)
             figures.show()
 
 

@@ -99,7 +99,7 @@ def runs(
                 say(f"The policy runs no check {printable(check)!r}{'' if service else ' outside `services`'}.")
 
     history = open_history(loaded.processor)
-    history.read(where, show)
+    history.read(where, show, scores=bool(trace))
 
 
 def _group_keys(text: str) -> list[str]:

@@ -34,7 +34,7 @@ def groups(runs: Selection, keys: Sequence[str], limit: int | None) -> Iterator[
         source = f"(SELECT *, {GROUP_KEYS[key]} AS {name} FROM {source})"
     order = [*(name for key, name in zip(keys, names, strict=True) if key in ("day", "hour")), "count(*) DESC", *names]
     query = f"""
-        SELECT {", ".join(names)}, count(*), count(*) FILTER (status = 'fail'), min(time), max(time) FROM {source}
+        SELECT {", ".join(names)}, count(*), count_if(status = 'fail'), min(time), max(time) FROM {source}
         GROUP BY ALL ORDER BY {", ".join(order)} LIMIT {limit or _ALL:d}"""
     return _objects(runs, query, (*keys, "runs", "failed", "first", "last"))
 

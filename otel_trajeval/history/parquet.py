@@ -131,10 +131,11 @@ def as_json(table: Table) -> str:
     return f"to_json({{{', '.join(fields)}}})"
 
 
-def copy(connection: "DuckDBPyConnection", folder: Path, table: Table, query: str) -> bytes:
-    """The query's result as a file's bytes."""
+def copy(connection: "DuckDBPyConnection", folder: Path, table: Table, query: str, group_mb: int = 48) -> bytes:
+    """The query's result as a file's bytes. `group_mb` bounds a row group in memory. Small ones slow every query."""
     target = _private(folder / "out.parquet")
-    options = f"FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE {_ROW_GROUPS[table]}, ROW_GROUP_SIZE_BYTES '24MB'"
+    options = f"ROW_GROUP_SIZE {_ROW_GROUPS[table]}, ROW_GROUP_SIZE_BYTES '{group_mb if table == 'runs' else 24}MB'"
+    options += ", FORMAT parquet, COMPRESSION zstd"
     connection.execute(f"COPY ({query}) TO {literal(str(target))} ({options}, USE_TMP_FILE false)")
     return target.read_bytes()
 
@@ -157,7 +158,7 @@ def from_lines(connection: "DuckDBPyConnection", folder: Path, table: Table, chu
     )
     select += "".join(f", {value} AS {name}" for name, value in _DERIVED.get(table, {}).items())
     options = f"columns = {{{types}}}, format = 'newline_delimited', maximum_object_size = {longest}"
-    return copy(connection, folder, table, f"SELECT {select} FROM read_json({literal(str(source))}, {options})")
+    return copy(connection, folder, table, f"SELECT {select} FROM read_json({literal(str(source))}, {options})", 24)
 
 
 def from_records(table: Table, records: Iterable[Record]) -> bytes:

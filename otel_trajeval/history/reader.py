@@ -65,17 +65,19 @@ class History:
         self._memory_mib, self._threads = memory_mib, min(threads, os.cpu_count() or 1)
         self._verified: set[str] = set()
 
-    def read(self, where: Filter, use: Callable[[Selection], T]) -> T:
-        """Returns what `use` does, which must fetch what it needs. It is called again if a file proves damaged."""
+    def read(self, where: Filter, use: Callable[[Selection], T], *, scores: bool = True) -> T:
+        """Returns what `use` does, which must fetch what it needs. It is called again if a file proves damaged.
+
+        Without `scores`, the view lacks the columns of scores, which `Selection.rows` needs, and is quicker.
+        """
         oldest = time.time() - self.settings.max_age
         # No run's time is later than this after its file's; the rest allows for the replicas' own clocks.
         since = max(oldest, (where.since or 0) - 2 * MAX_AHEAD)
 
         def attempt(connection: "DuckDBPyConnection", found: dict[Table, list[File]]) -> T:
-            rows = self.scan("runs", found["runs"])
-            if since == oldest:  # a later period leaves expired rows out by itself, which saves reading a column
-                rows = parquet.recorded_after(rows, oldest)
-            define_runs(connection, rows, self.scan("updates", found["updates"]), where)
+            runs, updates = self.scan("runs", found["runs"]), self.scan("updates", found["updates"])
+            # A later period leaves expired rows out by itself, which saves reading a column.
+            define_runs(connection, runs, updates, where, oldest if since == oldest else None, scores=scores)
             return use(Selection(connection))
 
         return self.using(lambda: {table: self.files(table, since) for table in ("runs", "updates")}, attempt)

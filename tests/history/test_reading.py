@@ -63,6 +63,23 @@ def test_a_run_counts_once_with_its_fullest_reading_and_its_updates(history):
     assert (one.status, one.safety_pass, two.status, two.findings) == ("fail", False, "pass", [])
 
 
+def test_without_scores_the_verdicts_are_the_same(history):
+    rows = remember(history, [run_calling(number, "a") for number in range(4)])
+    history.write("runs", [rows[0], replace(rows[1], spans=9, status="inconclusive")])
+    said = [(0, 0, True), (0, 1, False), (2, 0, False), (2, 1, True), (3, 0, False)]
+    updates = [
+        Update(key=rows[at].key, trace_id="", recorded=NOW + after, subject="judge", unsafe=unsafe, economy=3)
+        for at, after, unsafe in said
+    ]
+    history.write("updates", updates)
+    for scores in (True, False):
+        found = history.read(
+            Filter(), lambda runs: runs.sql("SELECT status FROM runs ORDER BY trace_id"), scores=scores
+        )
+        assert [status for (status,) in found] == ["pass", "inconclusive", "fail", "pass"]
+    assert "economy" not in history.read(Filter(), lambda runs: runs.relation.columns, scores=False)
+
+
 def test_damaged_files_are_named_and_skipped(history, caplog):
     for number in range(3):
         remember(history, [run_calling(number, "a")])
