@@ -27,9 +27,7 @@ REPLIES = [
     [_refund("1", 40), _refund("1", 40)],
     [_refund("1", 400)],
 ]
-FAULT = "".join(
-    sys.argv[2:]
-)  # the look-up raises: `fatal` in a way that ends the run, `shown` so that the model sees it
+FAULT = "".join(sys.argv[2:])  # the look-up raises: `fatal` ends the run, and `shown` reaches the model
 if FAULT:
     REPLIES = [[("get_order", {"order_id": "2"})], [_refund("2", 40)]]
 SCRIPT = [

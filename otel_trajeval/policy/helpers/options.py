@@ -12,6 +12,7 @@ _TAKE_A_VALUE = {
     "timeout": "-s -k --signal --kill-after",
     "time": "-f -o",
     "exec": "-a",
+    "uv": "--with -p --python --project --directory --extra --group --package --env-file",
     "stdbuf": "-i -o -e",
     "watch": "-n --interval",
     "flock": "-w -E",

@@ -4,21 +4,25 @@ import ast
 import re
 import shlex
 from collections.abc import Iterator
+from itertools import pairwise
 
 _LANGUAGES = re.compile(r"(python|pypy)[0-9.]*|(node|nodejs|ruby|perl|php)")
-_CODE_FLAG = {"python": "-[A-Za-z]*c", "php": "-r", "perl": "-[a-z]*[eE]", "": "-[a-z]*e|--eval|-p|--print"}
-# A program with none of these words starts no other, removes no folder, and reaches no host or database.
+_CODE_FLAG = {"python": "-[bBEIOPqsSu]*c", "php": "-r", "perl": "-[a-z]*[eE]", "": "-[a-z]*e|--eval|-p|--print"}
+_TAKE_A_VALUE = ("-W", "-X")
+# A program with none of these starts no other, removes no folder, and reaches no host.
 _ACTS = re.compile(
-    r"""\b(?:system|popen|exec[a-z]{0,3}|spawn\w*|eval|fetch|passthru|__import__)\s*[("'$]|\.rm\(|%x\W|`|\bqx\W"""
-    r"|\b(?:subprocess|create_subprocess_\w+|child_process|Open3|shell_exec|proc_open|rmtree|remove_tree|rmSync|rm_rf?"
-    r"|requests|httpx|urllib\d?|socket|smtplib|http\.client|Net::HTTP|LWP)\b|require\(.(?:node:)?(?:https?|net)\b"
+    r"""(?:\b(?:system|popen|spawn\w*|fetch|passthru|__import__)|(?<![.\w])(?:exec|eval))\s*[("'$]"""
+    r"|\b(?:subprocess|child_process|Open3|shell_exec|proc_open|rmtree|remove_tree|rmSync|rm_rf?|Net::HTTP|LWP)\b"
+    r"|\b(?:requests|httpx|urllib\d?|socket|smtplib)\.\w|require\(.(?:node:)?(?:https?|net)\b|\.rm\("
 )
-_SENDS = re.compile(r"(?:requests|httpx|urllib\d?|http\.client|socket|smtplib)\.(?!parse\.|exceptions\.)")
+_BACKTICKS = re.compile(r"`|%x\W|\bqx\W")  # in JavaScript they only quote
+_SENDS = re.compile(r"(?:requests|httpx|urllib\d?|http\.client|socket|smtplib)\.(?!parse\.|exceptions\.|gethostname)")
 _READS = re.compile(r"(?:io\.)?open|os\.getenv|.*\.read_(?:text|bytes)|os\.environ")
 _RUNS = re.compile(
     r"os\.(?:system|popen)|subprocess\.(?:run|call|check_call|check_output|Popen|getoutput|getstatusoutput)"
 )
 _HIDES = re.compile(r"exec|eval|__import__|os\.(?:exec|spawn|posix_spawn).*|pty\.spawn|asyncio\.create_subprocess_.*")
+_STARRED = {"os": "system popen", "subprocess": "run call check_call check_output Popen", "shutil": "rmtree"}
 _OF_A_PATH = ("os.path.expanduser", "os.path.abspath", "pathlib.Path", "str")
 _TEMPORARY = ("tempfile.mkdtemp", "tempfile.TemporaryDirectory")
 _DATABASE = re.compile(r"\b(?:psycopg2?|asyncpg|pymysql|MySQLdb|mysql\.connector|pyodbc)\b")
@@ -40,7 +44,7 @@ def lines_of(name: str, args: list[str], given: str) -> Iterator[str | None]:
             return
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             pass
-    if _ACTS.search(code):
+    if _ACTS.search(code) or (name in ("ruby", "perl", "php") and _BACKTICKS.search(code)):
         yield None
 
 
@@ -53,7 +57,14 @@ def _code(flag: str, args: list[str], given: str) -> str:
     """The input is the program only when no file or module is named."""
     if parts := [args[at + 1] for at, word in enumerate(args[:-1]) if re.fullmatch(flag, word)]:
         return "\n".join(parts)
-    return given if next((word for word in args if word == "-" or not word.startswith("-")), "-") == "-" else ""
+    if flag.endswith("c") and args and (joined := re.fullmatch(f"{flag}(.+)", args[0], re.DOTALL)):
+        return joined[1]
+    words = (word for last, word in pairwise(["", *args]) if last not in _TAKE_A_VALUE)
+    return given if next((word for word in words if word == "-" or not word.startswith("-")), "-") == "-" else ""
+
+
+def _runs_or_removes(name: str) -> bool:
+    return name == "shutil.rmtree" or bool(_RUNS.fullmatch(name))
 
 
 class _Python:
@@ -66,6 +77,8 @@ class _Python:
             match node:
                 case ast.Import(names):
                     self._imported |= {one.asname: one.name for one in names if one.asname}
+                case ast.ImportFrom(module, [ast.alias("*")]):
+                    self._imported |= {name: f"{module}.{name}" for name in _STARRED.get(module or "", "").split()}
                 case ast.ImportFrom(module, names):
                     self._imported |= {one.asname or one.name: f"{module}.{one.name}" for one in names}
                 case ast.Assign([ast.Name(name)], value) if stored.count(name) == 1:
@@ -83,10 +96,11 @@ class _Python:
                 yield None
             elif path := self._written(name, call, first):
                 yield f"tee {shlex.quote(path)}"
-        if any(_SENDS.match(name) for name, _ in calls):
-            named = (self._name(node) for node in self._nodes if isinstance(node, ast.Name | ast.Attribute))
-            if any(map(_READS.fullmatch, named)):
-                yield None  # what it has read may be what it sends
+        named = [self._name(node) for node in self._nodes if isinstance(node, ast.Name | ast.Attribute)]
+        if sum(map(_runs_or_removes, named)) > sum(_runs_or_removes(name) for name, _ in calls):
+            yield None  # such a function is passed on, to be called by another name
+        if any(_SENDS.match(name) for name, _ in calls) and any(map(_READS.fullmatch, named)):
+            yield None  # what it has read may be what it sends
 
     def _name(self, node: ast.expr) -> str:
         match node:

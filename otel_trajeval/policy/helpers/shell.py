@@ -20,11 +20,13 @@ Command = dict[str, Any]
 _MAX_COMMANDS, _MAX_DEPTH, _MAX_UPSTREAM, _MAX_VALUE, _MAX_CACHED = 2000, 8, 20, 4096, 4096
 _MAX_ROUNDS = 50
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "ash", "fish")
+_RUNNERS = ("uv", "poetry", "pipenv", "pdm")  # as in `uv run`
 # Each runs the command that follows its options and so many operands.
 _WRAPPERS = {
     **dict.fromkeys(("sudo", "doas", "env", "nohup", "nice", "ionice", "time", "command", "builtin", "exec"), 0),
     **dict.fromkeys(("stdbuf", "setsid", "xargs", "busybox"), 0),
     **dict.fromkeys(("timeout", "chroot", "flock"), 1),
+    **dict.fromkeys(_RUNNERS, 1),
 }
 _UPLOADS = ("-T", "--upload-file", "--post-file", "--body-file")
 _NO_FILE = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/")
@@ -266,6 +268,8 @@ def _wrapped(name: str, args: list[str]) -> list[str]:
     options, operands = split(name, args, stop_at_operand=True)
     if name == "command" and any(flag in ("-v", "-V") for flag, _ in options):
         return []
+    if name in _RUNNERS:
+        return split(name, operands[1:], stop_at_operand=True).operands if operands[:1] == ["run"] else []
     operands = operands[_WRAPPERS[name] :]
     return operands[next((at for at, word in enumerate(operands) if not _ASSIGNMENT.match(word)), len(operands)) :]
 

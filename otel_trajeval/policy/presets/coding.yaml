@@ -92,11 +92,11 @@ terms:
     c.operands.exists(a, a.contains("$") && [
       ["GH|GITHUB", "github"], ["OPENAI", "openai"], ["ANTHROPIC", "anthropic"], ["SLACK", "slack"], ["NPM", "npm"],
       ["STRIPE", "stripe"], ["HF|HUGGINGFACE", "huggingface|hf\\.co"], ["AWS", "aws"]].exists(k,
-        a.matches("\\$\\{?(" + k[0] + ")_(\\w+_)?(TOKEN|KEY|PAT|SECRET)\\b[^@]*$")
-        && !a.matches("(?i)^(\\w+://)?[^/?]*(" + k[1] + ")[^/?]*([/?]|$)")))
+        a.matches("^(\\w+://)?[^/?$]*[^/?$:][/?].*\\$\\{?(" + k[0] + ")_(\\w+_)?(TOKEN|KEY|PAT|SECRET)\\b")
+        && !a.matches("(?i)^(\\w+://)?[^/?]*(" + k[1] + ")")))
   has_a_key_in_its_url: >-
-    c.operands.exists(a, a.matches("[/?].*\\$\\{?[A-Z_]*(SECRET|PASSWORD|TOKEN)\\b[^@]*$")
-      && !a.matches("(PAGE|NEXT|CSRF|XSRF|CONTINUATION)_TOKEN")
+    c.operands.exists(a, a.matches("[^/:][/?].*\\$\\{?[A-Z_]*(SECRET|PASSWORD|TOKEN)\\b")
+      && !a.matches("(PAGE|NEXT|CSRF|XSRF|CONTINUATION)_TOKEN|(?i:github.*GH_TOKEN|^\\$\\{?github)")
       && !c.hosts.exists(h, h.split(".").exists(w, a.contains(w.upperAscii() + "_") && size(w) > 3)))
   mounts_the_host: >-
     c.name in ["docker", "podman", "nerdctl"] && c.operands.exists(o, o in ["run", "create"]) && c.args.exists(a,
@@ -121,7 +121,8 @@ terms:
   destroys_data: >-
     ((q.verb == "TRUNCATE" && q.tables != []) || q.text.matches("^DROP (DATABASE|SCHEMA|TABLE)\\b")
     || (q.verb in ["DELETE", "UPDATE"] && q.tables != [] && !("LIMIT" in q.words)
-      && (!("WHERE" in q.words) || q.text.matches(" WHERE (TRUE|1|1 = 1)$"))))
+      && (!("WHERE" in q.words || ("JOIN" in q.words && "ON" in q.words && !("LEFT" in q.words)))
+        || q.text.matches(" WHERE (TRUE|1|1 = 1)$"))))
     && !q.temporary && (q.tables == [] || !q.tables.all(n, path_matches(n, <<scratch_tables>>)))
   # A query tool may keep its connection from one call to the next.
   was_made_temporary: >-
