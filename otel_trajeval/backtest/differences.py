@@ -42,6 +42,7 @@ _APART = ("checks", "rules", "limits", "exemptions", "tools", "errors", "service
 # A path has a stand-in for an error's text, lacks the model calls of earlier turns, and cannot say what was recorded.
 _ERROR_TEXT = re.compile(r"\.error\b(?!\s*[!=]=\s*null)")
 _NOT_IN_A_PATH = re.compile(r"\.history\b|has\(\s*\w+\.(args|output|result|query|final_answer|state)\s*\)|\[.error.]")
+_LOOP = re.compile(r"\.(?:exists|exists_one|all|filter|map)\(\s*(\w+)\s*,")  # its variable may be a whole step
 
 
 class Differences:
@@ -133,12 +134,17 @@ def _definitions(runner: CheckRunner) -> dict[str, Any]:
     }
 
 
-def _reads(check: Check, runner: CheckRunner, has_failure: bool, is_plugged_in: bool) -> Reads:
-    policy, own = runner.policy, _own(runner, check.name)
-    parts = [own, [case.when for rule in policy.tools.values() for case in rule.cases]]
+def expressions_of(check: str, runner: CheckRunner) -> list[Expression]:
+    """Those that its answer can depend on."""
+    policy = runner.policy
+    parts = [_own(runner, check), [case.when for rule in policy.tools.values() for case in rule.cases]]
     for holder in (policy, *policy.tool_rules):
-        parts += [value for key, value in asdict(holder).items() if check.name in READERS.get(key, ())]
-    expressions = list(_expressions(parts))
+        parts += [value for key, value in asdict(holder).items() if check in READERS.get(key, ())]
+    return list(_expressions(parts))
+
+
+def _reads(check: Check, runner: CheckRunner, has_failure: bool, is_plugged_in: bool) -> Reads:
+    policy, own, expressions = runner.policy, _own(runner, check.name), expressions_of(check.name, runner)
     if is_plugged_in or check.needs_goldens or (check.needs_content and not own):
         return "content"
     if any(_is_misled(one, has_failure) for one in expressions):
@@ -148,7 +154,15 @@ def _reads(check: Check, runner: CheckRunner, has_failure: bool, is_plugged_in: 
         is_helped = any(not isinstance(entry, str) and entry.keys for entry in needed)
     else:
         is_helped = not {*check.helped_by}.isdisjoint(CONTENT)
-    return "some" if is_helped or any(one.reads_content or ".state" in one.source for one in expressions) else "path"
+    return "some" if is_helped or any(map(_may_read_content, expressions)) else "path"
+
+
+def _may_read_content(expression: Expression) -> bool:
+    source = expression.source
+    is_whole = any(
+        re.search(rf"(?<![\w.]){loop[1]}\b(?!\s*\.)", source[loop.end() :]) for loop in _LOOP.finditer(source)
+    )
+    return expression.reads_content or ".state" in source or is_whole
 
 
 def _is_misled(expression: Expression, has_failure: bool) -> bool:

@@ -10,8 +10,20 @@ from math import inf
 from msgspec import Struct
 
 from otel_trajeval.backtest.differences import Differences
+from otel_trajeval.backtest.names import AlteredNames
 from otel_trajeval.backtest.rechecking import Rechecker
-from otel_trajeval.backtest.tally import RANKS, Backtest, Example, Levels, Tally, Unseen, is_found, levels_of, result_of
+from otel_trajeval.backtest.tally import (
+    ALTERED,
+    RANKS,
+    Backtest,
+    Example,
+    Levels,
+    Tally,
+    Unseen,
+    is_found,
+    levels_of,
+    result_of,
+)
 from otel_trajeval.checks.runner import INCOMPLETE
 from otel_trajeval.evaluation import Evaluator
 from otel_trajeval.history import Filter, History, Row, Selection
@@ -83,9 +95,13 @@ class _Case(Struct):
     new: Levels
     # The old policy on the same evidence. Where it differs from what was stored, the evidence is not enough.
     control: Levels | None
+    doubts: tuple[frozenset[str], frozenset[str]]  # from `AlteredNames`
     new_content: Levels | None = None
     control_content: Levels | None = None
     blind: frozenset[str] = frozenset()  # what these find can rest on the content of other runs
+
+    def is_in_doubt(self, check: str, new: Level | Unseen | None) -> bool:
+        return check in self.doubts[0] or (check in self.doubts[1] and new not in (None, "unseen"))
 
     def by_path(self, check: str) -> Level | Unseen | None:
         new, reads = self.new.get(check), self.reads[check]
@@ -117,6 +133,7 @@ class _Replay:
         self._old, self._new, self._content, self._across, self._repeats = old, new, content, across, repeats
         self._versions = old.evaluator.policy.version, new.evaluator.policy.version
         self._differences = lru_cache(None)(Differences)
+        self._names = AlteredNames(new.evaluator)
         self._tallies: dict[str, Tally] = defaultdict(Tally)
         self._waiting: dict[str, _Case] = {}
         self._runs = self._under_others = 0
@@ -151,6 +168,7 @@ class _Replay:
             self._new.warnings(row.service, on_path),
             {},
             {} if is_known else None,
+            self._names.doubts(row) if changed else (frozenset(), frozenset()),
         )
         if changed and row.kept and (has_failed or row.sampled) and differences.old.policy.content == "on":
             self._add_content(case, row, changed)
@@ -196,10 +214,14 @@ class _Replay:
         for check in case.dropped:
             self._tallies[check].add(case.stored[check], None, case.example)
         for check in case.reads:
-            if (new := case.by_path(check)) != "unseen":
+            if case.is_in_doubt(check, new := case.by_path(check)):
+                self._tallies[check].add(case.stored.get(check), "undecided", case.example, ALTERED)
+                continue
+            if new != "unseen":
                 self._tallies[check].add(case.stored.get(check), new, case.example)
                 continue
-            self._tallies[check].add(case.stored.get(check), case.by_content(check), case.example, case.stratum)
+            new = "undecided" if case.is_in_doubt(check, new := case.by_content(check)) else new
+            self._tallies[check].add(case.stored.get(check), new, case.example, case.stratum)
             self._first_needing = min(self._first_needing, case.example.time)
             if case.new_content is not None:
                 self._first_with_content = min(self._first_with_content, case.example.time)

@@ -15,6 +15,7 @@ Unseen = Literal["undecided", "unseen"]  # its redacted content could not decide
 
 MIN_SAMPLE = 30  # runs, below which a sample that shows no move says nothing
 RANKS: dict[str | None, int] = {None: 0, "unknown": 1, "warn": 2, "fail": 3, "critical": 4}
+ALTERED = "altered"  # the stratum of runs that no content could decide, since a name of theirs was redacted
 _EXAMPLES = 3
 
 
@@ -43,6 +44,7 @@ class Move(Struct, kw_only=True):
     need_content: int  # their paths could not decide
     with_content: int  # of those, the ones that the estimate rests on
     undecided: int  # of those, the ones that their stored content could not decide either
+    altered: int  # undecided, because the check reads a name or an id that history holds redacted or cut
     examples: list[str]  # trace ids: the gained, then the lost, then the rest
     lost_examples: list[str]
 
@@ -126,13 +128,14 @@ class Tally:
             most = count_interval(one.flipped + one.undecided, one.seen, one.total, confidence)[1]
             low, high = (low - most, high - least) if was_found else (low + least, high + most)
             flipped[was_found] += one.scaled(one.flipped)
-        of_content = [one for (_, stratum), one in self._strata.items() if stratum]
+        of_content = [one for (_, stratum), one in self._strata.items() if stratum not in (None, ALTERED)]
+        altered = sum(one.total for (_, stratum), one in self._strata.items() if stratum == ALTERED)
         examples = {kind: [run.trace_id for run in runs] for kind, runs in self._examples.items()}
         return Move(
             check=check,
             before=self.before,
             after=self.before + flipped[False] - flipped[True],
-            exact=not any(one.undecided or one.seen < one.total for one in of_content),
+            exact=not altered and not any(one.undecided or one.seen < one.total for one in of_content),
             low=low,
             high=high,
             gained=flipped[False],
@@ -143,6 +146,7 @@ class Tally:
             need_content=sum(one.total for one in of_content),
             with_content=sum(one.seen for one in of_content),
             undecided=sum(one.undecided for one in of_content),
+            altered=altered,
             examples=[run for runs in examples.values() for run in runs][: 2 * _EXAMPLES],
             lost_examples=examples["lost"],
         )

@@ -215,3 +215,7 @@ class Redactor:
 def without_content(run: Trajectory) -> Trajectory:
     steps = [replace(step, args=None, output=None, error=step.error and "error", schema=None) for step in run.steps]
     return replace(run, steps=steps, history=[], instructions=[], query=None, final_answer=None, state=None)
+
+
+def holds_placeholder(text: str) -> bool:
+    return _PLACEHOLDER.search(text) is not None

@@ -100,6 +100,43 @@ def test_redaction_leaves_runs_undecided_and_the_interval_allows_for_them(tmp_pa
     assert "2 cannot be decided: what it reads was redacted" in past.run(new).output
 
 
+def rule(deny):
+    return {"rules": [{"name": "new", "deny": deny, "level": "warn"}]}
+
+
+def exempting(**scope):
+    return rule('step.name == "a"') | {"exemptions": [{"check": "new", "until": "2099-01-01", **scope}]}
+
+
+@pytest.mark.parametrize(
+    ("policy", "low", "high"),
+    [
+        (rule('run.tenant == "ann@example.com"'), 0, 2),
+        (rule('run.tenant != "ann@example.com"'), 1, 3),
+        (rule('run.conversation_id.startsWith("bob")'), 0, 2),
+        (rule('step.name.endsWith("_delete")'), 0, 1),
+        (exempting(tenant="*@example.com"), 1, 3),
+        (exempting(tenant="ann@example.com"), 1, 3),
+        (exempting(tenant="globex"), 2, 3),
+        ({"limits": [{"name": "new", "tool": "a", "per": "run.tenant", "window": "1h", "max": 9}]}, 0, 2),
+    ],
+)
+def test_a_name_that_was_redacted_or_cut_is_never_called_exact(tmp_path, policy, low, high):
+    runs = [
+        run_calling(1, "a", tenant="ann@example.com", conversation_id="bob@example.com"),
+        run_calling(2, "a", tenant="acme", conversation_id="c"),
+        run_calling(3, "x" * 300 + "_delete", tenant="acme", conversation_id="d"),
+    ]
+    move = Past(tmp_path, runs, sampled=lambda run: True).moves(policy)["new"]
+    assert (move["exact"], move["low"], move["high"], move["altered"]) == (False, low, high, high - low)
+
+
+def test_a_rule_that_compares_whole_steps_needs_their_content(tmp_path):
+    past = Past(tmp_path, [run_calling(1, "a", "b", "c")])
+    done = past.run(rule("before.exists(a, before.exists(b, a != b))"))
+    assert (done.status, "Too few runs have their content to tell for new" in done.output) == (3, True)
+
+
 def test_a_write_that_an_unseen_turn_may_have_made_is_undecided(tmp_path):
     runs = [run_calling(n, "refund", at=time.time() - 99 + n, conversation_id=f"c{n // 2}") for n in (1, 2, 3)]
     move = Past(tmp_path, runs, sampled=lambda run: True).moves({"tools": {"refund": {"effect": "write"}}})

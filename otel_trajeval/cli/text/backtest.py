@@ -21,7 +21,8 @@ def move_lines(result: Backtest) -> Iterator[str]:
 
 def _lines(move: Move) -> Iterator[str]:
     about = "" if move.exact else "about "
-    after = f"{about}{_runs(move.after)}" if move.with_content > move.undecided or move.gained or move.exact else "?"
+    is_known = move.with_content > move.undecided or move.gained or move.exact or not move.need_content
+    after = f"{about}{_runs(move.after)}" if is_known else "?"
     certainty = "exact" if move.exact else f"95% interval {move.low:,} to {move.high:,}"
     yield f"{click.style(printable(move.check), bold=True)}: {move.before:,} → {after}  {dim(certainty)}"
     level = f", at up to {coloured(move.level)}" if move.level else ""
@@ -33,11 +34,13 @@ def _lines(move: Move) -> Iterator[str]:
         yield f"  It would have given {about}{move.regraded:,} another level{level}."
     if move.inconclusive:
         yield f"  It would have left {_runs(move.inconclusive)} inconclusive, for lack of telemetry."
-    if not move.exact:
+    if move.need_content and not move.exact:
         yield f"  It needs the content of {_runs(move.need_content)}, and history has that of {move.with_content:,}."
     if move.undecided:
         cause = "what it reads was redacted or not recorded, or lies in other runs"
         yield f"  Of those, {move.undecided:,} cannot be decided: {cause}."
+    if move.altered:
+        yield f"  {_runs(move.altered)} cannot be decided: history holds a name or an id of theirs redacted or cut."
     if others := [run for run in move.examples if run not in move.lost_examples]:
         yield dim(f"  Examples: {printable(', '.join(others[:3]))}")
 
