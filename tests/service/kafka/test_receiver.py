@@ -92,3 +92,22 @@ def test_a_backlog_larger_than_the_limit_of_open_runs_cuts_none(fleet):
     fleet.wait_until_committed(6000, fleet.spans_topic)
     assert receiver.total("trajectory_runs_total", status="pass") == 3000
     assert receiver.total("trajeval_traces_closed_total", reason="evicted") == 0
+
+
+@pytest.mark.parametrize("successor", ["first", "second"])
+def test_an_early_finding_pages_once_whoever_finishes_the_run(fleet, outside, successor):
+    options = {"processes": 2, "events": "all", "assembly": {"early_check_interval": "1s"}}
+    begun = [spans.agent(4, 1, "helper"), spans.tool(5, 4, "burn", {})]
+    write(fleet, 0, begun, *run_of(2, "shred"))
+    first = fleet.serve("first", "kafka", **options)
+    fleet.wait_for(lambda: len(outside.events["unauthorised_tool"]) == 2, "the early finding")
+    fleet.wait_for(lambda: not first.total("trajeval_outbox_size_bytes"), "the outbox to empty")
+    first.kill()
+
+    second = fleet.serve(successor, "kafka", **options)
+    write(fleet, 0, run_of(1)[1])
+    fleet.wait_until_committed(4, fleet.spans_topic)
+    assert (second.total("trajectory_runs_total"), second.total("trajectory_safety_failures_total")) == (1, 0)
+    assert second.stop() == 0
+    assert [len(outside.events["unauthorised_tool"][number]) for number in (1, 2)] == [1, 1]
+    assert [event[1] for event in outside.events["trajectory.checks"][1]] == ["fail"]
