@@ -147,8 +147,15 @@ class _Limit:
                 is_near = bool(use.at) or use.turn == mine.turn
                 culprit = replace(use.culprit, is_sure=use.culprit.is_sure and is_near)
                 unheld.append(replace(use, at=use.at or mine.at, culprit=culprit))
-        failed = {(use.culprit.trace_id, use.arguments) for call, use, _ in earlier if not may_have_counted(call)}
-        freed = {id(use) for use in unmatched if use.is_reserved and (use.culprit.trace_id, use.arguments) in failed}
+        failed = {
+            (use.culprit.trace_id, use.arguments): call.index for call, use, _ in earlier if not may_have_counted(call)
+        }
+        # What was reserved for a later step is a retry's, and stays.
+        freed = {
+            id(use)
+            for use in unmatched
+            if use.is_reserved and (use.culprit.step or 0) <= failed.get((use.culprit.trace_id, use.arguments), -1)
+        }
         held = [use for use in held if id(use) not in freed]
         removed = [value for value, use in stored.items() if use.name == mine.name or id(use) in freed]
         uses = distinct([use for use in (*held, *unheld, mine) if mine.at - use.at < self._limit.window])

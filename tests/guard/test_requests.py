@@ -121,3 +121,10 @@ def test_what_stands_beside_the_messages_is_read(messages):
     run = {"messages": messages, "service": "shop", "tenant": 42, "model": "m", "service_tier": "auto", "tools": []}
     read = read_question(json.dumps({"run": run, "call": PAY}).encode(), CHECKS).run
     assert (read.service, read.tenant) == ("shop", "42")
+
+
+def test_a_failure_does_not_free_the_share_of_its_retry(ask):
+    run, mail = {"trace_id": "1" * 32, "steps": []}, {"name": "mail", "args": {"n": 0}}
+    assert ask(run, mail) == "allow"
+    run["steps"] = [call("mail", {"n": 0}, error="429 Too Many Requests")]
+    assert [ask(run, mail | {"args": {"n": n}}) for n in (0, 1, 2)] == ["allow", "allow", "deny"]
