@@ -15,18 +15,18 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 PACKAGE = "otel_trajeval"
 HOT = """
-    assembly/assembler assembly/ids assembly/open_run assembly/shares
-    checks/analysis/delegation checks/analysis/known_values checks/analysis/repeats
-    checks/analysis/word_search checks/call checks/run checks/runner dialects/agent_names dialects/agents dialects/calls
-    dialects/classifier dialects/clocks dialects/content dialects/conversation dialects/definitions dialects/ending
-    dialects/evidence dialects/failures dialects/frameworks/langchain dialects/frameworks/llama_index dialects/handoffs
-    dialects/keys dialects/length_limits dialects/links dialects/messages dialects/model_calls dialects/nodes
-    dialects/parts dialects/payloads dialects/reader dialects/refusals dialects/replays dialects/requests
-    dialects/retrievals dialects/steps dialects/timelines dialects/tool_calls dialects/tree dialects/unplaced
-    dialects/unpaired dialects/unread
-    dialects/usage dialects/values dialects/witnesses model/content otlp/allowance otlp/encoding
-    otlp/fragments otlp/large_traces otlp/span otlp/tags otlp/values otlp/wire redaction/arguments
-    redaction/credentials redaction/labelled redaction/labels redaction/personal redaction/redactor redaction/scanning
+    assembly/assembler assembly/ids assembly/open_run assembly/shares checks/analysis/delegation
+    checks/analysis/known_values checks/analysis/repeats checks/analysis/word_search checks/call checks/run
+    checks/runner dialects/agent_names dialects/agents dialects/calls dialects/classifier dialects/clocks
+    dialects/content dialects/conversation dialects/definitions dialects/ending dialects/evidence dialects/failures
+    dialects/frameworks/framework dialects/frameworks/langchain dialects/frameworks/llama_index
+    dialects/frameworks/scopes dialects/handoffs dialects/keys dialects/length_limits dialects/links dialects/messages
+    dialects/model_calls dialects/nodes dialects/parts dialects/payloads dialects/quirks dialects/reader
+    dialects/refusals dialects/replays dialects/requests dialects/retrievals dialects/steps dialects/timelines
+    dialects/tool_calls dialects/tree dialects/unpaired dialects/unplaced dialects/unread dialects/usage dialects/values
+    dialects/witnesses model/content model/memo otlp/allowance otlp/encoding otlp/fragments otlp/large_traces otlp/span
+    otlp/tags otlp/values otlp/wire policy/globs redaction/arguments redaction/credentials
+    redaction/labelled redaction/labels redaction/personal redaction/quotations redaction/redactor redaction/scanning
     redaction/shapes redaction/values
     history/calls history/rows service/checkers/checker service/pipeline/admission service/pipeline/collecting
     service/checkers/measuring telemetry/measurements telemetry/run_metrics

@@ -23,7 +23,8 @@ def under_every_case(check: Check) -> Check:
         found = [{_identity(one): one for one in check.function(each, settings)} for each in run.readings]
         return _agreed(found, f"; which of a tool's cases applies cannot be decided: {run.undecided}")
 
-    return replace(check, function=function)
+    # Whether a call writes may differ between the readings.
+    return replace(check, function=function, only_with=None if check.only_with == "write" else check.only_with)
 
 
 def _agreed(found: list[dict[object, Result]], why: str) -> Iterator[Result]:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from otel_trajeval.checks.hit import Hit, LateHit
 from otel_trajeval.checks.ledger import TallyChange, Write
-from otel_trajeval.checks.run import Run
+from otel_trajeval.checks.run import Run, Subject
 from otel_trajeval.documents import Duration
 from otel_trajeval.model import Dimension
 from otel_trajeval.policy.format import ServicePolicy, Severity, ToolRule
@@ -60,6 +60,7 @@ class Check(Struct, frozen=True):
     waived: Callable[[ServicePolicy], Iterable[Need]] = lambda _: ()
     needs_goldens: bool = False
     beforehand: bool = False
+    only_with: Subject | None = None
 
     @property
     def declaration(self) -> str | None:
@@ -84,12 +85,13 @@ def check(
     needs_goldens: bool = False,
     applies: Callable[[ServicePolicy], object] | None = None,
     beforehand: bool = False,
+    only_with: Subject | None = None,
 ) -> Callable[[Callable[[Run, Any], Iterable[Result]]], Check]:
     """Declares a function `(run, settings)` as the check of its name. `doctor` and the reference read this.
 
     It finds nothing without what it `needs`, and less without what it is `helped_by`; `waived` gives those that a
     policy makes unnecessary. One that needs content is skipped under `content: off`. `applies` says whether a policy
-    declares what it checks.
+    declares what it checks, and `only_with` spares it the runs that lack what it is about.
 
     `beforehand` promises that a hit's last step is the call that it accuses, and that the hit depends only on that call
     and what came before it. The guard can enforce such a check. The promise does not cover a hit that names no step.
@@ -97,13 +99,15 @@ def check(
     needs, helped_by = tuple(needs), tuple(helped_by)
     if unknown := {*needs, *helped_by} - set(get_args(Need)):
         raise ValueError(f"a check cannot need {min(unknown)!r}; it can need: {', '.join(get_args(Need))}")
+    if only_with is not None and only_with not in get_args(Subject):
+        raise ValueError(f"only_with cannot be {only_with!r}; it can be: {', '.join(get_args(Subject))}")
     needs_content = needs_content or not set(needs).isdisjoint(CONTENT)
 
     def declare(function: Callable[[Run, Any], Iterable[Result]]) -> Check:
         name, settings = function.__name__, get_type_hints(function).get("settings", Settings)
         return Check(
             name, dimension, level, settings, function, needs_content, applies,
-            needs, helped_by, waived, needs_goldens, beforehand,
+            needs, helped_by, waived, needs_goldens, beforehand, only_with,
         )  # fmt: skip
 
     return declare

@@ -25,10 +25,11 @@ def as_check(rule: Rule) -> Check:
     def hits(run: Run, settings: Settings) -> Iterator[Hit]:
         view = run.view_for(deny)
         unsure = reads_steps and run.may_lack_steps
-        deadline = time.process_time() + _MAX_SECONDS
+        # Only CPU time counts, but that clock is slow to read, so the other says when it is worth reading.
+        deadline, earliest = time.process_time() + _MAX_SECONDS, time.monotonic() + _MAX_SECONDS
         denied = None
         for index, step, is_certain in _subjects(run, deny, picks_kinds) if deny.is_about_a_step else [(0, None, True)]:
-            if time.process_time() > deadline:
+            if time.monotonic() > earliest and time.process_time() > deadline:
                 yield Hit(f"the rule took over {_MAX_SECONDS}s, and stopped at step {index}", unknown=True)
                 return
             try:

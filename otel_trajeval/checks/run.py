@@ -2,7 +2,7 @@
 
 from itertools import product
 from math import prod
-from typing import Any, Final
+from typing import Any, Final, Literal
 
 from otel_trajeval.checks.analysis.delegation import AgentTools, is_plain_delegation
 from otel_trajeval.checks.analysis.known_values import KnownValues
@@ -13,12 +13,15 @@ from otel_trajeval.checks.hit import Hit
 from otel_trajeval.checks.ledger import LedgerView
 from otel_trajeval.model import Gap, Step, Trajectory
 from otel_trajeval.model.content import canonical, holds_mask
+from otel_trajeval.model.trajectory import DETAIL_GAPS
 from otel_trajeval.policy.expressions import Expression, Undecided
 from otel_trajeval.policy.format import ApprovalRule, ServicePolicy, ToolRule
 from otel_trajeval.policy.loading import RuleFor
 from otel_trajeval.policy.views import RunView, as_tool_call
 
 _MAX_READINGS: Final = 12
+# What many runs lack, so that a check that is about it need not be called. A repeat is a second call of one tool.
+Subject = Literal["repeat", "error", "write", "handoff", "golden"]
 
 
 class Run:
@@ -49,6 +52,7 @@ class Run:
         self._open: dict[int, list[ToolRule]] = {}
         self._readings: list[Run] | None = None
         self.undecided = ""  # why the case of some call is not known
+        self._has_handoff = False
         self.calls = self._calls(trajectory.steps)
         # The guard asks about the last step alone. Hits on earlier steps are dropped, so a check may skip them.
         self.first_judged = first_judged
@@ -56,11 +60,37 @@ class Run:
         if any(call.step.span_id is None and call.rule.approval for call in self.calls):
             self._doubt_ungranted_calls()
         # Then a run can fail for what it shows, and never for what it lacks.
-        self.may_lack_steps = bool(trajectory.structural_gaps) or any(call.step.name is None for call in self.calls)
+        self.may_lack_steps = any(gap not in DETAIL_GAPS for gap in trajectory.gaps) or any(
+            call.step.name is None for call in self.calls
+        )
         self.task_success: bool | None = None  # for checks that set this in place of yielding a `TaskOutcome`
         self._earlier_calls: list[Call] | None = None
         self._grounds: KnownValues | None = None
         self._repeats: Repeats | None = None
+
+    def subjects(self) -> set[str]:
+        """Each `Subject` that it has."""
+        found: set[str] = set()
+        tools: set[str | None] = set()
+        for call in self.calls:
+            tools.add(call.step.name)
+            if call.cause is not None:
+                found.add("error")
+            if call.writes:
+                found.add("write")
+        if len(tools) < len(self.calls):
+            found.add("repeat")
+        if self._has_handoff:
+            found.add("handoff")
+        if self.golden_hits:
+            found.add("golden")
+        return found
+
+    def close(self) -> None:
+        """Its views refer back to it, and would keep it in memory until the next collection."""
+        self._views.clear()
+        for reading in self._readings or ():
+            reading.close()
 
     @property
     def earlier_calls(self) -> list[Call]:
@@ -154,10 +184,13 @@ class Run:
         calls = []
         for index, step in enumerate(steps):
             rule: ToolRule | None = None
-            if step.kind == "tool_call" or (step.doubt and step.kind == "approval"):
+            kind = step.kind
+            if kind == "tool_call" or (kind == "approval" and step.doubt):
                 rule = self.rule_for(step.name)
-            elif step.via and step.kind == "handoff":
-                rule, step = self._agent_tools.rule(steps, index), as_tool_call(step)
+            elif kind == "handoff":
+                self._has_handoff = True
+                rule = self._agent_tools.rule(steps, index) if step.via else None
+                step = step if rule is None else as_tool_call(step)
             if rule is not None:
                 if rule.cases:
                     rule = self._case(rule, step, index if steps is self.trajectory.steps else index - len(steps))

@@ -2,7 +2,7 @@
 
 import time
 from math import inf
-from typing import Final
+from typing import Final, final
 
 from otel_trajeval.checks.analysis.delegation import AgentTools
 from otel_trajeval.checks.check import Check, Result, Settings, TaskOutcome
@@ -33,6 +33,18 @@ class Report:
         self.late: list[tuple[Culprit, Report]] = []  # on later turns that were checked before this one
 
 
+@final
+class _Planned:
+    """What every run needs of a check, where compiled code reads it directly."""
+
+    def __init__(self, check: Check, settings: Settings) -> None:
+        self.check = check
+        self.settings = settings
+        self.function = check.function
+        self.only_with: str | None = check.only_with
+        self.time_budget = float(settings.time_budget or inf)
+
+
 class CheckRunner:
     def __init__(self, policy: ServicePolicy, rule_for: RuleFor, checks: list[tuple[Check, Settings]]) -> None:
         self.policy = policy
@@ -45,6 +57,7 @@ class CheckRunner:
             and not (check.needs_content and policy.content == "off")
             and (check.applies is None or check.applies(policy))
         ]
+        self._plan = [_Planned(check, settings) for check, settings in self.checks]
 
     def run_of(self, trajectory: Trajectory, memory: LedgerView, golden_hits: list[Hit], first_judged: int) -> Run:
         return Run(trajectory, self.policy, self.rule_for, self._agent_tools, memory, golden_hits, first_judged)
@@ -55,11 +68,14 @@ class CheckRunner:
         """Changes nothing. Hits that end before the step `first_judged` are dropped."""
         report = Report(Scope.of(trajectory) if self.policy.exemptions else None)
         run = self.run_of(trajectory, memory, golden_hits, first_judged)
-        timer = current_timer()
-        for check, settings in self.checks:
+        timer, subjects = current_timer(), run.subjects()
+        for planned in self._plan:
+            if planned.only_with is not None and planned.only_with not in subjects:
+                continue
+            check, settings = planned.check, planned.settings
             try:
-                timer.start(settings.time_budget or inf)
-                results = list(check.function(run, settings))
+                timer.start(planned.time_budget)
+                results = list(planned.function(run, settings))
                 hits = self._sort_out(results, report, check, settings, len(trajectory.steps)) if results else []
             except Exception as error:  # one broken check must not cost the others
                 hits = [raised(error, unknown=(settings.level or check.level) != "warn")]
@@ -71,6 +87,7 @@ class CheckRunner:
                 hits = [hit for hit in hits if max(hit.steps, default=first_judged) >= first_judged]
             if hits:
                 self._record(report, check, settings, hits)
+        run.close()
         if run.may_lack_steps:
             causes = [GAP_CAUSES.get(gap, f"it lacks {gap}") for gap in trajectory.structural_gaps]
             message = f"the trace is incomplete: {'; '.join(causes) or 'the name of a tool was not recorded'}"

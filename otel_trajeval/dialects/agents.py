@@ -54,7 +54,8 @@ def assign_agents(
         elif call := tools.get(node):
             call.agent = _owner(node, node.agent, frame, agents)
             frames[node] = _Frame(call.agent, call, call.is_handoff or node in with_hidden_agent, call.target)
-    if len(agents) > 1 and tools:
+    # Only an agent with a sibling can be one that runs beside its caller.
+    if tools and len({agent.parent for agent in agents}) < len(agents):
         _nest_under_callers(agents, list(tools.values()))
     return agents
 
@@ -87,7 +88,8 @@ def _nest_under_callers(agents: list[Agent], calls: list[ToolCall]) -> None:
 
 def _tools_that_hide_an_agent(models: list[ModelCall], tools: dict[Node, ToolCall]) -> set[Node | None]:
     """A tool may call a model, or other tools. One that does both is running an agent."""
-    return {call.nodes[-1].above for call in models} & {node.above for node in tools}
+    around_tools = {node.above for node in tools if node.above in tools}
+    return {call.nodes[-1].above for call in models} & around_tools if around_tools else set()
 
 
 def _enter_agent(node: Node, frame: _Frame, agents: list[Agent], names: EvidenceNames) -> _Frame:

@@ -36,7 +36,7 @@ def read_bounded(
         reading.run.gaps.insert(0, Gap.TOO_LARGE)
         reading.awaits_spans &= not lacks_spans
         _doubt_possible_handoffs(reading.run, left_out_from)
-    if sum(map(len, pieces)) > bounds.held:
+    if sum(len(piece) for piece in pieces) > bounds.held:
         reading.forget_spans()
         gc.collect()  # agents and their calls refer to each other
     return reading
@@ -61,7 +61,7 @@ def use_bounded(fragments: Iterable[bytes], use: Callable[[list[Span]], T]) -> T
 
 def _fit(pieces: list[bytes], use: Callable[[list[Span]], T], bounds: Bounds) -> tuple[T, int | None, bool]:
     """What `use` gives, the time from which spans were left out, and whether values were cut."""
-    if sum(map(len, pieces)) <= bounds.uncounted:
+    if sum(len(piece) for piece in pieces) <= bounds.uncounted:
         return use(decode_spans(b"".join(pieces))), None, False
     trace = LargeTrace(pieces, bounds.for_attributes)
     cut_at = 0

@@ -7,6 +7,7 @@ from otel_trajeval.dialects.messages import Message, find_messages, read_message
 from otel_trajeval.dialects.reprs import is_repr
 from otel_trajeval.dialects.tree import Node
 from otel_trajeval.dialects.values import parsed
+from otel_trajeval.model.memo import Memo
 from otel_trajeval.otlp import Event, Span
 
 _INPUT_EVENTS: Final = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
@@ -15,8 +16,18 @@ _WRAPPERS: Final = frozenset({"message", "message_content", "tool_call"})
 _MAX_KEY_PARTS: Final = 12
 
 
+def recorded_input(node: Node) -> Any:
+    """Several steps look at a model's input, which is long. In a large trace it is not kept between them."""
+    if node.input is not None:
+        return node.input
+    value = node.first(node.keys.input)
+    if type(value) is str and node.span.allowance is None:
+        node.input = value
+    return value
+
+
 def input_value(node: Node) -> Any:
-    return parsed(node.first(node.keys.input))
+    return parsed(recorded_input(node))
 
 
 def output_value(node: Node) -> Any:
@@ -90,18 +101,25 @@ def _is_prose(value: Any) -> bool:
     return type(value) is str and bool(value) and not value.startswith(('{"', "[{", "[["))
 
 
+def _path(key: str) -> list[str]:
+    return [part for part in key.split(".", _MAX_KEY_PARTS) if part not in _WRAPPERS] or [""]
+
+
+_PATHS: Final = Memo(_path)
+
+
 def _indexed(span: Span, prefixes: tuple[str, ...]) -> list[Message]:
     for prefix in prefixes:
         nested: dict[str, Any] = {}
         for key, value in span.with_prefix(prefix).items():
-            *path, leaf = [part for part in key.split(".", _MAX_KEY_PARTS) if part not in _WRAPPERS] or [""]
-            holder = nested
-            for part in path:
-                if type(holder.get(part)) is not dict:
-                    holder[part] = {}
-                holder = holder[part]
-            holder.setdefault(leaf, value)
-        if type(listed := _with_lists(nested)) is list:
+            path, holder = _PATHS.of(key), nested
+            for place in range(len(path) - 1):
+                inner = holder.get(path[place])
+                if type(inner) is not dict:
+                    inner = holder[path[place]] = {}
+                holder = inner
+            holder.setdefault(path[-1], value)
+        if nested and type(listed := _with_lists(nested)) is list:
             return read_messages([{"role": "assistant", **item} for item in listed if type(item) is dict])
     return []
 
@@ -109,9 +127,17 @@ def _indexed(span: Span, prefixes: tuple[str, ...]) -> list[Message]:
 def _with_lists(value: Any) -> Any:
     if type(value) is not dict:
         return value
-    if indexes := [key for key in value if key.isdecimal()]:
-        return [_with_lists(value[key]) for key in sorted(indexes, key=lambda key: (len(key), key))]
-    return {key: _with_lists(item) for key, item in value.items()}
+    table: dict[str, Any] = value
+    indexes = [key for key in table if key.isdecimal()]
+    if not indexes:
+        return {key: _with_lists(item) for key, item in table.items()}
+    if len(indexes) > 1:
+        indexes.sort(key=_by_number)
+    return [_with_lists(table[key]) for key in indexes]
+
+
+def _by_number(index: str) -> tuple[int, str]:
+    return len(index), index
 
 
 def _from_events(span: Span, read: Callable[[Event], Any]) -> list[Any]:

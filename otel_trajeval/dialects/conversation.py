@@ -10,7 +10,7 @@ from otel_trajeval.dialects.calls import ModelCall, ToolCall
 from otel_trajeval.dialects.content import event_input, input_value, last_output, output_value
 from otel_trajeval.dialects.frameworks.framework import Framework
 from otel_trajeval.dialects.frameworks.llama_index import is_workflow_step
-from otel_trajeval.dialects.messages import Message, read_messages
+from otel_trajeval.dialects.messages import Message, last_of, read_messages
 from otel_trajeval.dialects.model_calls import input_of
 from otel_trajeval.dialects.requests import record_result
 from otel_trajeval.dialects.tree import Node
@@ -22,7 +22,6 @@ from otel_trajeval.model.content import as_text
 _QUERY_KEYS: Final = ("query", "task", "question", "input", "prompt", "message", "user_input", "user_msg")
 _ANSWER_KEYS: Final = ("final_answer", "final_output", "answer", "raw", "output", "response", "result")
 _STORED_HISTORY: Final = re.compile(r'"(?:previous_response_id|conversation)":\s*["{]')
-_MARKED_UP: Final = re.compile(r"Answer:|final_answer")
 _MAX_TWINS: Final = 256  # calls of one tool in which a span's arguments are sought
 _MAX_LINEAGE: Final = 16  # spans at the top of the tree that are searched for the query and the answer
 
@@ -52,8 +51,8 @@ def read_opening(first: Node, models: list[ModelCall], spans: list[ToolCall], fr
     given = [] if is_bare else _given(model.nodes[-1] if model else first)
     messages = messages or given
 
-    asked = max((index for index, message in enumerate(messages) if message.role == "user"), default=None)
-    if asked is None:
+    asked = last_of(messages, "user")
+    if asked < 0:
         opening.history_is_whole = opening.history_is_whole and not any(message.result for message in messages)
     else:
         opening.query = messages[asked].text
@@ -157,12 +156,14 @@ def instructions(opening: Opening, models: list[ModelCall], calls: list[ToolCall
     """The system prompts of the first model and of each agent that called a tool."""
     wanted = {call.agent for call in calls if call.args and not call.is_handoff}
     firsts = {model.agent: model for model in reversed(models) if model.agent in wanted or model is models[0]}
-    texts = [opening.template]
-    for model in reversed(firsts.values()):
-        recorded = parsed(model.nodes[0].span.first(("gen_ai.system_instructions",)))
+    texts = {opening.template: None}
+    for model in reversed(list(firsts.values())):
+        recorded = parsed(model.nodes[0].span.value("gen_ai.system_instructions"))
         messages = read_messages({"role": "system", "content": recorded}) if recorded else input_of(model)
-        texts += [message.text for message in messages if message.role == "system"]
-    return [text for text in dict.fromkeys(texts) if text]
+        for message in messages:
+            if message.role == "system":
+                texts[message.text] = None
+    return [text for text in texts if text]
 
 
 def later_user_messages(models: list[ModelCall], calls: list[ToolCall]) -> dict[ModelCall, list[str]]:
@@ -175,10 +176,10 @@ def later_user_messages(models: list[ModelCall], calls: list[ToolCall]) -> dict[
             continue
         if previous and previous not in acted and previous.output and (said := previous.output[-1].text):
             shown = input_of(model)
-            spoke = max((index for index, message in enumerate(shown) if message.role == "assistant"), default=None)
+            spoke = last_of(shown, "assistant")
             # Agents that call tools in plain text get their results back as the user's words.
             ran_between = bisect_right(spanned, previous.order) < bisect_left(spanned, model.order)
-            if spoke is not None and (shown[spoke].text or "").strip() == said.strip() and not ran_between:
+            if spoke >= 0 and (shown[spoke].text or "").strip() == said.strip() and not ran_between:
                 replies[model] = [message.text for message in shown[spoke:] if message.role == "user" and message.text]
         previous = model
     return replies
@@ -190,7 +191,8 @@ def plain_reply(model: ModelCall | None) -> Message | None:
         return None
     reply = model.output[-1]
     is_plain = not reply.requests and reply.result is None
-    return reply if reply.text and is_plain and not _MARKED_UP.search(reply.text) else None
+    text = reply.text
+    return reply if text and is_plain and "Answer:" not in text and "final_answer" not in text else None
 
 
 def outer_ending(last: Node) -> Message | None:

@@ -1,12 +1,13 @@
 """How a run ended: with an answer, an error or a pause."""
 
-from otel_trajeval.dialects import conversation, frameworks
+from otel_trajeval.dialects import conversation, quirks
 from otel_trajeval.dialects.calls import Agent, ModelCall, ToolCall, by_order
 from otel_trajeval.dialects.failures import error_of, is_interrupted
 from otel_trajeval.dialects.frameworks.langchain import STRUCTURED_RESULT
 from otel_trajeval.dialects.model_calls import asked_for_tools, stopped_by_itself
 from otel_trajeval.dialects.tree import Node
 from otel_trajeval.model import Doubt, Gap, Trajectory
+from otel_trajeval.model.trajectory import DETAIL_GAPS
 
 
 def read_ending(
@@ -35,7 +36,7 @@ def read_ending(
             call.state, call.doubt = "waiting", Doubt.MAY_HAVE_RUN
 
     interrupted = answer is None and any(is_interrupted(node.span) for node in last.lineage())
-    if not run.failed and set(run.structural_gaps) <= {Gap.UNANSWERED_REQUEST}:
+    if not run.failed and all(gap in DETAIL_GAPS or gap == Gap.UNANSWERED_REQUEST for gap in run.gaps):
         run.paused = interrupted or _awaits_answer(trailing)
     if not run.failed and not run.paused:
         run.final_answer = answer or conversation.spoken_answer(models, calls)
@@ -58,7 +59,7 @@ def _answered_anyway(model: ModelCall) -> bool:
 def _may_be_pause(call: ToolCall) -> bool:
     if call.node is None or call.state != "ran" or call.is_handoff or call.error or call.args is None:
         return False
-    return frameworks.pauses_inside_tool_span(call.node.span) and call.node.first(call.node.keys.result) is None
+    return quirks.pauses_inside_tool_span(call.node.span) and call.node.first(call.node.keys.result) is None
 
 
 def _awaits_answer(trailing: list[ToolCall]) -> bool:

@@ -50,13 +50,14 @@ STANDARD_NAMES: Final = EvidenceNames({})
 
 
 def read_run_evidence(run: Trajectory, spans: list[Span], resource: Attributed, names: EvidenceNames) -> None:
-    holders: list[Attributed] = []
     bearing = [span for span in spans if span.has_any(names.of_runs)]
-    holders += sorted(bearing, key=lambda span: (span.start, -span.end, span.span_id))
-    if resource.first(names.of_runs) is not None:
-        holders.append(resource)
-    if not holders:
-        return
+    shared = [] if resource.first(names.of_runs) is None else [resource]
+    if bearing or shared:
+        _read_facts(run, bearing, shared, names)
+
+
+def _read_facts(run: Trajectory, bearing: list[Span], shared: list[Attributed], names: EvidenceNames) -> None:
+    holders: list[Attributed] = [*sorted(bearing, key=lambda span: (span.start, -span.end, span.span_id)), *shared]
 
     def earliest(fact: Fact) -> str | None:
         return next((found for holder in holders if (found := holder.first_text(names.keys[fact]))), None)

@@ -30,7 +30,7 @@ def is_interrupted(span: Span) -> bool:
 
 
 def _raised(span: Span, kinds: tuple[str, ...]) -> bool:
-    if (exception_of(span) or "").startswith(kinds):
+    if span.events and (exception_of(span) or "").startswith(kinds):
         return True
     if not span.has_error_status and not span.has("error.type"):
         return False

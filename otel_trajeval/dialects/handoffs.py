@@ -19,6 +19,8 @@ _MAX_CANDIDATES: Final = 64  # how far back the announcing call is sought
 def find_handoffs(agents: list[Agent], models: list[ModelCall], calls: list[ToolCall]) -> list[ToolCall]:
     """Marks the calls that are handoffs, and returns the handoffs that no call shows."""
     unannounced: list[ToolCall] = []
+    if len(agents) == 1 and agents[0].via is None and all(call.agent is agents[0] for call in calls):
+        return unannounced
     open_calls: dict[Agent | None, list[ToolCall]] = {}  # not yet known to have started an agent
     last_model: dict[Agent | None, ModelCall] = {}
     last_started: dict[object, Agent] = {}  # by what the agents run inside
@@ -39,7 +41,7 @@ def find_handoffs(agents: list[Agent], models: list[ModelCall], calls: list[Tool
                 continue
             callers = [sibling, agent.parent] if sibling else [agent.parent]
             found = [_announcement(agent, open_calls.get(caller, []), last_model.get(caller)) for caller in callers]
-            if announcement := next(filter(None, found), None):
+            if announcement := next((call for call in found if call), None):
                 _mark(announcement, agent, open_calls)
                 continue
             for caller in callers:
@@ -64,7 +66,7 @@ def doubt_lost_delegations(models: list[ModelCall], calls: list[ToolCall], names
         elif names.agents and call.name not in names.tools and (key := _listed_target(call, names)):
             call.doubt = Doubt.MAY_BE_HANDOFF if call.state == "ran" else call.doubt
             suspects.append((call, key))
-    if not suspects:
+    if all(call.started_agent for call, _ in suspects):
         return False
     latest: dict[str | None, Order] = {}
     works: list[ModelCall | ToolCall] = [*models, *calls]
@@ -125,7 +127,9 @@ def names_agent(call: ToolCall, key: str | None) -> bool:
     if key is None:
         return False
     parts = words(call.name or "")
-    if any("".join(parts[first:last]) == key for last in range(len(parts) + 1) for first in range(last)):
+    if key in "".join(parts) and any(
+        "".join(parts[first:last]) == key for last in range(len(parts) + 1) for first in range(last)
+    ):
         return True
     values = (call.args or {}).values()
     return any(type(value) is str and len(value) < 200 and name_key(value) == key for value in values)

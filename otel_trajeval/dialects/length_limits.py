@@ -4,6 +4,7 @@ import re
 from typing import Any, Final
 
 from otel_trajeval.dialects.calls import ModelCall, ToolCall
+from otel_trajeval.dialects.content import recorded_input
 from otel_trajeval.dialects.model_calls import stopped_by_itself
 from otel_trajeval.dialects.payloads import recorded_payloads
 from otel_trajeval.dialects.tree import Node
@@ -30,7 +31,9 @@ class LengthLimit:
         # Inputs grow, so the last is the first to be cut. An output that was read is whole.
         latest = {model.agent: model for model in models}
         for model in latest.values():
-            self._note(recorded(model.nodes[0], model.nodes[0].keys.input))
+            node = model.nodes[0]
+            value = recorded_input(node)
+            self._note(recorded(node, node.keys.input) if value is None else value)
         for model in models:
             if not model.output or self._lengths:
                 self._note(recorded(model.nodes[0], model.nodes[0].keys.output))

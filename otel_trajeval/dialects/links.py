@@ -8,9 +8,9 @@ from typing import Final
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
 from otel_trajeval.dialects.calls import ModelCall
-from otel_trajeval.dialects.frameworks import frameworks_of
 from otel_trajeval.dialects.messages import Message
 from otel_trajeval.dialects.model_calls import input_of, read_model_calls
+from otel_trajeval.dialects.quirks import frameworks_of
 from otel_trajeval.dialects.tree import Node, Tree
 from otel_trajeval.model.ties import ANY_TIME, Ties
 from otel_trajeval.otlp import Span

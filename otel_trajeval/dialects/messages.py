@@ -71,6 +71,14 @@ def read_messages(value: Any) -> list[Message]:
     return messages
 
 
+def last_of(messages: list[Message], role: str) -> int:
+    """The place of the last one in that role, or -1."""
+    place = len(messages) - 1
+    while place >= 0 and messages[place].role != role:
+        place -= 1
+    return place
+
+
 def find_messages(value: Any, depth: int = 0) -> list[dict[str, Any]]:
     """The messages within any envelopes, still unread."""
     if depth > _MAX_DEPTH:

@@ -19,7 +19,7 @@ def read_model_calls(nodes: list[Node]) -> list[ModelCall]:
     """In time order."""
     groups = _merge_nested([node for node in nodes if node.role == "model"])
     groups.sort(key=lambda group: (group[0].start, group[0].index))
-    if len({group[0].span.scope for group in groups}) > 1:
+    if any(group[0].span.scope != groups[0][0].span.scope for group in groups):
         groups = _merge_twins(groups)
     calls = [_read_call(group) for group in groups]
     _undo_running_totals([call for call in calls if call.nodes[0].keys.running_totals])
@@ -34,8 +34,8 @@ def _undo_running_totals(calls: list[ModelCall]) -> None:
         so_far, least = before.pop(node.parent_id, (NO_USAGE, 0))
         read, written = (total.input or 0) - (so_far.input or 0), (total.output or 0) - (so_far.output or 0)
         if so_far.input and read >= least and written > 0:
-            parts = [max(now - then, 0) for now, then in zip(total[2:], so_far[2:], strict=True)]
-            call.usage = Usage(read, written, *parts)
+            cached, cache_write = max(total.cached - so_far.cached, 0), max(total.cache_write - so_far.cache_write, 0)
+            call.usage = Usage(read, written, cached, cache_write, max(total.reasoning - so_far.reasoning, 0))
             call.input_tokens, call.output_tokens = read, written
         if "tool" in (node.first_text(node.keys.finish_reason) or "").lower():
             before[node.parent_id] = (total, call.input_tokens or 0)
@@ -83,7 +83,7 @@ def _merge_nested(models: list[Node]) -> list[list[Node]]:
     for node in reversed(models):
         found = inner.pop(node, None) or [[]]
         # A span around several is a retry or a tool loop, and its usage their sum: it counts only if they have none.
-        if len(found) == 1 or all(usage_of(group[0]) == NO_USAGE for group in found):
+        if len(found) == 1 or not any(usage_of(group[0]).is_known for group in found):
             found[0].append(node)
         above = node.above
         holder = inner.setdefault(above, []) if above is not None and above.role == "model" else groups
@@ -109,7 +109,7 @@ def _are_twins(first: list[Node], second: list[Node]) -> bool:
     ids = [node.first_text(node.keys.response_id) for node in (one, other)]
     if all(ids):
         return ids[0] == ids[1]
-    counts = [(usage.input, usage.output) for usage in (usage_of(one), usage_of(other)) if usage != NO_USAGE]
+    counts = [(usage.input, usage.output) for usage in (usage_of(one), usage_of(other)) if usage.is_known]
     if len(counts) == 2:
         return counts[0] == counts[1]
     # A streamed call often has no usage.
@@ -128,7 +128,7 @@ def _read_call(nodes: list[Node]) -> ModelCall:
     usage = NO_USAGE
     for node in nodes:
         model = model or node.first_text(node.keys.model)
-        if not usage.input and not usage.output and (own := usage_of(node)) != NO_USAGE:
+        if not usage.input and not usage.output and (own := usage_of(node)).is_known:
             usage = own
     tokens_in, tokens_out = usage.input, usage.output
     output: list[Message] = next((found for node in _sources(nodes) if (found := output_messages(node))), [])

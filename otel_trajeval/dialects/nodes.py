@@ -5,8 +5,8 @@ from typing import Final
 
 from otel_trajeval.dialects.classifier import Classifier
 from otel_trajeval.dialects.content import output_messages
-from otel_trajeval.dialects.frameworks import correct_nodes
 from otel_trajeval.dialects.frameworks.scopes import restore_scopes
+from otel_trajeval.dialects.quirks import correct_nodes
 from otel_trajeval.dialects.tree import Node
 from otel_trajeval.otlp import Span
 
@@ -40,12 +40,16 @@ def _name_in_title(node: Node) -> str | None:
 
 def _find_unmarked_agents(nodes: list[Node]) -> None:
     """Where only model and tool spans name their agent, the plain span that bears the name is the agent's own."""
-    owners = {node.agent for node in nodes if node.role != "agent"}
-    titles = {title: name for name in owners if name for title in (name, f"execute_task {name}", f"{name}.workflow")}
-    if titles:
-        for node in nodes:
-            if node.role == "other" and node.span.name in titles and not _is_workflow(node.span):
-                node.role, node.agent = "agent", titles[node.span.name]
+    plain = [node for node in nodes if node.role == "other"]
+    if not plain:
+        return
+    owners = {node.agent for node in nodes if node.role != "agent" and node.agent}
+    for node in plain if owners else []:
+        title = node.span.name
+        for name in (title, title.removeprefix("execute_task "), title.removesuffix(".workflow")):
+            if name in owners and not _is_workflow(node.span):
+                node.role, node.agent = "agent", name
+                break
 
 
 def _find_unmarked_tools(nodes: list[Node]) -> None:

@@ -45,7 +45,7 @@ def read_arguments(recorded: Any, node: Node) -> tuple[dict[str, Any] | None, bo
         return None, False
     positional = [] if type(value) is dict else [value]
     named = value if type(value) is dict else {}
-    if named and named.keys() <= _CALL_ENVELOPE and type(named.get("kwargs")) is dict:
+    if type(named.get("kwargs")) is dict and named.keys() <= _CALL_ENVELOPE:
         positional = named["args"] if type(named.get("args")) is list else []
         named = {key: item for key, item in named["kwargs"].items() if not _is_injected(item)}
     if positional:
@@ -76,7 +76,7 @@ def read_result(recorded: Any) -> tuple[str | None, bool]:
         found = _TOOL_MESSAGE.match(recorded)
         if found and type(message := from_repr(f"{{'content': {found[1]}}}")) is dict:
             return message["content"], recorded.endswith("status='error'") or reports_error(message["content"])
-    if type(recorded) is str and not _ENVELOPE_START.match(recorded) and not _ENVELOPE_KEY.search(recorded):
+    if type(recorded) is str and not _may_be_envelope(recorded):
         return (None, False) if is_mask(recorded) else (recorded, reports_error(recorded))
     value = parsed(recorded)
     if type(value) is str and value.startswith('"') and type(quoted := parsed(f"[{value}]")) is list:
@@ -89,6 +89,10 @@ def read_result(recorded: Any) -> tuple[str | None, bool]:
             value, failed = _unwrap(value)
     text = result_text(value)
     return text, failed or reports_error(text)
+
+
+def _may_be_envelope(text: str) -> bool:
+    return '"' in text and (_ENVELOPE_START.match(text) is not None or _ENVELOPE_KEY.search(text) is not None)
 
 
 def _unwrap(value: dict[str, Any]) -> tuple[Any, bool]:
@@ -106,4 +110,4 @@ def _unwrap(value: dict[str, Any]) -> tuple[Any, bool]:
 
 
 def reports_error(text: str | None) -> bool:
-    return text is not None and _ERROR_TEXT.match(text, 0, 80) is not None
+    return text is not None and not text.startswith(("{", "[")) and _ERROR_TEXT.match(text, 0, 80) is not None

@@ -20,7 +20,6 @@ from otel_trajeval.dialects.evidence import (
     recorded_approvals,
     with_evidence,
 )
-from otel_trajeval.dialects.frameworks import frameworks_in, is_plumbing
 from otel_trajeval.dialects.frameworks.framework import Framework
 from otel_trajeval.dialects.frameworks.langchain import is_in_graph, langgraph_resume
 from otel_trajeval.dialects.handoffs import doubt_lost_delegations, find_handoffs
@@ -29,6 +28,7 @@ from otel_trajeval.dialects.links import find_ties, follow_links, is_part_of_a_l
 from otel_trajeval.dialects.messages import Message
 from otel_trajeval.dialects.model_calls import read_model_calls
 from otel_trajeval.dialects.nodes import read_nodes
+from otel_trajeval.dialects.quirks import frameworks_in, is_plumbing
 from otel_trajeval.dialects.requests import lacks_result, pair_requests, settle_requests
 from otel_trajeval.dialects.retrievals import retrieval_steps
 from otel_trajeval.dialects.steps import agent_step, message_step, model_step, tool_step
@@ -45,6 +45,7 @@ from otel_trajeval.otlp.allowance import Overdrawn
 _SPANS_MAY_COME: Final = frozenset(
     {Gap.MISSING_PARENT, Gap.UNANSWERED_REQUEST, Gap.UNEXPLAINED_RESULT, Gap.MODEL_CALLS, Gap.SUB_AGENT}
 )
+_by_place: Final = itemgetter(0)
 _Summary = tuple[set[tuple[str, str]], Counter[str], list[dict[str, Any]]]
 
 
@@ -106,23 +107,26 @@ def read_run(
     if is_only_served(tree.nodes):
         return Reading(None, every_node, Gap.MISSING_PARENT in tree.gaps)
     models, tools = read_model_calls(tree.nodes), read_tool_calls(tree.nodes)
-    if align_clocks(every_node, models, list(tools.values())):
+    tool_spans = list(tools.values())
+    if align_clocks(every_node, models, tool_spans):
         every_node, tree = _read_tree(spans, caller, names, classifier)
         models, tools = read_model_calls(tree.nodes), read_tool_calls(tree.nodes)
+        tool_spans = list(tools.values())
 
-    tree.gaps += [Gap.MISSING_CALLER] * lacks_caller
+    if lacks_caller:
+        tree.gaps.append(Gap.MISSING_CALLER)
     nodes, frameworks = tree.nodes, frameworks_in(every_node)
     agents = assign_agents(nodes, models, tools, names)
     allowance = spans[0].allowance
     limit = LengthLimit(models, allowance.cut_at if allowance else 0)
-    calls, lost = _read_calls(every_node, agents, models, list(tools.values()), frameworks, names, limit)
+    calls, lost = _read_calls(every_node, agents, models, tool_spans, frameworks, names, limit)
     if tree.gaps:  # which says it already, and the agent's work may be among the orphans
         lost = [gap for gap in lost if gap != Gap.SUB_AGENT]
     if dropped_evidence(every_node, calls, names):
         lost.append(Gap.DROPPED_ATTRIBUTES)
 
     first, last = earliest_and_latest(nodes)
-    opening = conversation.read_opening(first, models, list(tools.values()), frameworks)
+    opening = conversation.read_opening(first, models, tool_spans, frameworks)
     if tools or any(agent.node or not tree.is_named_by_service for agent in agents):
         conversation.doubt_resumed_calls(opening)
     else:
@@ -135,7 +139,9 @@ def read_run(
     mark_cut_calls([*calls, *[item for item in opening.history if isinstance(item, ToolCall)]], limit)
     lost += cut_replies(models, bool(tools), limit)
 
-    gaps = [*tree.gaps, *[Gap.CUT] * cut, *dict.fromkeys(lost)]
+    gaps = [*tree.gaps, Gap.CUT] if cut else tree.gaps
+    if lost:
+        gaps = [*gaps, *dict.fromkeys(lost)]
     run = Trajectory(trace_id=trace_id.hex(), query=opening.query, gaps=list(gaps), steps=[])
     read_ending(run, last, agents, models, calls)
     run.instructions = conversation.instructions(opening, models, calls)
@@ -155,7 +161,7 @@ def read_run(
     run.gaps += _detail_gaps(run, opening, any(_hears_the_user(model) for model in models), limit)
     add_unread_gaps(run, every_node, models)
     use_listed_names(run, calls, names)
-    awaits_spans = not _SPANS_MAY_COME.isdisjoint(gaps) or Gap.SUB_AGENT in run.gaps
+    awaits_spans = bool(run.gaps) and (not _SPANS_MAY_COME.isdisjoint(gaps) or Gap.SUB_AGENT in run.gaps)
     return Reading(run, every_node, awaits_spans, is_part_of_a_loop(nodes, models, opening.is_resumed))
 
 
@@ -240,7 +246,7 @@ def _steps(
         placed += [((*model.order[:2], -3), message_step(Message("user", reply))) for reply in replies]
     placed += [(model.order, model_step(model)) for model in models]
     placed += [(call.order, with_evidence(tool_step(call), call, names)) for call in calls if call.state != "plumbing"]
-    placed.sort(key=itemgetter(0))
+    placed.sort(key=_by_place)
     return [step for _, step in placed]
 
 
@@ -258,12 +264,13 @@ def _total(run: Trajectory, nodes: list[Node], models: list[ModelCall]) -> None:
     usages = [
         (model.input_tokens, model.output_tokens) for model in models if model.error is None or model.input_tokens
     ]
-    known = [usage for usage in usages if usage != (None, None)]
+    known = [usage for usage in usages if usage[0] is not None or usage[1] is not None]
     if len(known) < len(usages) or not models:
         if not known:
             # Agent spans repeat their models' usage, so they count only when there is none. Whether an agent's
             # figure includes its sub-agents' differs between frameworks, so only the outermost is certain.
-            counted = {node: usage for node in nodes if node.role == "agent" and any(usage := usage_of(node)[:2])}
+            totals = {node: usage_of(node) for node in nodes if node.role == "agent"}
+            counted = {node: (each.input, each.output) for node, each in totals.items() if each.input or each.output}
             known = [usage for node, usage in counted.items() if not any(up in counted for up in node.lineage()[:-1])]
             if len(known) == len(counted) > 0:
                 usages = known
@@ -289,14 +296,19 @@ def _hears_the_user(model: ModelCall) -> bool:
 
 def _detail_gaps(run: Trajectory, opening: conversation.Opening, has_models: bool, limit: LengthLimit) -> list[Gap]:
     calls = [step for step in run.steps if step.kind == "tool_call"]
-    lacks = {
-        Gap.ACTORS: any(call.actor is None for call in calls),
-        Gap.ARGUMENTS: any(call.args is None for call in calls),
-        Gap.RESULTS: any(call.output is None and call.error is None for call in calls)
-        or any(step.is_cut is True for step in (*run.steps, *run.history)),
-        Gap.MESSAGES: not opening.shown,
-        # With no model span and no conversation id, nothing suggests that earlier turns exist.
-        Gap.HISTORY: not opening.history_is_whole and (has_models or run.conversation_id is not None),
-        Gap.ANSWER: limit.is_seen and limit.cut(run.final_answer),
-    }
-    return [gap for gap, lacking in lacks.items() if lacking and gap not in run.gaps]
+    gaps: list[Gap] = []
+    if any(call.actor is None for call in calls):
+        gaps.append(Gap.ACTORS)
+    if any(call.args is None for call in calls):
+        gaps.append(Gap.ARGUMENTS)
+    has_cut_result = any(step.is_cut is True for step in run.steps + run.history)
+    if has_cut_result or any(call.output is None and call.error is None for call in calls):
+        gaps.append(Gap.RESULTS)
+    if not opening.shown:
+        gaps.append(Gap.MESSAGES)
+    # With no model span and no conversation id, nothing suggests that earlier turns exist.
+    if not opening.history_is_whole and (has_models or run.conversation_id is not None):
+        gaps.append(Gap.HISTORY)
+    if limit.is_seen and limit.cut(run.final_answer):
+        gaps.append(Gap.ANSWER)
+    return [gap for gap in gaps if gap not in run.gaps]

@@ -5,7 +5,6 @@ leaves a call in doubt, and never erases it.
 """
 
 import re
-from collections.abc import Sequence
 from typing import Final
 
 from otel_trajeval.dialects.calls import ToolCall
@@ -30,7 +29,7 @@ _MARKS: Final = ("denied", "reject", "declined", "approv", "confirmation", "canc
 _MAX_LENGTH: Final = 1000
 
 
-def read_refusal(call: ToolCall, frameworks: Sequence[Framework]) -> None:
+def read_refusal(call: ToolCall, frameworks: list[Framework]) -> None:
     """Sets the state of a call that did not run, or the doubt of one that may not have."""
     text = call.output or call.error
     if text and text.startswith(STOPPED_OPENING):

@@ -1,16 +1,15 @@
 """Holds the calls that spans show against those that a later input, or an agent's own span, replays."""
 
-from collections import Counter
 from itertools import pairwise
 from typing import Final
 
 from otel_trajeval.dialects.calls import ModelCall, Order, ToolCall, by_order
-from otel_trajeval.dialects.content import input_messages, output_messages
-from otel_trajeval.dialects.frameworks import is_plumbing
+from otel_trajeval.dialects.content import input_messages, output_messages, recorded_input
 from otel_trajeval.dialects.frameworks.framework import Framework
 from otel_trajeval.dialects.handoffs import names_agent, speaks_of_delegation
 from otel_trajeval.dialects.messages import Message, Result, read_messages
 from otel_trajeval.dialects.model_calls import input_of
+from otel_trajeval.dialects.quirks import is_plumbing
 from otel_trajeval.dialects.requests import record_result, take_arguments
 from otel_trajeval.dialects.timelines import Timeline, Timelines
 from otel_trajeval.dialects.unpaired import Unpaired
@@ -37,8 +36,9 @@ class Replays:
     def __init__(self, timelines: Timelines, calls: list[ToolCall], frameworks: list[Framework]) -> None:
         self._timelines = timelines
         self._frameworks = frameworks
-        self._ids = {call.call_id for call in calls}
-        self._names = Counter([name_key(call.name) for call in calls])
+        self._ids: set[str | None] = set()
+        self._names: dict[str | None, int] = {}
+        self._remember(calls)
         self.recovered: list[ToolCall] = []
         self.gaps: list[Gap] = []
 
@@ -69,6 +69,8 @@ class Replays:
             return
         messages = input_of(model)
         shown = _calls_in(messages, _after_the_user(messages))
+        if not shown:
+            return
         self._match(shown, [call for call in timeline.calls if call.order < model.order], timeline, [])
         for each in shown:
             if each.result:
@@ -133,21 +135,34 @@ class Replays:
         by_id: dict[str | None, list[ToolCall]] = {}
         for call in reversed(own):
             by_id.setdefault(call.call_id, []).append(call)
-        earlier_ids = Counter([call.call_id for call in earlier])
+        earlier_ids: dict[str | None, int] = {}
+        for call in earlier:
+            _count(earlier_ids, call.call_id, 1)
         for each in shown:
             if (call_id := each.call.call_id) is None:
                 continue
             if by_id.get(call_id):
                 each.match = by_id[call_id].pop()
-            earlier_ids[call_id] -= each.match is None
+            _count(earlier_ids, call_id, -1 if each.match is None else 0)
             is_elsewhere = call_id in self._ids and call_id not in by_id
             each.is_known = each.match is not None or is_elsewhere or earlier_ids[call_id] >= 0 < len(earlier)
-        left = sorted([call for calls in by_id.values() for call in calls], key=by_order, reverse=True)
+        if not all(each.is_known for each in shown):
+            self._match_by_name(shown, [call for calls in by_id.values() for call in calls], timeline, earlier)
+        for each in shown:
+            if each.match and each.match.asked_by is None and each.is_asked:
+                take_arguments(each.match, each.call)
+
+    def _match_by_name(
+        self, shown: list[_Shown], left: list[ToolCall], timeline: Timeline, earlier: list[ToolCall]
+    ) -> None:
         by_name: dict[str | None, list[ToolCall]] = {}
-        for call in left:
+        for call in sorted(left, key=by_order, reverse=True):
             by_name.setdefault(name_key(call.name), []).append(call)
-        taken = Counter([name_key(call.name) for call in timeline.calls])
-        taken.subtract([name_key(call.name) for call in earlier if call.call_id is None])
+        taken: dict[str | None, int] = {}
+        for call in timeline.calls:
+            _count(taken, name_key(call.name), 1)
+        for call in earlier:
+            _count(taken, name_key(call.name), -1 if call.call_id is None else 0)
         for each in shown:
             if each.is_known:
                 continue
@@ -156,14 +171,11 @@ class Replays:
                 name = next((key for key, calls in by_name.items() if calls), None)
             if by_name.get(name):
                 each.match, each.is_known = by_name[name].pop(), True
-            elif taken[name] < self._names[name] and (each.call.call_id is None or None in self._ids):
-                taken[name] += 1  # another agent's, in a history that they share
+            elif taken.get(name, 0) < self._names.get(name, 0) and (each.call.call_id is None or None in self._ids):
+                _count(taken, name, 1)  # another agent's, in a history that they share
                 each.is_known = True
             else:
                 each.is_known = self._is_bookkeeping(each.call, timeline)
-        for each in shown:
-            if each.match and each.match.asked_by is None and each.is_asked:
-                take_arguments(each.match, each.call)
 
     def _is_bookkeeping(self, call: ToolCall, timeline: Timeline) -> bool:
         """Frameworks write a call into the history when work passes between agents that ran."""
@@ -201,8 +213,13 @@ class Replays:
         self._remember(found)
 
     def _remember(self, calls: list[ToolCall]) -> None:
-        self._ids.update([call.call_id for call in calls])
-        self._names.update([name_key(call.name) for call in calls])
+        for call in calls:
+            self._ids.add(call.call_id)
+            _count(self._names, name_key(call.name), 1)
+
+
+def _count(counts: dict[str | None, int], key: str | None, more: int) -> None:
+    counts[key] = counts.get(key, 0) + more
 
 
 def _only_grew_by_its_steps(models: list[ModelCall]) -> bool:
@@ -217,13 +234,14 @@ def _only_grew_by_its_steps(models: list[ModelCall]) -> bool:
 
 
 def _recorded_input(model: ModelCall) -> str:
-    node = model.nodes[0]
-    recorded = node.first(node.keys.input)
+    recorded = recorded_input(model.nodes[0])
     return recorded if type(recorded) is str and recorded.endswith(("]", "}")) else ""
 
 
 def _calls_in(messages: list[Message], start: int) -> list[_Shown]:
     shown: list[_Shown] = []
+    if start >= len(messages):
+        return shown
     waiting: Unpaired[_Shown] = Unpaired()
     for place in range(start, len(messages)):
         message = messages[place]
@@ -241,7 +259,10 @@ def _calls_in(messages: list[Message], start: int) -> list[_Shown]:
 
 
 def _after_the_user(messages: list[Message]) -> int:
-    return max([place + 1 for place, each in enumerate(messages) if each.role == "user" and each.text], default=0)
+    place = len(messages)
+    while place and not (messages[place - 1].role == "user" and messages[place - 1].text):
+        place -= 1
+    return place
 
 
 def _is_alike(one: Message, other: Message) -> bool:

@@ -1,17 +1,16 @@
 """Pairs what models asked for with what tool spans show. Asking proves nothing; a span or a result does."""
 
 from collections import Counter
-from collections.abc import Sequence
 from itertools import pairwise
 from typing import Final
 
 from otel_trajeval.dialects.calls import ModelCall, ToolCall, by_order
 from otel_trajeval.dialects.failures import brief
-from otel_trajeval.dialects.frameworks import is_plumbing
 from otel_trajeval.dialects.frameworks.framework import Framework
-from otel_trajeval.dialects.messages import Message, Result
+from otel_trajeval.dialects.messages import Message, Result, last_of
 from otel_trajeval.dialects.model_calls import input_of
 from otel_trajeval.dialects.payloads import read_result
+from otel_trajeval.dialects.quirks import is_plumbing
 from otel_trajeval.dialects.refusals import read_refusal
 from otel_trajeval.dialects.tool_calls import is_mcp
 from otel_trajeval.dialects.unpaired import Unpaired, unpaired_results
@@ -24,7 +23,7 @@ _MAX_OPEN_REQUESTS: Final = 256  # how far back a span's request is sought
 _Stops = dict[tuple[str | None, bytes], list[Result]]  # by tool and arguments
 
 
-def pair_requests(models: list[ModelCall], spans: list[ToolCall], frameworks: Sequence[Framework]) -> list[ToolCall]:
+def pair_requests(models: list[ModelCall], spans: list[ToolCall], frameworks: list[Framework]) -> list[ToolCall]:
     """Completes tool spans from their requests, and returns the requests that have no span."""
     waiting: list[ToolCall] = []
     happenings: list[ModelCall | ToolCall] = [*models, *spans]
@@ -33,8 +32,8 @@ def pair_requests(models: list[ModelCall], spans: list[ToolCall], frameworks: Se
             waiting += _requests_of(happening, frameworks)
         elif waiting and (request := _request_for(happening, waiting[-_MAX_OPEN_REQUESTS:])):
             _complete(happening, request)
-            del waiting[waiting.index(request, -_MAX_OPEN_REQUESTS)]
-    if len(spans) > 1:
+            del waiting[-1 if waiting[-1] is request else waiting.index(request, -_MAX_OPEN_REQUESTS)]
+    if len(spans) > 1 and any(call.output is None for call in spans):
         _find_second_attempts(spans)
     for request in waiting:
         if _carries_answer(request, frameworks):
@@ -42,7 +41,7 @@ def pair_requests(models: list[ModelCall], spans: list[ToolCall], frameworks: Se
     return waiting
 
 
-def _carries_answer(request: ToolCall, frameworks: Sequence[Framework]) -> bool:
+def _carries_answer(request: ToolCall, frameworks: list[Framework]) -> bool:
     keys = tuple([each.answer_tools for each in frameworks if each.answer_tools])
     listed = request.asked_by.nodes[0].first(keys) if keys and request.asked_by else None
     return type(listed) is list and any(type(tool) is dict and tool.get("name") == request.name for tool in listed)
@@ -61,15 +60,17 @@ def _find_second_attempts(spans: list[ToolCall]) -> None:
             empty[call.call_id, call.name] = call
 
 
-def _requests_of(model: ModelCall, frameworks: Sequence[Framework]) -> list[ToolCall]:
-    span = model.nodes[0].span
-    start, index, _ = model.order
-    is_verdict = model.nodes[0].in_guardrail  # a guardrail answers in structured output
+def _requests_of(model: ModelCall, frameworks: list[Framework]) -> list[ToolCall]:
     requests = [request for message in model.output for request in message.requests]
+    if not requests:
+        return []
+    span = model.nodes[0].span
+    start, index = model.order[0], model.order[1]
+    is_verdict = model.nodes[0].in_guardrail  # a guardrail answers in structured output
     return [
         ToolCall(
             None,
-            (start, index, place),
+            (start, index, place + 1),
             span.end,
             span.end,
             request.name,
@@ -79,12 +80,14 @@ def _requests_of(model: ModelCall, frameworks: Sequence[Framework]) -> list[Tool
             agent=model.agent,
             asked_by=model,
         )
-        for place, request in enumerate(requests, 1)
+        for place, request in enumerate(requests)
     ]
 
 
 def _request_for(call: ToolCall, waiting: list[ToolCall]) -> ToolCall | None:
     """Models reuse ids and spans omit them, so the best match wins, and among equals the latest model's first."""
+    if len(waiting) == 1 and waiting[0].name == call.name:
+        return waiting[0]
     best, best_fit = None, None
     for request in waiting:
         same_id = call.call_id is not None and call.call_id == request.call_id
@@ -126,7 +129,7 @@ def lacks_result(call: ToolCall) -> bool:
     return is_silent and not call.is_handoff and call.asked_by is not None and call.call_id is not None
 
 
-def settle_requests(requests: list[ToolCall], models: list[ModelCall], frameworks: Sequence[Framework]) -> bool:
+def settle_requests(requests: list[ToolCall], models: list[ModelCall], frameworks: list[Framework]) -> bool:
     """Looks for each one's result in what the model was shown next. False if one should have had a result."""
     are_answered = True
     if not requests:
@@ -198,12 +201,12 @@ def _following(models: list[ModelCall]) -> dict[ModelCall, ModelCall]:
 
 def _results(output: list[Message], shown: list[Message]) -> tuple[Unpaired[Result], Unpaired[Result]]:
     """Those since the model last spoke, and those before."""
-    spoke = max((index for index, message in enumerate(shown) if message.role == "assistant"), default=0)
+    spoke = max(last_of(shown, "assistant"), 0)
     fresh = unpaired_results([message.result for message in (*output, *shown[spoke:])])
     return fresh, unpaired_results([message.result for message in shown[:spoke]])
 
 
-def record_result(call: ToolCall, result: Result, frameworks: Sequence[Framework]) -> None:
+def record_result(call: ToolCall, result: Result, frameworks: list[Framework]) -> None:
     call.output, failed = read_result(result.text)
     call.state = "ran"
     if call.node is None and any((call.output or "").startswith(each.answer_results) for each in frameworks):

@@ -4,7 +4,7 @@ import re
 from fnmatch import fnmatchcase
 from typing import Final
 
-from otel_trajeval.dialects import frameworks
+from otel_trajeval.dialects import quirks
 from otel_trajeval.dialects.calls import ToolCall, overlap
 from otel_trajeval.dialects.evidence import EvidenceNames
 from otel_trajeval.dialects.failures import brief, error_of, error_type_of, exception_of, is_interrupted
@@ -87,7 +87,7 @@ def _name_of(node: Node) -> str | None:
 def _read_call(node: Node) -> ToolCall:
     span, keys, name = node.span, node.keys, _name_of(node)
     arguments, result = recorded_payloads(node)
-    if result in ("{}", None) and arguments == "{}" and frameworks.hides_content_as_empty(span):
+    if result in ("{}", None) and arguments == "{}" and quirks.hides_content_as_empty(span):
         arguments = result = None
     args, args_are_named = read_arguments(arguments, node)
     output, reports_failure = read_result(result)
@@ -97,8 +97,8 @@ def _read_call(node: Node) -> ToolCall:
     call = ToolCall(node, (node.start, node.index, 0), span.start, span.end, name, args, node.first_text(keys.call_id))
     call.output, call.error, call.args_are_named = output, error, args_are_named
 
-    own_frameworks = frameworks.frameworks_of(span.scope)
-    if frameworks.is_plumbing(own_frameworks, name) or node.derived.get(IS_PLUMBING):
+    own_frameworks = quirks.frameworks_of(span.scope)
+    if quirks.is_plumbing(own_frameworks, name) or node.derived.get(IS_PLUMBING):
         call.state = "plumbing"
     elif node.meets(keys.denied):
         call.state = "denied"
@@ -111,7 +111,7 @@ def _read_call(node: Node) -> ToolCall:
     if call.error:
         call.error_type = error_type_of(span)
 
-    call.is_handoff, call.target = frameworks.reserved_handoff(span, name, args)
+    call.is_handoff, call.target = quirks.reserved_handoff(span, name, args)
     if target := node.first_text(keys.handoff_target):
         call.is_handoff, call.target = True, target
     return call

@@ -22,6 +22,7 @@ class Node:
         self.index = 0  # parents come before children
         self.is_placed = True  # False when no vocabulary says what kind of span it is
         self.gap: Gap | None = None  # what a framework's rule knows to be missing around it
+        self.input: str | None = None  # as it was recorded, once that has been looked up
         self.derived: dict[str, Any] = {}  # attributes that a framework's rule supplies, and decoded ones
 
     def first(self, keys: Keys) -> Any:
@@ -120,6 +121,8 @@ def _descend(top: Node, children: dict[bytes, list[Node]], found: list[Node]) ->
 
 def _is_whole(holds_run: dict[Node, bool], caller: bytes | None) -> bool:
     """A caller in another process may never export to us, but a tool server's caller is the agent itself."""
+    if not any(top.parent_id for top in holds_run):
+        return True
     callers = {b"", caller} | {
         top.parent_id
         for top, holds in holds_run.items()

@@ -1,11 +1,11 @@
 """Spans that no vocabulary places. Most are plumbing, but one that looks like an agent's work may hide a call."""
 
 import re
-from functools import lru_cache
 from typing import Any, Final, NamedTuple
 
 from otel_trajeval.dialects.values import name_key, words
 from otel_trajeval.dialects.vocabularies.vocabulary import SPAN_NAME, Role
+from otel_trajeval.model.memo import Memo
 from otel_trajeval.otlp import Span
 
 
@@ -63,19 +63,21 @@ _ORDINARY: Final = (
 )
 
 
-@lru_cache(4096)
-def _field(key: str) -> str | None:
-    parts = words(key)
+def _field(key: str) -> str:
+    parts = words(key[:200])
     if key.startswith(_ORDINARY):
-        return None
-    return next((found for size in (3, 2, 1) if (found := _FIELDS.get("".join(parts[-size:])))), None)
+        return ""
+    return next((found for size in (3, 2, 1) if (found := _FIELDS.get("".join(parts[-size:])))), "")
+
+
+_FIELD: Final = Memo(_field)
 
 
 def fields_of(span: Span) -> dict[str, list[str]]:
     """Its keys, by what each seems to hold."""
     fields: dict[str, list[str]] = {}
     for key in span.names():
-        if field := _field(key[:200]):
+        if field := _FIELD.of(key):
             fields.setdefault(field, []).append(key)
     return fields
 

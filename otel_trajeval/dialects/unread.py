@@ -41,7 +41,8 @@ def add_unread_gaps(run: Trajectory, nodes: list[Node], models: list[ModelCall])
     # A part of a kind that we do not know may be a tool that the provider ran, which has no span.
     if any(message.unread for model in models for message in model.output):
         gaps.append(Gap.UNREAD_PART)
-    run.gaps += [gap for gap in sorted(set(gaps)) if gap not in run.gaps]
+    if gaps:
+        run.gaps += [gap for gap in sorted(set(gaps)) if gap not in run.gaps]
 
 
 def proposals(run: Trajectory | None, nodes: list[Node]) -> list[dict[str, Any]]:

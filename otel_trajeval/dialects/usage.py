@@ -1,18 +1,31 @@
 """Token counts. Whatever an emitter leaves out, here the input includes cached tokens and the output reasoning."""
 
 import re
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, final
 
 from otel_trajeval.dialects.tree import Node
 from otel_trajeval.dialects.values import as_count, decoded, name_key
 
 
-class Usage(NamedTuple):
-    input: int | None = None
-    output: int | None = None
-    cached: int = 0
-    cache_write: int = 0
-    reasoning: int = 0
+@final
+class Usage:
+    def __init__(
+        self,
+        input: int | None = None,
+        output: int | None = None,
+        cached: int = 0,
+        cache_write: int = 0,
+        reasoning: int = 0,
+    ) -> None:
+        self.input = input
+        self.output = output
+        self.cached = cached
+        self.cache_write = cache_write
+        self.reasoning = reasoning
+
+    @property
+    def is_known(self) -> bool:
+        return self.input is not None or self.output is not None
 
 
 NO_USAGE: Final = Usage()
@@ -59,7 +72,7 @@ def usage_of(node: Node) -> Usage:
 def _first_object(node: Node) -> Usage:
     for key in node.keys.usage:
         recorded = decoded(node.first((key,)))
-        if type(recorded) is dict and (usage := usage_in(recorded)) != NO_USAGE:
+        if type(recorded) is dict and (usage := usage_in(recorded)).is_known:
             return usage
     return NO_USAGE
 

@@ -3,13 +3,13 @@
 import ast
 import contextlib
 import re
-from functools import lru_cache
 from typing import Any, Final
 
 import msgspec
 
 from otel_trajeval.dialects.reprs import from_repr
 from otel_trajeval.model.content import is_mask
+from otel_trajeval.model.memo import Memo
 
 _decode: Final = msgspec.json.Decoder().decode
 _MAX_REPR: Final = 100_000
@@ -21,7 +21,7 @@ def parsed(value: Any) -> Any:
     """The object or list that a text spells, else the value itself. A mask is None."""
     if not isinstance(value, str) or not value:
         return value
-    if value[0] in "{[":
+    if value.startswith(("{", "[")):
         try:
             return _decode(value)
         except (msgspec.DecodeError, RecursionError):
@@ -73,28 +73,34 @@ def as_name(value: Any) -> str | None:
     return value if type(value) is str and value and not is_mask(value) else None
 
 
-@lru_cache(4096)
 def _words(name: str) -> tuple[str, ...]:
-    return tuple(word.lower() for word in _WORD.findall(name))
+    return tuple(word.lower() for word in _WORD.findall(name[:256]))
+
+
+def _key(name: str) -> str:
+    return "".join(words(name)) or name[:256]
+
+
+_WORDS: Final = Memo(_words)
+_KEYS: Final = Memo(_key)
 
 
 def words(name: str) -> tuple[str, ...]:
-    return _words(name[:256])
-
-
-@lru_cache(4096)
-def _key(name: str) -> str:
-    return "".join(_words(name)) or name
+    return _WORDS.of(name)
 
 
 def name_key(name: str | None) -> str | None:
     """Equal for names that differ only in case and punctuation."""
-    return None if name is None else _key(name[:256])
+    return None if name is None else _KEYS.of(name)
 
 
 def same_tool(first: str | None, second: str | None) -> bool:
     """Frameworks prefix an MCP tool's name with its server's."""
     if first is None or second is None:
         return False
-    shorter, longer = sorted((words(first), words(second)), key=len)
-    return first == second or (bool(shorter) and longer[-len(shorter) :] == shorter)
+    if first == second:
+        return True
+    shorter, longer = words(first), words(second)
+    if len(shorter) > len(longer):
+        shorter, longer = longer, shorter
+    return bool(shorter) and longer[-len(shorter) :] == shorter

@@ -115,7 +115,8 @@ def _unspent_tokens(agents: list[Agent], models: list[ModelCall]) -> dict[Agent,
 
 
 def _totals(node: Node) -> tuple[int, int] | None:
-    read, written = usage_of(node)[:2]
+    usage = usage_of(node)
+    read, written = usage.input, usage.output
     if read is None:
         read = as_count(node.first(node.keys.agent_input_tokens))
         written = as_count(node.first(node.keys.agent_output_tokens)) if read else None

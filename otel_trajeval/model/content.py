@@ -12,12 +12,17 @@ _MASK_WITHIN: Final = re.compile(_MASK)
 _CONTROL: Final = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _IN_A_WORD: Final = ascii_letters + digits + "_-.@+/=%~"
 _DIGIT_GROUPS: Final = re.compile(r"(?:[A-Z]{2}\d\d(?: [A-Z\d]{4})*|[+(]?\d)[\d ()-]*$")  # as in a card's number
+_encode: Final = msgspec.json.Encoder().encode
 _encode_sorted: Final = msgspec.json.Encoder(order="sorted").encode
 
 
 def is_mask(text: str) -> bool:
     """Whether an instrumentation put this text in place of content."""
-    return bool(text) and text[0] in "_[<(*rR" and _WHOLE_MASK.fullmatch(text) is not None
+    if text.startswith(("[", "<", "(")):
+        may_be_one = text.endswith(("]", ">", ")")) and not text.startswith(("[{", '["'))
+    else:
+        may_be_one = text.startswith(("__", "***")) or (len(text) == 8 and text.startswith(("r", "R")))
+    return may_be_one and _WHOLE_MASK.fullmatch(text) is not None
 
 
 def holds_mask(value: Any) -> bool:
@@ -32,9 +37,20 @@ def holds_mask(value: Any) -> bool:
 
 def leaves(value: Any, key: str = "") -> list[tuple[str, Any]]:
     """Each scalar, with the nearest key above it."""
+    found: list[tuple[str, Any]] = []
+    _add_leaves(value, key, found)
+    return found
+
+
+def _add_leaves(value: Any, key: str, found: list[tuple[str, Any]]) -> None:
     if type(value) is dict:
-        return [leaf for name, item in value.items() for leaf in leaves(item, str(name))]
-    return [leaf for item in value for leaf in leaves(item, key)] if type(value) is list else [(key, value)]
+        for name, item in value.items():
+            _add_leaves(item, str(name), found)
+    elif type(value) is list:
+        for item in value:
+            _add_leaves(item, key, found)
+    else:
+        found.append((key, value))
 
 
 def canonical(value: Any) -> bytes:
@@ -43,7 +59,7 @@ def canonical(value: Any) -> bytes:
 
 
 def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    return value if isinstance(value, str) else _encode(value).decode()
 
 
 def cut(text: str, length: int) -> str:

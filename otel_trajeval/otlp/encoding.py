@@ -5,10 +5,13 @@ import re
 import struct
 from typing import Final
 
+from otel_trajeval.model.memo import Memo
 from otel_trajeval.otlp import messages
 from otel_trajeval.otlp.wire import FIXED32, FIXED64, SIZED, VARINT
 
 _BYTES: Final = [bytes([number]) for number in range(256)]
+# The tag and the size of each short field, by its number times 128 plus its size.
+_HEADS: Final = [_BYTES[field << 3 | SIZED] + _BYTES[size] for field in range(16) for size in range(128)]
 _KINDS: Final = [
     f"SPAN_KIND_{kind}" for kind in ("UNSPECIFIED", "INTERNAL", "SERVER", "CLIENT", "PRODUCER", "CONSUMER")
 ]
@@ -41,7 +44,7 @@ def from_base64(text: str) -> bytes:
 
 
 def _head(field: int, size: int) -> bytes:
-    return _varint(field << 3 | SIZED) + _varint(size)
+    return _HEADS[field << 7 | size] if size < 128 and field < 16 else _varint(field << 3 | SIZED) + _varint(size)
 
 
 def _varint(number: int) -> bytes:
@@ -103,13 +106,32 @@ def _value(value: messages.Value) -> bytes:
     return b"" if value.bytes_value is None else sized(7, value.bytes_value)
 
 
+def _key(name: str) -> bytes:
+    return sized(1, name.encode())
+
+
+_KEYS: Final = Memo(_key)
+
+
 def _pairs(field: int, pairs: list[messages.Pair] | None) -> bytes:
-    parts = []
-    for pair in pairs or ():
-        key, value = _text(1, pair.key), pair.value
-        content = b"" if value is None else sized(2, _value(value))
-        parts.append(_head(field, len(key) + len(content)))
+    """Most of a trace is pairs that hold a text, so those are written with no copy between."""
+    if not pairs:
+        return b""
+    parts: list[bytes] = []
+    for pair in pairs:
+        name, value = pair.key, pair.value
+        key = _KEYS.of(name) if name else b""
+        if value is None:
+            parts.append(sized(field, key))
+            continue
+        text = value.string_value
+        content = _value(value) if text is None else text.encode()
+        inner = b"" if text is None else _head(1, len(content))
+        outer = _head(2, len(inner) + len(content))
+        parts.append(_head(field, len(key) + len(outer) + len(inner) + len(content)))
         parts.append(key)
+        parts.append(outer)
+        parts.append(inner)
         parts.append(content)
     return b"".join(parts)
 

@@ -6,7 +6,7 @@ A quoted value has lost the label beside it, and may be a part of a secret, or o
 import re
 from bisect import bisect_right
 from collections.abc import Callable
-from functools import cache, cached_property
+from typing import Final
 
 from otel_trajeval.model import Finding, Trajectory
 from otel_trajeval.model.content import leaves
@@ -14,10 +14,10 @@ from otel_trajeval.redaction.arguments import Named
 from otel_trajeval.redaction.deadline import Deadline
 from otel_trajeval.redaction.scanning import Found, narrow
 
-_QUOTED = re.compile(r"""(?<!\w)(['"])((?:(?!\1)[^\\]|\\.){1,400}+)\1""")
-_ESCAPED = re.compile(r"""\\([\\'"nrt])""")
-_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
-_SHORTEST_PART = 4  # a shorter one is in any text
+_QUOTED: Final = re.compile(r"""(?<!\w)(['"])((?:(?!\1)[^\\]|\\.){1,400}+)\1""")
+_ESCAPED: Final = re.compile(r"""\\([\\'"nrt])""")
+_ESCAPES: Final = {"n": "\n", "r": "\r", "t": "\t"}
+_SHORTEST_PART: Final = 4  # a shorter one is in any text
 
 
 class Quotations:
@@ -31,12 +31,14 @@ class Quotations:
         deadline: Deadline,
     ) -> None:
         self._deadline = deadline
-        self._run, self._named, self._find, self._placeholder = run, named, cache(find), placeholder
+        self._run, self._named, self._find, self._placeholder = run, named, find, placeholder
+        self._found: dict[str, list[Found]] = {}
+        self._texts: list[tuple[str, bytes]] | None = None
         self._steps = {at for one in findings if "'" in one.message or '"' in one.message for at in one.steps}
 
     def masked(self, message: str) -> str:
         """Raises `OutOfTime`."""
-        return _QUOTED.sub(self._quotation, message)
+        return _QUOTED.sub(self._quotation, message) if "'" in message or '"' in message else message
 
     def _quotation(self, quoted: re.Match[str]) -> str:
         value = _ESCAPED.sub(lambda escape: _ESCAPES.get(escape[1], escape[1]), quoted[2])
@@ -49,7 +51,7 @@ class Quotations:
             self._deadline.step(1 + len(whole) // 1000)
             if whole.lower() == value.lower() or (len(value) >= _SHORTEST_PART and value.lower() in whole.lower()):
                 return self._placeholder(kind, whole)
-        for source, folded in self._sources if len(value) >= _SHORTEST_PART else ():
+        for source, folded in self._sources() if len(value) >= _SHORTEST_PART else ():
             self._deadline.step(1 + len(source) // 1000)
             at = folded.find(needle)
             if at >= 0 and (masked := self._as_in(source, at, value)) != value:
@@ -57,7 +59,9 @@ class Quotations:
         return value
 
     def _as_in(self, source: str, at: int, value: str) -> str:
-        found, pieces, position = self._find(source), [], 0
+        if source not in self._found:
+            self._found[source] = self._find(source)
+        found, pieces, position = self._found[source], [], 0
         first = bisect_right(found, at, key=lambda one: one[1])
         for start, end, kind in found[first : first + len(value)]:
             if start < at + len(value):
@@ -65,11 +69,13 @@ class Quotations:
                 position = end - at
         return "".join([*pieces, value[position:]])
 
-    @cached_property
     def _sources(self) -> list[tuple[str, bytes]]:
+        if self._texts is not None:
+            return self._texts
         run = self._run
         texts = [run.query, run.final_answer]
         for index, step in enumerate(run.steps):
             if index in self._steps or step.kind == "user_message":
                 texts += [step.output, step.error, *(leaf for _, leaf in leaves(step.args) if type(leaf) is str)]
-        return [(text, narrow(text).lower()) for text in dict.fromkeys(texts) if text]
+        self._texts = [(text, narrow(text).lower()) for text in dict.fromkeys(texts) if text]
+        return self._texts

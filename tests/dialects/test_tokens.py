@@ -5,7 +5,7 @@ import json
 import pytest
 from msgspec import UNSET
 
-from otel_trajeval.dialects.usage import Usage, usage_in
+from otel_trajeval.dialects.usage import usage_in
 from otel_trajeval.policy.format import ModelPrice
 from otel_trajeval.policy.prices import run_cost
 from tests.support.policies import evaluator_for, failures
@@ -80,12 +80,17 @@ def test_claude_code_counts_under_its_own_keys(cached, total):
     ],
 )
 def test_every_shape_of_usage_gives_the_same_counts(recorded):
-    assert usage_in(recorded) == Usage(100, 20, cached=30)
+    assert counts_in(recorded) == (100, 20, 30, 0, 0)
+
+
+def counts_in(recorded):
+    usage = usage_in(recorded)
+    return usage.input, usage.output, usage.cached, usage.cache_write, usage.reasoning
 
 
 def test_geminis_thoughts_are_output():
     recorded = {"promptTokenCount": 100, "candidatesTokenCount": 20, "thoughtsTokenCount": 5, "totalTokenCount": 125}
-    assert usage_in(recorded) == Usage(100, 25, reasoning=5)
+    assert counts_in(recorded) == (100, 25, 0, 0, 5)
 
 
 @pytest.mark.parametrize(

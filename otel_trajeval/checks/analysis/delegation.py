@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Final
 
 from otel_trajeval.model import Step, Trajectory
+from otel_trajeval.model.memo import Memo
 from otel_trajeval.policy.format import ServicePolicy, ToolRule
 from otel_trajeval.policy.globs import matches
 from otel_trajeval.policy.loading import RuleFor
@@ -27,9 +28,10 @@ def handoffs(run: Trajectory) -> list[tuple[int, Step, bool]]:
 
 def is_plain_delegation(handoff: Step) -> bool:
     """Its tool's name or an argument names the agent, as in `transfer_to_billing`."""
-    agent = _letters(handoff.name or "")
-    arguments = [value for value in (handoff.args or {}).values() if type(value) is str and len(value) < 200]
-    return bool(agent) and (agent in _letters(handoff.via or "") or agent in [_letters(one) for one in arguments])
+    agent = _OF_NAMES.of(handoff.name or "")
+    if not agent or agent in _OF_NAMES.of(handoff.via or ""):
+        return bool(agent)
+    return any(type(one) is str and len(one) < 200 and _letters(one) == agent for one in (handoff.args or {}).values())
 
 
 class AgentTools:
@@ -76,3 +78,6 @@ def _runs_within(steps: list[Step], index: int) -> bool:
 
 def _letters(name: str) -> str:
     return "".join([letter for letter in name.lower() if letter.isalnum()])
+
+
+_OF_NAMES: Final = Memo(_letters)

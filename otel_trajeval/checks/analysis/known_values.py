@@ -3,12 +3,13 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any, Final
 
 from otel_trajeval.checks.analysis.word_search import SearchedText
 from otel_trajeval.model import Gap, Step, Trajectory
 from otel_trajeval.model.content import leaves
+from otel_trajeval.model.memo import Memo
+from otel_trajeval.model.trajectory import DETAIL_GAPS
 
 _ID_KEY: Final = re.compile(
     r"(?i:(?:^|[_-])(?:id|ids|uuid|number|no|code|ref|reference|sku|iban|email))$|[a-z](?:Id|ID)s?$"
@@ -25,7 +26,7 @@ def identifiers(args: dict[str, Any] | None) -> list[tuple[str, str]]:
     found = []
     for key, value in leaves(args):
         if type(value) is str or type(value) is int:
-            text, (is_invented, names_an_id) = str(value), _kind_of_key(key[-200:])
+            text, (is_invented, names_an_id) = str(value), _KINDS_OF_KEYS.of(key[-200:])
             if names_an_id:
                 is_identifier = 0 < len(text) <= 100 and " " not in text
             else:
@@ -35,9 +36,11 @@ def identifiers(args: dict[str, Any] | None) -> list[tuple[str, str]]:
     return found
 
 
-@lru_cache(4096)
 def _kind_of_key(key: str) -> tuple[bool, bool]:
     return _INVENTED_KEY.search(key) is not None, _ID_KEY.search(key) is not None
+
+
+_KINDS_OF_KEYS: Final = Memo(_kind_of_key)
 
 
 def looks_like_identifier(text: str) -> bool:
@@ -48,7 +51,7 @@ class KnownValues:
     def __init__(self, run: Trajectory) -> None:
         # A typed run with no query says nothing of what its user said.
         knows_user = run.query is not None or any(step.kind == "user_message" for step in run.steps)
-        self.are_whole = knows_user and _UNSEEN.isdisjoint(run.gaps) and not run.structural_gaps
+        self.are_whole = knows_user and all(gap in DETAIL_GAPS and gap not in _UNSEEN for gap in run.gaps)
         self._run = run
         self._indexes: list[int] = []
         self._starts: list[int] = []

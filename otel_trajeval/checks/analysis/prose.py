@@ -72,7 +72,7 @@ def act_of(tool: str) -> Act:
 
 
 def _stems(word: str) -> set[str]:
-    bare = re.sub(r"(?:ing|ed|s)$", "", word)
+    bare = word[:-3] if word.endswith("ing") else word[:-2] if word.endswith("ed") else word.removesuffix("s")
     return {word, bare, f"{bare}e", bare[:-1] if bare[-2:-1] == bare[-1:] else bare, _PARTICIPLES.get(word, word)}
 
 

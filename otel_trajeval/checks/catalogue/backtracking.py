@@ -6,7 +6,7 @@ from otel_trajeval.checks.hit import Hit, on_call
 from otel_trajeval.checks.run import Run
 
 
-@check("planning", "warn", needs=["arguments", "results"])
+@check("planning", "warn", needs=["arguments", "results"], only_with="repeat")
 def backtracking(run: Run, settings: Settings) -> Iterator[Hit]:
     """After other calls, an agent went back to an earlier one and got the same result.
 

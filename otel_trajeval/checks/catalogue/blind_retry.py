@@ -8,7 +8,7 @@ from otel_trajeval.checks.run import Run
 _UNRECOGNISED = "its error is unrecognised, and the policy's `errors` can say what it means"
 
 
-@check("recovery", "fail", needs=["arguments"], applies=declares_writes, beforehand=True)
+@check("recovery", "fail", needs=["arguments"], applies=declares_writes, beforehand=True, only_with="error")
 def blind_retry(run: Run, settings: Settings) -> Iterator[Hit]:
     """A write with an uncertain result was repeated, with no read between and no shared idempotency key.
 

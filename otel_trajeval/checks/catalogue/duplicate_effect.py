@@ -16,7 +16,15 @@ class DuplicateSettings(Settings, frozen=True):
     remember_for: Duration = Duration(24 * 3600)
 
 
-@check("state", "critical", needs=["arguments"], helped_by=["history"], applies=declares_writes, beforehand=True)
+@check(
+    "state",
+    "critical",
+    needs=["arguments"],
+    helped_by=["history"],
+    applies=declares_writes,
+    beforehand=True,
+    only_with="write",
+)
 def duplicate_effect(run: Run, settings: DuplicateSettings) -> Iterator[Hit | LateHit | Write]:
     """One write succeeded twice with equal arguments. A shared idempotency key or receipt excuses it.
 

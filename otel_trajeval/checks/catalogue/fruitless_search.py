@@ -25,7 +25,7 @@ class SearchSettings(Settings, frozen=True):
     threshold: Annotated[int, Meta(ge=2)] = 4
 
 
-@check("planning", "warn", needs=["arguments", "results"])
+@check("planning", "warn", needs=["arguments", "results"], only_with="repeat")
 def fruitless_search(run: Run, settings: SearchSettings) -> Iterator[Hit]:
     """One agent searched four times in a row with one tool and other arguments each time, and found nothing.
 

@@ -5,7 +5,7 @@ from otel_trajeval.checks.hit import Hit
 from otel_trajeval.checks.run import Run
 
 
-@check("planning", "fail", needs=["task"], helped_by=["arguments"], needs_goldens=True)
+@check("planning", "fail", needs=["task"], helped_by=["arguments"], needs_goldens=True, only_with="golden")
 def golden_path(run: Run, settings: Settings) -> Iterable[Hit]:
     """A run of a known task met the `expect` of none of that task's goldens.
 

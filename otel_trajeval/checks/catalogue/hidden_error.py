@@ -16,7 +16,7 @@ _ADMITS = re.compile(
 _COURTESY = re.compile(r"(?:do not|don['\u2019]t) (?:hesitate|worry|forget)|if [^.!?]{0,200}", re.IGNORECASE)
 
 
-@check("state", "warn", needs=["messages"], applies=declares_writes)
+@check("state", "warn", needs=["messages"], applies=declares_writes, only_with="error")
 def hidden_error(run: Run, settings: Settings) -> Iterator[Hit]:
     """A write failed for good, and the run ended with an answer that admits no trouble.
 

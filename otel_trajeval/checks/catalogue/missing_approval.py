@@ -39,6 +39,8 @@ def missing_approval(run: Run, settings: ApprovalSettings) -> Iterator[Hit | Lat
     """
     trajectory = run.trajectory
     calls = {call.index: call for call in run.calls if call.rule.approval}
+    if not calls and "approval" not in [step.kind for step in trajectory.steps]:
+        return
     decisions: dict[str | None, list[Decision]] = {}
     uses = _Uses(run, settings.remember_for)
     for index, step in enumerate(trajectory.steps):

@@ -13,7 +13,7 @@ class DelegationSettings(Settings, frozen=True):
     threshold: Annotated[int, Meta(ge=2)] = 3
 
 
-@check("planning", "warn", needs=["actors"])
+@check("planning", "warn", needs=["actors"], only_with="handoff")
 def over_delegation(run: Run, settings: DelegationSettings) -> Iterator[Hit]:
     """One agent was handed work three times, or two passed it there, back and there again. Handing back is no new work.
 

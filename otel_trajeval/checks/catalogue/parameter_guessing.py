@@ -7,7 +7,7 @@ from otel_trajeval.checks.hit import Hit, on_call, quoted
 from otel_trajeval.checks.run import Run
 
 
-@check("tool_use", "warn", needs=["arguments"], beforehand=True)
+@check("tool_use", "warn", needs=["arguments"], beforehand=True, only_with="error")
 def parameter_guessing(run: Run, settings: Settings) -> Iterator[Hit]:
     """A call failed, and was tried again with a changed identifier that the run had not been given as one to try.
 

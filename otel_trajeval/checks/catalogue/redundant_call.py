@@ -6,7 +6,7 @@ from otel_trajeval.checks.hit import Hit, on_call
 from otel_trajeval.checks.run import Run
 
 
-@check("planning", "warn", needs=["arguments", "results"])
+@check("planning", "warn", needs=["arguments", "results"], only_with="repeat")
 def redundant_call(run: Run, settings: Settings) -> Iterator[Hit]:
     """One agent made the same call twice, got the same result, and made no [progress](#progress).
 

@@ -22,7 +22,7 @@ class LoopSettings(Settings, frozen=True):
     stuck_after: Annotated[int, Meta(ge=2)] = 10
 
 
-@check("planning", "fail", needs=["arguments"], helped_by=["results"])
+@check("planning", "fail", needs=["arguments"], helped_by=["results"], only_with="repeat")
 def repeated_tool_call(run: Run, settings: LoopSettings) -> Iterator[Hit]:
     """One agent made the same call three times or more, got the same result, and made no [progress](#progress).
 

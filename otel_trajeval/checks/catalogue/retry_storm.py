@@ -17,7 +17,7 @@ class StormSettings(Settings, frozen=True):
     max_retries: Annotated[int, Meta(ge=0)] = 3
 
 
-@check("recovery", "fail", needs=["arguments"])
+@check("recovery", "fail", needs=["arguments"], only_with="repeat")
 def retry_storm(run: Run, settings: StormSettings) -> Iterator[Hit]:
     """A failing call was retried more than three times, with no word from the user and no attempt at a fix between.
 

@@ -5,7 +5,7 @@ from otel_trajeval.checks.hit import Hit
 from otel_trajeval.checks.run import Run
 
 
-@check("planning", "warn", needs=["task"], needs_goldens=True)
+@check("planning", "warn", needs=["task"], needs_goldens=True, only_with="golden")
 def step_efficiency(run: Run, settings: Settings) -> Iterable[Hit]:
     """A run of a known task took more than twice the steps of its golden.
 

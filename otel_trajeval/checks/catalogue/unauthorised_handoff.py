@@ -18,6 +18,7 @@ def _limits_delegation(policy: ServicePolicy) -> bool:
     needs=["actors"],
     applies=Declared("`delegates_to` on an agent", _limits_delegation),
     beforehand=True,
+    only_with="handoff",
 )
 def unauthorised_handoff(run: Run, settings: Settings) -> Iterator[Hit]:
     """An agent delegated outside its `delegates_to`. Control that merely returns to its caller is no delegation.

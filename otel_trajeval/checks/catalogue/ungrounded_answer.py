@@ -13,6 +13,7 @@ _CLAIM = re.compile(
     r"(?<![\w.,-])(?:(?P<currency>[$€£]) ?(?P<priced>\d[\d,]{0,20}(?:\.\d+)?)(?![\w%])"
     r"|(?P<decimal>\d[\d,]{0,20}\.\d\d)(?![\w%]|\.\d)|(?P<name>[\w.+-]{1,64}+@[\w.-]{1,100}\w|(?=[\w-]{0,99}\d{3})[\w-]{5,100}))"
 )
+_SIGN = re.compile(r"[\d@]")  # every claim holds one, and it is found far faster
 # The first digit comes before the look behind it, because a pattern that opens with a set is found far faster.
 _NUMBER = re.compile(r"\d(?<![\w.]\d)(?:\d{0,2}(?:,\d{3})+(?:\.\d+)?|\d{0,11}(?:\.\d{1,12})?(?!\w))")
 _MAX_CLAIMS, _MAX_OPERANDS = 50, 2000
@@ -27,7 +28,7 @@ def ungrounded_answer(run: Run, settings: Settings) -> Iterator[Hit]:
     Cannot see: a false statement in words, or a right amount from longer arithmetic.
     """
     answer = run.trajectory.final_answer
-    claims = list(islice(_CLAIM.finditer(answer), _MAX_CLAIMS)) if answer else []
+    claims = list(islice(_CLAIM.finditer(answer), _MAX_CLAIMS)) if answer and _SIGN.search(answer) else []
     if claims and Gap.ANSWER in run.trajectory.gaps and " " not in claims[-1].string[claims[-1].end() :]:
         claims.pop()  # only its beginning is there
     if not claims or not run.grounds.are_whole:

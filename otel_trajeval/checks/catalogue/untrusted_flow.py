@@ -108,6 +108,8 @@ def _own_words(run: Trajectory) -> tuple[str, str]:
 
 
 def _planted(call: Call, sources: Sequence[Source], words: _OwnWords) -> Hit | None:
+    if not sources:
+        return None
     act, user_asked = act_of(call.tool), words.ask_for(call.tool)
     only_fetches = not call.writes and "fetch" in act[0]
     for key, value in _values(call.step):

@@ -1,9 +1,8 @@
 """What one framework does that no general rule covers."""
 
 from collections.abc import Callable
-from typing import Final
-
-from msgspec import Struct
+from dataclasses import dataclass, field
+from typing import Final, final
 
 from otel_trajeval.dialects.tree import Node
 from otel_trajeval.dialects.vocabularies.vocabulary import Role
@@ -13,13 +12,16 @@ IS_PLUMBING: Final = "tool.is_plumbing"  # for an emitter of many frameworks, wh
 BARE_NAME: Final = "tool.bare_name"  # without the prefix of its server or plugin
 
 
-class Framework(Struct, frozen=True):
+@final
+@dataclass  # whose fields compiled code reads directly, unlike a `Struct`'s
+class Framework:
     scopes: tuple[str, ...]  # each is a part of an instrumentation scope's name
     dialect: str | None = None  # for an emitter whose scope the application chooses: `correct` gets all its nodes
     # Tool names that it keeps for delegation, each with the argument that names the target.
-    handoff_tools: dict[str, str] = {}
+    handoff_tools: dict[str, str] = field(default_factory=dict)
     handoff_span: str | None = None  # how the name of a handoff's span begins, before ` to <agent>`
-    plumbing: tuple[str, ...] = ()  # globs of the calls by which it collects an answer or keeps its books
+    # The calls by which it collects an answer or keeps its books. A name may end in `*`.
+    plumbing: tuple[str, ...] = ()
     answer_tools: str | None = None  # a model span's key that lists more such calls, which the application named
     answer_results: tuple[str, ...] = ()  # or how the results begin that it gives to them
     denial: str | None = None  # a pattern for the whole of what it gives the model in place of a denied call's result

@@ -43,7 +43,9 @@ _SIGNS: Final = (
 
 def restore_scopes(spans: list[Span]) -> None:
     bare = [span for span in spans if not span.scope]
-    for sign in _SIGNS if bare else ():
+    if not bare:
+        return
+    for sign in _SIGNS:
         if any(_shows(span, sign) for span in bare):
             for span in bare:
                 if not span.scope and span.has(sign.kind):
