@@ -127,6 +127,12 @@ class Run:
         return self._grounds
 
     @property
+    def has_equal_calls(self) -> bool:
+        """Whether one tool was called twice with arguments that are seen to be equal."""
+        seen = [(call.step.name, call.key) for call in self.calls if call.key is not None]
+        return len(set(seen)) < len(seen)
+
+    @property
     def repeats(self) -> Repeats:
         if self._repeats is None:
             self._repeats = Repeats(self.trajectory, self.calls)

@@ -50,7 +50,9 @@ def error_of(span: Span, result: str | None = None) -> str | None:
 
 
 def brief(error: str) -> str:
-    cause = " ".join(cut(error, _MAX_CAUSE * 2).partition("Traceback (most recent")[0].split())
+    cause = cut(error, _MAX_CAUSE * 2).partition("Traceback (most recent")[0]
+    # The space is the only printable white space.
+    cause = cause.strip() if cause.isprintable() and "  " not in cause else " ".join(cause.split())
     return cut(cause, _MAX_CAUSE).rstrip()
 
 

@@ -60,7 +60,7 @@ class Batch:
 
     @property
     def rejected(self) -> int:
-        return self.dropped["invalid_id"]
+        return self.dropped.get("invalid_id", 0)
 
     def allow_copies(self, heading: bytes, traces: int) -> None:
         self._repeated += len(heading) * traces

@@ -14,6 +14,8 @@ class Spool:
 
     def __init__(self) -> None:
         self._file = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
+        self._size = 0
+        self.bytes_read = 0
 
     def __enter__(self) -> Self:
         return self
@@ -23,11 +25,13 @@ class Spool:
 
     def add(self, data: bytes) -> Place:
         try:
-            return self._file.tell(), self._file.write(data)
+            self._size += self._file.write(data)
         except OSError as error:
             raise InputError(f"cannot spool spans in {gettempdir()}: {error.strerror}; set TMPDIR") from None
+        return self._size - len(data), len(data)
 
     def read(self, place: Place) -> bytes:
+        self.bytes_read += place[1]
         self._file.seek(place[0])
         return self._file.read(place[1])
 

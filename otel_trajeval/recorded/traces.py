@@ -16,6 +16,8 @@ from otel_trajeval.model.ties import Ties
 from otel_trajeval.otlp import Fragment
 from otel_trajeval.recorded.spool import Place, Spool
 
+_BATCH_BYTES = 1 << 20
+
 
 class Traces:
     """In the order in which each was first seen. A context manager."""
@@ -67,7 +69,20 @@ class Traces:
     def read(
         self, evaluator: Evaluator, *, cut: bool = False, caller: bytes | None = None
     ) -> Iterator[Trajectory | None]:
-        """None for a trace that holds no run."""
+        """None for a trace that holds no run.
+
+        Small ones are read in batches, so that reading and checking each keep their code in the CPU's cache.
+        """
+        batch: list[Trajectory | None] = []
+        read_before = self._spool.bytes_read
+        for run in self._read_each(evaluator, cut, caller):
+            batch.append(run)
+            if self._spool.bytes_read - read_before >= _BATCH_BYTES:
+                yield from batch
+                batch, read_before = [], self._spool.bytes_read
+        yield from batch
+
+    def _read_each(self, evaluator: Evaluator, cut: bool, caller: bytes | None) -> Iterator[Trajectory | None]:
         if not self._are_links_joined:
             self._are_links_joined = True
             self._join_parts([key for key in self._linked if key in self._places], evaluator, caller)
@@ -113,4 +128,9 @@ class Traces:
                 self._lacks_caller.add(run.trace_id)
 
     def _keep(self, key: bytes | int, data: bytes) -> None:
-        self._places.setdefault(key, []).append(self._spool.add(data))
+        places, (offset, size) = self._places.setdefault(key, []), self._spool.add(data)
+        # A trace's exports often follow each other, and are then read back as one.
+        if places and sum(places[-1]) == offset and places[-1][1] + size <= _BATCH_BYTES:
+            places[-1] = places[-1][0], places[-1][1] + size
+        else:
+            places.append((offset, size))

@@ -14,7 +14,7 @@ def backtracking(run: Run, settings: Settings) -> Iterator[Hit]:
 
     Cannot see: a return to the same thing through other arguments.
     """
-    if len(run.calls) > 2 and run.repeats.calls:
+    if len(run.calls) > 2 and run.has_equal_calls:
         for earlier, later in wasted(run.repeats):
             if later.place - earlier.place > 1:
                 rest = f", going back to step {earlier.call.index}, and learned nothing new"

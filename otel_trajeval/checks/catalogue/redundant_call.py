@@ -15,7 +15,7 @@ def redundant_call(run: Run, settings: Settings) -> Iterator[Hit]:
 
     Cannot see: two different calls that fetch the same thing.
     """
-    if len(run.calls) > 1 and run.repeats.calls:
+    if run.has_equal_calls:
         for earlier, later in wasted(run.repeats):
             rest = f" with the same arguments as at step {earlier.call.index}"
             yield on_call(later.call, rest, after=[earlier.call])

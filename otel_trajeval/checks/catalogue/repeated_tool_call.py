@@ -38,7 +38,8 @@ def repeated_tool_call(run: Run, settings: LoopSettings) -> Iterator[Hit]:
     see that a duration in a result was what the agent wanted to measure, or that three equal key presses moved a cursor
     on a page that had not been read before: mark such tools `repeatable`.
     """
-    if len(run.calls) < min(settings.threshold, settings.stuck_after) or not run.repeats.calls:
+    repeats = len(run.calls) - len({call.step.name for call in run.calls})
+    if repeats + 1 < min(settings.threshold, settings.stuck_after) or not run.repeats.calls:
         return
     # Unnamed actors are one agent only in a run where nothing suggests a second.
     several_agents = "handoff" in [step.kind for step in run.trajectory.steps]
