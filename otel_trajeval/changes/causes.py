@@ -4,9 +4,10 @@ import math
 from typing import get_args
 
 import numpy as np
+from msgspec.structs import replace
 
 from otel_trajeval.changes.change import Kind
-from otel_trajeval.changes.features import AMOUNTS
+from otel_trajeval.changes.features import AMOUNTS, Measure
 from otel_trajeval.changes.mix import Mix
 from otel_trajeval.changes.shifts import Shift
 from otel_trajeval.changes.table import Table
@@ -14,6 +15,7 @@ from otel_trajeval.changes.table import Table
 _ORDER = get_args(Kind)  # causes before their effects
 _OF_WHOLE_RUNS = ("ending", "finding", "idle", *AMOUNTS)
 _MIN_RUNS = 10
+_MIN_OUTAGE = 3  # tools; two can well have a reason each
 _MAX_CAUSES = 30  # the rest go with the last
 
 
@@ -25,15 +27,19 @@ def by_cause(table: Table, shifts: list[Shift]) -> list[list[Shift]]:
         shift.mix = mix.could_explain(shift)
     groups: list[list[Shift]] = []
     mixed: list[Shift] = []
-    for shift in sorted(shifts, key=lambda shift: _rank(table, shift)):
+    shifts = sorted(shifts, key=lambda shift: _rank(table, shift))
+    in_outages = _join_outages(shifts)
+    for shift in shifts:
+        if shift in in_outages:
+            continue
         home = next((group for group in groups if _shares_subject(group, shift)), None)
-        home = home or next((group for group in groups if _follows_from(table, group[0], shift)), None)
+        home = home or next((group for group in groups if _follows_from(table, _pooled(group[0]), shift)), None)
         if home or len(groups) >= _MAX_CAUSES:
-            (home or groups[-1]).append(shift)
+            (home or groups[-1]).extend([shift, *shift.fails_with])
         elif shift.mix and shift.kind != "new_tool":
             mixed.append(shift)
         else:
-            groups.append([shift])
+            groups.append([shift, *shift.fails_with])
     groups.sort(key=lambda group: (group[0].mix, min(shift.p for shift in group)))
     mixed.sort(key=lambda shift: (shift.family != "usage", shift.p))
     mixed[:0] = [shift for group in groups if group[0].mix for shift in group]
@@ -78,6 +84,29 @@ def _pair_replacements(table: Table, shifts: list[Shift]) -> None:
             fallen.remove(risen.replaces)
 
 
+def _join_outages(shifts: list[Shift]) -> set[Shift]:
+    """Tools whose failures move together and about as far have one gateway or backend. Returns all but each first."""
+    failing, joined = [shift for shift in shifts if shift.family == "failures" and not shift.mix], set[Shift]()
+    while failing:
+        head, *failing = failing
+        alike = [shift for shift in failing if 0.5 <= shift.difference / head.difference <= 2]
+        if len(alike) + 1 >= _MIN_OUTAGE:
+            head.fails_with = tuple(alike)
+            joined.update(alike)
+            failing = [shift for shift in failing if shift not in joined]
+    return joined
+
+
+def _pooled(head: Shift) -> Shift:
+    """As if the tools of an outage were one."""
+    if not head.fails_with:
+        return head
+    measures = [shift.measure for shift in (head, *head.fails_with)]
+    calls = np.sum([one.weights for one in measures], axis=0)
+    failures = np.sum([one.values * one.weights for one in measures], axis=0)
+    return replace(head, measure=Measure(failures / np.maximum(calls, 1), calls))
+
+
 def _shares_subject(group: list[Shift], shift: Shift) -> bool:
     head = group[0]
     if head.family == "order" == shift.family and set(head.tools) == set(shift.tools):
@@ -87,6 +116,7 @@ def _shares_subject(group: list[Shift], shift: Shift) -> bool:
     if head.kind == "tool_failures" and shift.family == "order":
         return False  # a tool that fails is still called
     subjects = {*head.tools[: 2 if head.replaces else 1], *(one.tool for one in group if one.family == "usage")}
+    subjects.update(one.tool for one in head.fails_with)
     return shift.tool is not None and shift.tool in subjects and (shift.mix or not head.mix)
 
 

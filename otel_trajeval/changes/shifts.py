@@ -33,6 +33,7 @@ class Shift(Struct, eq=False):
     is_transient: bool = False  # of failures: most of the difference is in transient ones
     mix: bool = False
     replaces: "Shift | None" = None  # of a tool that is used in another's place
+    fails_with: "tuple[Shift, ...]" = ()  # of failures: the other tools of the same outage
 
     @property
     def family(self) -> str:

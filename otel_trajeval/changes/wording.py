@@ -50,6 +50,8 @@ def sentence(table: Table, shift: Shift) -> str:
     if shift.replaces:
         old = shift.replaces
         text += f". It takes the place of `{old.tool}`, which went from {_percent(old.before)} to {_percent(old.after)}"
+    if shift.fails_with:
+        text += f". {len(shift.fails_with)} other tools fail {'more' if shift.difference > 0 else 'less'} often too"
     if family == "idle" and shift.after == 1:
         text += ". An instrumentation that no longer records tools would look the same"
     if family == "lost_steps" and shift.difference > 0:

@@ -226,3 +226,14 @@ def test_a_sample_is_bounded_takes_whole_conversations_and_ignores_their_order()
     kept = sampled(turns)
     assert (len(kept), len({run.conversation for run in kept})) == (100, 25)
     assert sampled(reversed(turns)) == kept
+
+
+@pytest.mark.parametrize("ends_run", [False, True])
+def test_an_outage_of_many_tools_is_one_report_and_hides_no_other_cause(ends_run):
+    tools = ("get_balance", "make_transfer", "get_transaction", "block_card", "search_help")
+    outage = [fail(tool, 0.5, retries=1, ends_run=ends_run) for tool in tools]
+    (change,) = compare(before(), after(*outage, count=800)).changes
+    assert (change.kind, {*tools} <= {*change.tools}) == ("tool_failures", True)
+    assert change.message.endswith("4 other tools fail more often too.")
+    both = compare(before(), after(drop("fraud_check"), *outage, count=800))
+    assert sorted(kinds(both)) == [("order", False), ("tool_failures", False)]
