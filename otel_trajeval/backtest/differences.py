@@ -136,11 +136,23 @@ def _definitions(runner: CheckRunner) -> dict[str, Any]:
 
 def expressions_of(check: str, runner: CheckRunner) -> list[Expression]:
     """Those that its answer can depend on."""
+    return [one for one in _leaves(_parts(check, runner)) if isinstance(one, Expression)]
+
+
+def names_of(check: str, runner: CheckRunner) -> set[str]:
+    """At least the names and globs of tools, agents and models that its answer can depend on."""
+    policy = runner.policy
+    exempted = [[one.agent, one.tool] for one in policy.exemptions if matches(check, [one.check])]
+    tools = [] if check == "budget_exceeded" else [*policy.tools]
+    return {one for one in _leaves([_parts(check, runner), exempted, tools]) if isinstance(one, str)}
+
+
+def _parts(check: str, runner: CheckRunner) -> list[Any]:
     policy = runner.policy
     parts = [_own(runner, check), [case.when for rule in policy.tools.values() for case in rule.cases]]
     for holder in (policy, *policy.tool_rules):
         parts += [value for key, value in asdict(holder).items() if check in READERS.get(key, ())]
-    return list(_expressions(parts))
+    return parts
 
 
 def _reads(check: Check, runner: CheckRunner, has_failure: bool, is_plugged_in: bool) -> Reads:
@@ -175,13 +187,13 @@ def _is_misled(expression: Expression, has_failure: bool) -> bool:
     )
 
 
-def _expressions(value: Any) -> Iterator[Expression]:
-    if isinstance(value, Expression):
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, Expression) or not isinstance(value, Struct | dict | list | tuple):
         yield value
-    elif isinstance(value, Struct | dict | list):
-        value = asdict(value) if isinstance(value, Struct) else value
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _expressions(item)
+        return
+    items = asdict(value).values() if isinstance(value, Struct) else value.items() if isinstance(value, dict) else value
+    for item in items:
+        yield from _leaves(item)
 
 
 def _plain(value: Any) -> Any:

@@ -73,7 +73,7 @@ def runs(
         tenant=tenant and _as_stored(tenant, service, loaded.evaluator),
         status=status,
         check=check,
-        tool=tool,
+        tool=tool and _as_stored(tool, service, loaded.evaluator),
         conversation_id=conversation and _as_stored(conversation, service, loaded.evaluator),
         trace_id=None if trace is None else full_trace_id(trace),
     )

@@ -108,27 +108,32 @@ def exempting(**scope):
     return rule('step.name == "a"') | {"exemptions": [{"check": "new", "until": "2099-01-01", **scope}]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("policy", "low", "high"),
     [
-        (rule('run.tenant == "ann@example.com"'), 0, 2),
-        (rule('run.tenant != "ann@example.com"'), 1, 3),
-        (rule('run.conversation_id.startsWith("bob")'), 0, 2),
+        (rule('run.tenant == "ann@example.com"'), 0, 1),
+        (rule('run.tenant != "ann@example.com"'), 2, 3),
+        (rule('run.conversation_id.startsWith("bob")'), 0, 1),
         (rule('step.name.endsWith("_delete")'), 0, 1),
-        (exempting(tenant="*@example.com"), 1, 3),
-        (exempting(tenant="ann@example.com"), 1, 3),
-        (exempting(tenant="globex"), 2, 3),
-        ({"limits": [{"name": "new", "tool": "a", "per": "run.tenant", "window": "1h", "max": 9}]}, 0, 2),
+        (exempting(tenant="*@example.com"), 1, 2),
+        (exempting(tenant="ann@example.com"), 1, 2),
+        (exempting(tenant="globex"), 2, 2),
+        ({"agents": {"agent": {"tools": ["*_delete"]}}}, 2, 3),
+        ({"agents": {"agent": {"tools": ["a", "get_*"]}}}, 1, 1),
+        ({"agents": {"agent": {"tools": ["x*"]}}}, 2, 2),
+        ({"budgets": {"steps": 1}, "tools": {"*_delete": {"trusted": True}}}, 3, 3),
+        ({"limits": [{"name": "new", "tool": "a", "per": "run.tenant", "window": "1h", "max": 9}]}, 0, 1),
     ],
 )
-def test_a_name_that_was_redacted_or_cut_is_never_called_exact(tmp_path, policy, low, high):
+def test_a_name_that_was_redacted_or_cut_is_undecided_where_it_could_matter(tmp_path, policy, low, high):
     runs = [
         run_calling(1, "a", tenant="ann@example.com", conversation_id="bob@example.com"),
         run_calling(2, "a", tenant="acme", conversation_id="c"),
         run_calling(3, "x" * 300 + "_delete", tenant="acme", conversation_id="d"),
     ]
-    move = Past(tmp_path, runs, sampled=lambda run: True).moves(policy)["new"]
-    assert (move["exact"], move["low"], move["high"], move["altered"]) == (False, low, high, high - low)
+    move = next(iter(Past(tmp_path, runs, sampled=lambda run: True).moves(policy).values()))
+    assert (move["exact"], move["low"], move["high"], move["altered"]) == (low == high, low, high, high - low)
 
 
 def test_a_rule_that_compares_whole_steps_needs_their_content(tmp_path):

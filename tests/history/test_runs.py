@@ -88,6 +88,16 @@ def test_bad_arguments_are_named(config, arguments, message):
     assert done.status == 2 and message in done.errors
 
 
+def test_a_tool_that_is_stored_redacted_is_found_by_its_raw_name(config, tmp_path):
+    for name in ("config.yaml", "policy.yaml"):
+        (tmp_path / name).write_text(config.with_name(name).read_text())
+    evaluator = load_config(config, needs_pipelines=False).evaluator
+    remember(history_in(tmp_path / "history"), [run_calling(1, "mail ann@example.com")], evaluator)
+    [found] = runs(tmp_path / "config.yaml", "--tool", "mail ann@example.com")
+    assert "ann@" not in found["tools"][0]
+    assert runs(tmp_path / "config.yaml", "--tool", found["tools"][0]) == [found]
+
+
 def test_reading_a_configuration_imports_no_web_server():
     code = "import sys, otel_trajeval.config.loading; sys.exit('aiohttp' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
