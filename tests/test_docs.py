@@ -110,7 +110,7 @@ def test_the_golden_in_the_manual_loads(tmp_path):
     "page",
     [
         "README.md",
-        *(f"docs/{name}.md" for name in ("commands", "policy", "goldens", "judges", "report")),
+        *(f"docs/{name}.md" for name in ("commands", "policy", "goldens", "judges", "console")),
     ],
 )
 def test_the_commands_that_end_by_themselves_run(page, tmp_path, monkeypatch):
