@@ -5,7 +5,7 @@ Few runs have a second row or a late finding. Those are worked out first, so tha
 
 from typing import TYPE_CHECKING
 
-from otel_trajeval.history.filters import Filter
+from otel_trajeval.history.filters import Filter, timestamp
 from otel_trajeval.history.parquet import recorded_after
 
 if TYPE_CHECKING:
@@ -80,7 +80,9 @@ def define_runs(
         rows, updates = (f"(FROM {source} WHERE key = getvariable('key'))" for source in (rows, updates))
     _rank(connection, "runs", rows)
     connection.execute(_EXCEPTIONS.format(updates=updates if scores else _OF_VERDICTS.format(updates)))
-    if oldest is not None:
+    # The files' statistics answer this, whereas the filter decodes a column in every query.
+    expired = f"SELECT 1 FROM {rows} WHERE recorded <= ? LIMIT 1"
+    if oldest is not None and connection.execute(expired, [timestamp(oldest)]).fetchall():
         rows = recorded_after(rows, oldest)
     if connection.execute("FROM exceptions LIMIT 1").fetchall():
         rows = _AMENDED.format(rows=rows)

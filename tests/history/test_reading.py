@@ -112,3 +112,9 @@ def test_damage_that_a_query_would_not_notice_is_found(history):
     data = history.objects.get(first.name)
     history.objects.put(first.name, data.replace(b"DuckDB", b"DuckDC"))
     assert (numbers(history), [*history.damaged]) == ([2], [first.name])
+
+
+def test_an_expired_row_is_not_shown_while_its_file_stays(history, tmp_path):
+    [old, new] = remember(history_in(tmp_path / "other"), [run_calling(n, "a") for n in (1, 2)])
+    history.write("runs", [replace(old, recorded=NOW - history.settings.max_age - 1), new])
+    assert numbers(history) == [2]
