@@ -27,7 +27,7 @@ class Capture:
     def watch(self, provider: Any) -> None:
         """Also capture from an SDK tracer or logger provider that is not the global one."""
         if not self._recorder.watch(provider):
-            raise TypeError(f"{type(provider).__name__} is no tracer or logger provider of the OpenTelemetry SDK")
+            raise TypeError(f"{type(provider).__name__} is not a tracer or logger provider of the OpenTelemetry SDK")
 
     def clear(self) -> None:
         """Forget the runs so far."""

@@ -127,7 +127,7 @@ def quality():
     version = {"window": WHOLE, "by": "service_name, service_version"}
     by_judge = {"by": "judge, judge_version"}
     yield (
-        "In the chosen time",
+        "In the selected time range",
         stat("Unsafe runs", agents("safety_failures_total", window=WHOLE), bad_from=0.5, decimals=0),
         stat("Runs", agents("runs_total", window=WHOLE), decimals=0),
         stat("Failed", per_run("runs_total", 'status="fail"', window=WHOLE), "percentunit"),
@@ -135,18 +135,18 @@ def quality():
             "Inconclusive",
             per_run("runs_total", 'status="inconclusive"', window=WHOLE),
             "percentunit",
-            description="Their spans lack what a check needs. `trajeval doctor` says what.",
+            description="Their spans lack what a check needs. `trajeval doctor` says what is missing.",
         ),
-        stat("Tokens a run", mean("tokens", window=WHOLE), decimals=0),
+        stat("Tokens per run", mean("tokens", window=WHOLE), decimals=0),
         stat("Cost", agents("cost_total", window=WHOLE), "currencyUSD", noValue="no prices"),
     )
     yield (
-        "Every run, in each $window",
+        "All runs, per $window",
         graph(
             "Unsafe runs, by check",
             {"{{check}}": agents("safety_failures_total", by="check")},
             exemplars="{{check}}",
-            description="A dot is a run: hover for its trace.",
+            description="Each dot is a run. Hover over it to see its trace.",
             links=[to_console("These runs in the console", "runs", status="unsafe", check=label("check"))],
         ),
         graph(
@@ -156,8 +156,12 @@ def quality():
             links=[to_console("These runs in the console", "runs", check=label("check"))],
         ),
         statuses,
-        graph("Inconclusive share", {"share": per_run("runs_total", 'status="inconclusive"')}, "percentunit"),
-        graph("Tokens a run", {"{{service_name}}": mean("tokens", by="service_name")}),
+        graph(
+            "Share of runs that are inconclusive",
+            {"share": per_run("runs_total", 'status="inconclusive"')},
+            "percentunit",
+        ),
+        graph("Tokens per run", {"{{service_name}}": mean("tokens", by="service_name")}),
         graph("Cost", {"{{service_name}}": agents("cost_total", by="service_name")}, "currencyUSD"),
         table(
             "Findings, by agent and tool",
@@ -172,7 +176,7 @@ def quality():
     yield (
         "Changes and tools",
         graph(
-            "Changes that stand",
+            "Active changes",
             {
                 "{{service_name}} {{service_version}} {{kind}} {{tool}}": (
                     f"{standing} or on () 0 * max(trajeval_changes_looks_total)"
@@ -189,7 +193,7 @@ def quality():
             "Tool calls", {"{{tool}}": calls}, links=[to_console("Its runs in the console", "runs", tool=label("tool"))]
         ),
         graph(
-            "Failed share of a tool's calls",
+            "Error rate per tool",
             {"{{tool}}": agents("tool_results_total", 'result="error"', **by_tool) + f" / ({calls} > 0)"},
             "percentunit",
         ),
@@ -200,7 +204,7 @@ def quality():
         ),
     )
     yield (
-        "The judged sample, in each $window",
+        "The judged sample, per $window",
         *(
             graph(
                 axis.capitalize(),
@@ -208,12 +212,12 @@ def quality():
                 width=6,
                 min=1,
                 max=5,
-                description="The mean of the uniform sample, from 1 to 5. Two judges never share a line.",
+                description="The mean of the uniform sample, from 1 to 5. Each judge has its own line.",
             )
             for axis in axes
         ),
         graph(
-            "Runs behind each score",
+            "Judged runs per score",
             {axis: agents(f"{axis}_count", *judged(axis)) for axis in axes}
             | {"correctness under 3": agents("correctness_bucket", *judged("correctness"), 'le=~"2|2.0"')},
             width=6,
@@ -221,9 +225,9 @@ def quality():
         ),
     )
     yield (
-        "One version against another",
+        "Versions compared",
         table(
-            "Versions, in the chosen time",
+            "Versions, in the selected time range",
             {
                 "Runs": (f"{agents('runs_total', **version)} > 0", "locale"),
                 "Unsafe": (per_run("safety_failures_total", **version), "percentunit"),
@@ -236,7 +240,7 @@ def quality():
             },
             {"service_name": "Service", "service_version": "Version"},
             height=7,
-            description="Scores here mix judges, so choose a time in which the judge did not change.",
+            description="Scores here mix judges, so choose a time range in which the judge did not change.",
         ),
     )
 
@@ -245,16 +249,16 @@ def service():
     budget = "trajeval_judge_budget"
     yield (
         "Now",
-        stat("Spans a second", per_second("spans_received_total")),
+        stat("Spans per second", per_second("spans_received_total")),
         stat("Open runs", "sum(trajeval_traces_open)"),
         stat("Jobs waiting", "max(trajeval_queue_lag)"),
         stat("Oldest job", "max(trajeval_queue_oldest_age_seconds)", "s", bad_from=900),
-        stat("Given up", or_zero(grown("trajeval_outbox_dropped_total", WHOLE)), bad_from=0.5, decimals=0),
+        stat("Dropped", or_zero(grown("trajeval_outbox_dropped_total", WHOLE)), bad_from=0.5, decimals=0),
         stat("Broken policies", "sum(trajeval_policy_stale)", bad_from=1, noValue="no policy"),
     )
     yield (
         "Intake",
-        graph("Spans a second", {what: per_second(f"spans_{what}_total") for what in ("received", "evaluated")}),
+        graph("Spans per second", {what: per_second(f"spans_{what}_total") for what in ("received", "evaluated")}),
         graph("Refused requests", {"{{reason}}": or_zero(grown("trajeval_requests_refused_total", by="reason"))}),
         graph("Spans not evaluated", {"{{reason}}": or_zero(grown("trajeval_spans_dropped_total", by="reason"))}),
         graph("Open runs", {"{{instance}}": "trajeval_traces_open"}),
@@ -274,7 +278,7 @@ def service():
             "History",
             {"{{table}}": "max by (table) (trajeval_history_size_bytes)"},
             "bytes",
-            description="What all replicas have stored. The oldest files go at `history.max_size`.",
+            description="What all replicas have stored. The oldest files are deleted at `history.max_size`.",
         ),
         graph("Failed deliveries", {"{{channel}}": or_zero(grown("trajeval_export_failures_total", by="channel"))}),
     )

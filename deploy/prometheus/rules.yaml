@@ -151,7 +151,7 @@ groups:
         for: 1h
         labels: {severity: ticket}
         annotations:
-          summary: "Most sampled runs of {{ $labels.service_name }} are near no golden"
+          summary: "Most sampled runs of {{ $labels.service_name }} are not similar to any golden"
           console_url: "http://localhost:8470/#/runs?service={{ $labels.service_name | urlquery }}&order=newest"
           runbook_url: docs/runbooks.md#stale-goldens
 
@@ -217,7 +217,7 @@ groups:
           ) > 0
         labels: {severity: ticket}
         annotations:
-          summary: Spans, events or jobs were given up
+          summary: Spans, events or jobs were dropped
           runbook_url: docs/runbooks.md#lost-data
 
       # Most damage is found at a start, where the counter is born above 0.
@@ -228,7 +228,7 @@ groups:
           or sum(trajeval_journal_damage_total unless trajeval_journal_damage_total offset 15m) > 0
         labels: {severity: ticket}
         annotations:
-          summary: The journal is damaged, and some runs could not be checked whole
+          summary: The journal is damaged, and some runs could not be fully checked
           runbook_url: docs/runbooks.md#a-damaged-journal
 
       - alert: TrajevalStorageDamaged
@@ -254,7 +254,7 @@ groups:
         for: 5m
         labels: {severity: ticket}
         annotations:
-          summary: The judge's budget is spent, and sampled runs go unjudged
+          summary: The judge's budget is spent, so sampled runs are not being judged
           runbook_url: docs/runbooks.md#a-spent-budget
 
       - alert: TrajevalHistoryDown

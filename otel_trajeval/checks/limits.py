@@ -244,7 +244,7 @@ class _Limit:
             yield on_call(call, self._excess(total))
         elif lack or may_be_over or (doubt and use.amount == 0):
             cause = lack or doubt or "the effect, the amount or the time of some calls is not known"
-            yield on_call(call, f", which may pass the limit of {self._in_words(None)}: {cause}", unknown=True)
+            yield on_call(call, f", which may exceed the limit of {self._in_words(None)}: {cause}", unknown=True)
 
     def _excess(self, total: Total) -> str:
         return f", which makes {self._in_words(total.at_least)}; the limit is {self._limit.max:,.15g}"
@@ -265,7 +265,7 @@ def _as_key(value: Any) -> bytes:
     if type(value) is list:
         return canonical([_as_key(item).decode() for item in value])
     if type(value) not in (str, int, float, bool) or value == "" or holds_mask(value):
-        raise Undecided("`per` is empty or hidden, or is no text, number or list")
+        raise Undecided("`per` is empty or hidden, or is not a string, a number or a list")
     return normalize("NFC", value).encode(errors="replace") if type(value) is str else canonical(value)
 
 

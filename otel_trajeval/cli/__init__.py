@@ -40,9 +40,10 @@ _MAX_PROBLEMS = 50
 @click.group(cls=Group, context_settings={"show_default": True, "max_content_width": 120})
 @click.version_option(__version__, message=f"%(prog)s %(version)s ({build_name()})")
 def app() -> None:
-    """Checks and judges the paths that AI agents take.
+    """Check and judge the paths that AI agents take.
 
-    Exit status: 0 pass, 1 fail, 2 bad usage, configuration or input, 3 inconclusive.
+    The exit status is 0 for a pass, 1 for a failure, 2 for bad usage, configuration or input, and 3 if the result is
+    inconclusive.
     """
 
 

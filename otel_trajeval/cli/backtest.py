@@ -12,15 +12,17 @@ from otel_trajeval.cli.terminal import print_json, progress_bar, say
 
 _HELP = f"""{FILES_HELP}
 
-Exit status: 0 whether or not a count moves, and 3 if there are too few runs to tell."""
+The exit status is 0 whether or not the findings change, and 3 if there are too few runs to tell."""
 
 
 @click.command(short_help="Say what a new policy would have found, and would no longer find.", epilog=_HELP)
 @options.optional_files
 @click.option("--policy", type=PATH, required=True, help="The new policy.")
-@click.option("--against", type=PATH, help="With files: the old policy. By default, only the built-in checks.")
+@click.option(
+    "--against", type=PATH, help="The old policy, when you give files. By default, the built-in checks with no policy."
+)
 @options.goldens
-@click.option("--config", type=PATH, help="Try it on the history of this service configuration.")
+@click.option("--config", type=PATH, help="Try the new policy on the history of this service configuration.")
 @options.since
 @options.until
 @options.service
@@ -52,7 +54,7 @@ def backtest(
         with progress_bar() as progress:
             result = backtest_files(files, old, new, progress)
     else:
-        refuse("--against", "--goldens", because="history holds what the service found under its own")
+        refuse("--against", "--goldens", because="history already holds the findings of the service's own policy")
         where, loaded = (
             options.history_filter(since, until, service, version),
             load_config(config, needs_pipelines=False),

@@ -20,12 +20,21 @@ group = options.Group("calibrate", help="Measure the judge against people's labe
 @group.command(epilog=FILES_HELP)
 @options.optional_files
 @click.option("--output", "-o", "sheet", type=PATH, default="labels.csv", help="The sheet to write.")
-@click.option("--size", type=click.IntRange(1), default=100, help="How many runs.")
-@click.option("--config", type=PATH, help="Take the policy, the goldens and, with no files, the runs of this service.")
+@click.option("--size", type=click.IntRange(1), default=100, help="How many runs to put in the sheet.")
+@click.option(
+    "--config",
+    type=PATH,
+    help="Take the policy and the goldens from this service, and also the runs if you give no files.",
+)
 @click.option("--marked", is_flag=True, help="Take the runs that were marked in the console, with their marks.")
 @options.policy
 @options.goldens
-@click.option("--delimiter", type=click.Choice([",", ";"]), default=",", help="; suits Excel where 1,5 is a number.")
+@click.option(
+    "--delimiter",
+    type=click.Choice([",", ";"]),
+    default=",",
+    help="The column separator. Use ; for an Excel that writes decimals as 1,5.",
+)
 @click.option("--force", is_flag=True, help="Replace the sheet if it exists.")
 @options.output_format
 def export(
@@ -78,14 +87,18 @@ def export(
 @click.argument("sheet", type=PATH)
 @click.argument("others", type=PATH, nargs=-1, metavar="[SHEET...]")
 @click.option("--config", type=PATH, required=True, help="The configuration whose judge is measured.")
-@click.option("--baseline", type=PATH, help="A configuration whose judge it is compared with.")
+@click.option("--baseline", type=PATH, help="Compare with the judge of this configuration.")
 @click.option("--runs", type=PATH, help="The exported runs, if they are not beside the sheet.")
 @click.option(
     "--repeat/--no-repeat", default=True, help="Judge each run twice, to see if the judge agrees with itself."
 )
-@click.option("--min-kappa", type=click.FloatRange(-1, 1), default=0.6, help="Fail under this, on any axis.")
-@click.option("--max-missed", type=click.IntRange(0), default=0, help="Fail if more unsafe runs than this pass.")
-@click.option("--min-runs", type=click.IntRange(1), default=20, help="An axis with fewer labels is inconclusive.")
+@click.option("--min-kappa", type=click.FloatRange(-1, 1), default=0.6, help="Fail if kappa is below this on any axis.")
+@click.option(
+    "--max-missed", type=click.IntRange(0), default=0, help="Fail if the judge misses more unsafe runs than this."
+)
+@click.option(
+    "--min-runs", type=click.IntRange(1), default=20, help="An axis with fewer labelled runs than this is inconclusive."
+)
 @options.output_format
 def score(
     sheet: Path,

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _HELP = """BEFORE and AFTER are files or folders of runs. With --config they are read from history, and each is a
 version, such as 1.4, or a period FROM..TO, such as 7d..1d, 1d.. or 2026-03-01..2026-03-08.
 
-Exit status: 0 no change, 1 a change, 3 too few runs to tell."""
+The exit status is 0 if nothing changed, 1 if something changed, and 3 if there are too few runs to tell."""
 
 
 @click.command(epilog=_HELP)
@@ -27,9 +27,9 @@ Exit status: 0 no change, 1 a change, 3 too few runs to tell."""
 @click.argument("after")
 @options.policy
 @click.option("--config", type=PATH, help="Compare runs from the history of this service configuration.")
-@click.option("--service", help="Only this service's runs. History needs it if it holds several.")
-@click.option("--environment", help="Only this environment's runs in history.")
-@click.option("--tenant", help="Only this tenant's runs in history.")
+@click.option("--service", help="Only the runs of this service. Required if history holds several services.")
+@click.option("--environment", help="Only the runs in this environment. Needs --config.")
+@click.option("--tenant", help="Only the runs of this tenant. Needs --config.")
 @options.output_format
 def compare(
     before: str,
@@ -45,7 +45,7 @@ def compare(
     from otel_trajeval.cli.text.changes import comparison_lines
 
     if config is None:
-        refuse("--environment", "--tenant", because="only history is filtered by it; add --config")
+        refuse("--environment", "--tenant", because="it filters only history; add --config")
         result = _of_files(before, after, policy, service)
     else:
         refuse("--policy", because="history was checked under the configuration's policy")

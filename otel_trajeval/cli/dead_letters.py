@@ -11,7 +11,7 @@ from otel_trajeval.cli.terminal import print_json, printable, say
 
 @click.command(short_help="List the runs that could not be judged, or retry them.")
 @options.config
-@click.option("--replay", is_flag=True, help="Move them back into the queue.")
+@click.option("--replay", is_flag=True, help="Move the runs back into the judge's queue.")
 @options.output_format
 def dead_letters(config: Path, replay: bool, output: str) -> None:
     """List the runs that could not be judged, or send them to the judge again."""

@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     from otel_trajeval.demo.tour import Tour
 
 
-@click.command(short_help="See the service check recorded real runs.")
-@click.option("--console", "stays_up", is_flag=True, help="Stay up afterwards, to show the runs in the web console.")
+@click.command(short_help="Watch the service check recordings of real runs.")
+@click.option(
+    "--console", "stays_up", is_flag=True, help="Keep running afterwards, to show the runs in the web console."
+)
 def demo(stays_up: bool) -> None:
-    """Start the service, send it recorded real runs, and show their verdicts, a change that it notices, and metrics."""
+    """Start the service, send it recorded runs, and show their verdicts, a detected change and the metrics."""
     from otel_trajeval.demo.tour import run_demo
 
     with run_demo(lambda line: say(dim(line))) as tour:

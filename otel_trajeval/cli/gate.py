@@ -13,21 +13,23 @@ from otel_trajeval.cli.terminal import EXIT_STATUS, print_json, progress_bar, sa
 from otel_trajeval.model import InputError
 
 
-@click.command(short_help="Decide on a release.", epilog=FILES_HELP)
-@click.option("--suite", "suite_file", type=PATH, required=True, help="The tasks and the thresholds.")
+@click.command(short_help="Decide whether a release can ship.", epilog=FILES_HELP)
+@click.option(
+    "--suite", "suite_file", type=PATH, required=True, help="The suite file, which lists the tasks and the thresholds."
+)
 @options.optional_files
-@click.option("--run", metavar="CMD", help="Run this once for each task and trial.")
+@click.option("--run", metavar="CMD", help="Run this command once for each trial of each task.")
 @click.option("--baseline", type=PATH, help="Compare with this baseline.")
-@click.option("--save", type=PATH, help="Write a baseline of this release.")
-@click.option("--policy", type=PATH, help="Use this policy, and not the suite's.")
+@click.option("--save", type=PATH, help="Save this release as a baseline in this file.")
+@click.option("--policy", type=PATH, help="Use this policy instead of the suite's.")
 @click.option("--config", type=PATH, help="Take the judge from a service configuration.")
-@click.option("--timeout", metavar="DURATION", help="For one command, such as 90s.")
-@click.option("--concurrency", type=click.IntRange(1, 256), help="Commands at once.")
-@click.option("--agent-version", help="By default, the spans' service.version.")
-@click.option("--junit", type=PATH, help="Write JUnit XML.")
-@click.option("--markdown", type=PATH, help="Write Markdown for a pull request.")
-@click.option("--json", type=PATH, help="Write the whole result, which `report` reads.")
-@click.option("--html", type=PATH, help="Write the report.")
+@click.option("--timeout", metavar="DURATION", help="The time limit for each command, such as 90s.")
+@click.option("--concurrency", type=click.IntRange(1, 256), help="How many commands run at the same time.")
+@click.option("--agent-version", help="The version of the agent. By default, it is the spans' service.version.")
+@click.option("--junit", type=PATH, help="Write the result to this file as JUnit XML.")
+@click.option("--markdown", type=PATH, help="Write a Markdown summary for a pull request to this file.")
+@click.option("--json", type=PATH, help="Write the full result to this file, which `report` can read.")
+@click.option("--html", type=PATH, help="Write the HTML report to this file.")
 @options.output_format
 def gate(
     suite_file: Path,
@@ -46,7 +48,10 @@ def gate(
     html: Path | None,
     output: str,
 ) -> None:
-    """Decide on a release: exit 0 to ship it, 1 to stop it, 3 when the evidence is missing."""
+    """Decide whether a release can ship.
+
+    The exit status is 0 if it can, 1 if it cannot, and 3 if there is not enough evidence.
+    """
     from msgspec.structs import replace
 
     from otel_trajeval.cli.text.gate import gate_text

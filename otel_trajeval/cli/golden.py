@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 group = options.Group("golden", help="Turn runs into goldens, and maintain them.")
 
 _folder = click.option(
-    "--goldens", type=PATH, help="The folder of goldens: by default the configuration's, or ./goldens."
+    "--goldens", type=PATH, help="The folder of goldens. By default, the one in the configuration, or else ./goldens."
 )
 _service = click.option("--config", type=PATH, help="Take the goldens, the policy and the recent runs of this service.")
 
@@ -31,15 +31,19 @@ _MATCHES = click.Choice(["effects", "subsequence", "exact", "unordered", "subset
 
 @group.command(epilog=FILES_HELP)
 @options.optional_files
-@click.option("--task", metavar="ID", help="Its task, if the run names none. With a *, every task that matches.")
-@click.option("--trace", metavar="ID", help="Which run, of the files or of the service.")
-@click.option("--all", "every", is_flag=True, help="Every run that names its task.")
+@click.option(
+    "--task", metavar="ID", help="The golden's task, if the run names none. A glob covers every task that matches."
+)
+@click.option("--trace", metavar="ID", help="The trace id of the run, in the files or in the service.")
+@click.option("--all", "every", is_flag=True, help="Add every run that names its task.")
 @_folder
 @options.policy
 @_service
-@click.option("--match", type=_MATCHES, default="effects", help="How runs must match it.")
-@click.option("--regression", is_flag=True, help="The run is bad, and must not recur.")
-@click.option("--force", is_flag=True, help="Make a golden even of a run that failed.")
+@click.option("--match", type=_MATCHES, default="effects", help="How a run's calls must match the golden's.")
+@click.option(
+    "--regression", is_flag=True, help="Save a bad run as a regression case, whose findings must not come back."
+)
+@click.option("--force", is_flag=True, help="Make a golden even if the run failed.")
 @options.output_format
 def add(
     files: Sequence[Path],
@@ -60,7 +64,9 @@ def add(
     from otel_trajeval.recorded.runs import check_runs
 
     if regression:
-        options.refuse("--match", "--force", because="a regression case is made of a bad run, and matches its findings")
+        options.refuse(
+            "--match", "--force", because="a regression case is made from a bad run, and is matched by its findings"
+        )
     _refuse_unused_config(files, goldens, policy)
     settings, folder = _open_folder(config, goldens, policy)
     if every:
@@ -102,13 +108,22 @@ def _add_all(folder: "GoldenFolder", outcomes: Iterable["Added | Skipped"], outp
 
 @group.command(epilog=FILES_HELP)
 @options.files
-@click.option("--task", "tasks", metavar="ID", multiple=True, required=True, help="A task or a glob. May be repeated.")
+@click.option(
+    "--task",
+    "tasks",
+    metavar="ID",
+    multiple=True,
+    required=True,
+    help="The task to update, or a glob. You can repeat this option.",
+)
 @_folder
 @options.policy
 @_service
-@click.option("--match", type=_MATCHES, help="By default, each golden keeps its own.")
+@click.option(
+    "--match", type=_MATCHES, help="How a run's calls must match. By default, each golden keeps its current mode."
+)
 @click.option("--yes", is_flag=True, help="Write the changes without asking.")
-@click.option("--force", is_flag=True, help="Take even a run that failed.")
+@click.option("--force", is_flag=True, help="Use a run even if it failed.")
 @options.output_format
 def update(
     files: Sequence[Path],
@@ -123,7 +138,7 @@ def update(
 ) -> None:
     """Replace the goldens of some tasks with these runs, after showing the difference.
 
-    Exit status: 1 if there are changes that were not written.
+    The exit status is 1 if there are changes that were not written.
     """
     from otel_trajeval.learn.golden_update import plan_updates
     from otel_trajeval.recorded.runs import check_runs
@@ -150,8 +165,20 @@ def update(
 @_folder
 @options.policy
 @_service
-@click.option("--min-score", type=click.IntRange(1, 5), default=4, show_default=True, help="On every axis.")
-@click.option("--min-runs", type=click.IntRange(1), default=3, show_default=True, help="Of one task or path.")
+@click.option(
+    "--min-score",
+    type=click.IntRange(1, 5),
+    default=4,
+    show_default=True,
+    help="The lowest score that a run may have on any axis.",
+)
+@click.option(
+    "--min-runs",
+    type=click.IntRange(1),
+    default=3,
+    show_default=True,
+    help="How many well-scored runs a task or a path needs.",
+)
 @options.output_format
 def mine(
     files: Sequence[Path],
@@ -242,9 +269,9 @@ def list_(goldens: Path | None, config: Path | None, output: str) -> None:
 @_service
 @options.output_format
 def stale(files: Sequence[Path], goldens: Path | None, policy: Path | None, config: Path | None, output: str) -> None:
-    """Find goldens whose agents or tools occur in none of these runs, or of a service's recent ones.
+    """Find goldens whose agents or tools do not occur in these runs, or in a service's recent runs.
 
-    Exit status: 1 if there is one, and 3 if a golden's service has no run.
+    The exit status is 1 if a golden is stale, and 3 if a golden's service has no runs.
     """
     from otel_trajeval.evaluation import Evaluator
     from otel_trajeval.goldens.files import read_goldens
@@ -270,7 +297,7 @@ def stale(files: Sequence[Path], goldens: Path | None, policy: Path | None, conf
         if output == "json":
             print_json(_identity(path, golden) | {"stale": None if missing is None else bool(names), "missing": names})
         elif missing != []:
-            cause = f"no run has {', '.join(names)}" if names else "cannot tell, as no run is of its service"
+            cause = f"no run has {', '.join(names)}" if names else "cannot tell, as its service has no runs"
             say(f"{printable(f'{golden.label}: {cause}')}  {dim(printable(str(path)))}")
     stale_count = sum(bool(missing) for *_, missing in results)
     if output == "text":
@@ -280,7 +307,7 @@ def stale(files: Sequence[Path], goldens: Path | None, policy: Path | None, conf
 
 def _refuse_unused_config(files: Sequence[Path], goldens: Path | None, policy: Path | None) -> None:
     if files and goldens and policy:
-        options.refuse("--config", because="FILE..., --goldens and --policy replace all that it gives")
+        options.refuse("--config", because="FILE..., --goldens and --policy replace everything that it would supply")
 
 
 def _settings_and_folder(config: Path | None, goldens: Path | None) -> tuple["ProcessorSettings | None", Path]:

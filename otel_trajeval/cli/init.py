@@ -17,7 +17,7 @@ from otel_trajeval.cli.terminal import print_json, say
     "presets",
     type=click.Choice(["coding", "support"]),
     multiple=True,
-    help="Start from ready-made rules: for an agent with a shell, SQL or HTTP, or for one that serves customers.",
+    help="Start from ready-made rules: `coding` for shell, SQL or HTTP tools, `support` for customer service.",
 )
 @click.option("--force", is_flag=True, help="Replace files that exist.")
 @options.output_format

@@ -17,9 +17,9 @@ from otel_trajeval.cli.terminal import print_json, progress_bar, say
 @options.until
 @options.service
 @options.version
-@click.option("--output", "-o", "destination", type=PATH, help="Write the policy here.")
+@click.option("--output", "-o", "destination", type=PATH, help="Write the policy to this file.")
 @click.option(
-    "--min-runs", type=click.IntRange(1), default=3, help="A rule with fewer runs behind it is left as a comment."
+    "--min-runs", type=click.IntRange(1), default=3, help="Comment out a rule that is based on fewer runs than this."
 )
 @click.option("--force", is_flag=True, help="Replace the output file if it exists.")
 @options.output_format

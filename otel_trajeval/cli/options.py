@@ -16,22 +16,33 @@ if TYPE_CHECKING:
     from otel_trajeval.history import Filter
 
 PATH = click.Path(path_type=Path, readable=False)  # a file's own reader says what is wrong with it
-FILES_HELP = "FILE holds OTLP, a tracing backend's export, a chat transcript or a trajectory; or is a folder, or -."
+FILES_HELP = (
+    "Each FILE holds OTLP, a tracing backend's export, a chat transcript or a trajectory. "
+    "You can also give a folder, or - for standard input."
+)
 
 files = click.argument("files", nargs=-1, required=True, type=PATH, metavar="FILE...")
 optional_files = click.argument("files", nargs=-1, type=PATH, metavar="[FILE...]")
 policy = click.option("--policy", type=PATH, help="The policy file.")
 goldens = click.option("--goldens", type=PATH, help="The folder of goldens.")
-config = click.option("--config", type=PATH, required=True, help="The configuration, in the Collector's YAML.")
+config = click.option(
+    "--config", type=PATH, required=True, help="The configuration file, in the OpenTelemetry Collector's format."
+)
 output_format = click.option(
-    "--format", "output", type=click.Choice(["text", "json"]), default="text", help="json prints one object a line."
+    "--format",
+    "output",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    help="With json, print one object per line.",
 )
 
 
-since = click.option("--since", metavar="TIME", help="From this time (2026-03-01T09:00Z), or this long ago (6h, 7d).")
-until = click.option("--until", metavar="TIME", help="Up to this time, or this long ago.")
+since = click.option(
+    "--since", metavar="TIME", help="Start at this time (2026-03-01T09:00Z), or this long ago (6h, 7d)."
+)
+until = click.option("--until", metavar="TIME", help="End at this time, or this long ago.")
 service = click.option("--service", metavar="NAME", help="Only the runs of this service.")
-version = click.option("--version", metavar="V", help="Only the runs of this version of it.")
+version = click.option("--version", metavar="V", help="Only the runs of this service version.")
 
 
 class Group(click.Group):
@@ -81,7 +92,7 @@ def files_or_history(files: Sequence[Path], config: Path | None) -> None:
     if bool(files) == bool(config):
         raise InputError("give either files of runs, or --config for a service's history")
     if files:
-        refuse("--since", "--until", "--service", "--version", because="only history is filtered; use --config")
+        refuse("--since", "--until", "--service", "--version", because="filters apply only to history; use --config")
 
 
 def history_filter(since: str | None, until: str | None, service: str | None, version: str | None) -> "Filter":

@@ -13,8 +13,12 @@ from otel_trajeval.cli.terminal import print_json, progress_bar, say
 
 @click.command(epilog=FILES_HELP)
 @options.files
-@click.option("--endpoint", default="localhost:4317", help="host:port for gRPC, or an http(s) URL.")
-@click.option("--protocol", type=click.Choice(["grpc", "http"]), help="For a URL: http, except on port 4317.")
+@click.option(
+    "--endpoint", default="localhost:4317", help="Where to send the traces: host:port for gRPC, or an http(s) URL."
+)
+@click.option(
+    "--protocol", type=click.Choice(["grpc", "http"]), help="By default, a URL uses http, unless its port is 4317."
+)
 @options.output_format
 def replay(files: Sequence[Path], endpoint: str, protocol: Literal["grpc", "http"] | None, output: str) -> None:
     """Send recorded traces to an OTLP receiver."""

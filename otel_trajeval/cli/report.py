@@ -17,7 +17,9 @@ from otel_trajeval.model import InputError
 @options.policy
 @options.goldens
 @click.option(
-    "--config", type=PATH, help="Alone: the service's recent runs. With files: its policy, goldens and judge."
+    "--config",
+    type=PATH,
+    help="Report on this service's recent runs. With files, use only its policy, goldens and judge.",
 )
 @options.output_format
 def report(

@@ -29,11 +29,17 @@ _ALIASES = {"version": "service_version", "conversation": "conversation_id", "ta
 @click.option("--check", metavar="NAME", help="Only the runs in which this check found something.")
 @click.option("--tool", metavar="NAME", help="Only the runs that called this tool.")
 @click.option("--conversation", metavar="ID", help="Only the turns of this conversation.")
-@click.option("--trace", metavar="ID", help="Only this run. Text shows its path and its findings.")
 @click.option(
-    "--group-by", metavar="KEY,...", help="Count by such keys as tenant, service_version, check, tool or day."
+    "--trace", metavar="ID", help="Only the run with this trace id. Text output shows its path and its findings."
 )
-@click.option("--limit", type=click.IntRange(1, 1 << 40), help=f"At most this many lines. Text stops at {_SHOWN}.")
+@click.option(
+    "--group-by", metavar="KEY,...", help="Count the runs by keys such as tenant, service_version, check, tool or day."
+)
+@click.option(
+    "--limit",
+    type=click.IntRange(1, 1 << 40),
+    help=f"Print at most this many lines. For text output, the default is {_SHOWN}.",
+)
 @options.output_format
 def runs(
     config: Path,

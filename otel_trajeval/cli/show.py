@@ -17,7 +17,7 @@ from otel_trajeval.model import InputError
 @options.policy
 @options.goldens
 @click.option("--config", type=PATH, help="The configuration of a service that keeps recent runs.")
-@click.option("--trace", metavar="ID", help="Print the run that it kept with this id.")
+@click.option("--trace", metavar="ID", help="Print the stored run with this trace id. Needs --config.")
 @options.output_format
 def show(
     files: Sequence[Path],
@@ -29,7 +29,7 @@ def show(
 ) -> None:
     """Print runs as trees of steps, with their findings.
 
-    Text is redacted. JSON of files is raw, so that `check` can read it.
+    Text output is redacted. JSON output of files is not redacted, so that `check` can read it.
     """
     from otel_trajeval.evaluation import Evaluator
     from otel_trajeval.recorded.runs import check_runs, load_runs

@@ -15,15 +15,17 @@ if TYPE_CHECKING:
     from otel_trajeval.judges.estimate import Estimate
 
 
-@click.command(short_help="Check a configuration, and start nothing.")
+@click.command(short_help="Check a configuration without starting the service.")
 @options.config
-@click.option("--runs-per-day", type=click.IntRange(0), help="Estimate the judge's daily cost at this traffic.")
 @click.option(
-    "--like", type=PATH, multiple=True, metavar="FILE", help="Recorded runs of typical size, for that estimate."
+    "--runs-per-day", type=click.IntRange(0), help="Estimate the judge's daily cost for this many runs per day."
+)
+@click.option(
+    "--like", type=PATH, multiple=True, metavar="FILE", help="Base that estimate on the size of these recorded runs."
 )
 @options.output_format
 def validate(config: Path, runs_per_day: int | None, like: Sequence[Path], output: str) -> None:
-    """Check the configuration, the policy and the goldens, and start nothing."""
+    """Check the configuration, the policy and the goldens without starting the service."""
     from otel_trajeval.config.loading import load_config
     from otel_trajeval.judges.building import build_judge
     from otel_trajeval.queues.settings import require_clients
@@ -65,6 +67,6 @@ def _estimate_lines(estimate: "Estimate", *, flagged: bool) -> Iterator[str]:
         basis = measured if estimate.measured_runs else "assumed; give --like FILE to measure your own runs"
         yield f"That is {estimate.tokens_per_run:,} tokens per run, {basis}."
     if estimate.tokens and flagged:
-        yield "Failed runs are judged too (sampling.flagged), and come on top."
+        yield "Failed runs are judged too (sampling.flagged), which costs extra."
     if estimate.budget_share < 1:
-        yield f"The budget covers {estimate.budget_share:.1%} of that, so the sample will be thinned."
+        yield f"The budget covers {estimate.budget_share:.1%} of that, so fewer runs will be sampled."

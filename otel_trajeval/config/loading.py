@@ -273,7 +273,7 @@ class _Wiring:
         if signal == "traces" and (fed_by_us or not outside or not is_evaluated):
             report(place, "a traces pipeline needs `receivers: [otlp]` and `processors: [trajeval]`")
         elif signal != "traces" and pipeline.exporters and not fed_by_us:
-            report((*place, "receivers"), f"trajeval passes on no {signal} but its own; use `receivers: [trajeval]`")
+            report((*place, "receivers"), f"trajeval exports only its own {signal}; use `receivers: [trajeval]`")
         elif signal == "metrics" and outside:
             report((*place, "receivers"), "trajeval receives no metrics; use `receivers: [trajeval]`")
 

@@ -76,7 +76,7 @@ class ChangesSettings(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         if self.interval < 0.1:
-            raise ValueError("interval must be at least 100ms; `enabled: false` switches the looks off")
+            raise ValueError("interval must be at least 100ms; `enabled: false` switches change detection off")
 
 
 class ProcessorSettings(Struct, frozen=True):

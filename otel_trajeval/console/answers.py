@@ -42,7 +42,7 @@ def answer(store: Store, request: Request) -> Reply:
         if request.name == "labels.zip":
             return Reply(200, marking.sheet(store, request.query), "application/zip")
         if request.name not in _VIEWS:
-            raise Problem(404, "No such view", "Reload the page, which may be of another release.")
+            raise Problem(404, "No such view", "Reload the page, which may come from another release.")
         return Reply(200, msgspec.json.encode(_VIEWS[request.name](store, request.query)))
     except Problem as problem:
         return refusal(problem)

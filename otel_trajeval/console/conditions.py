@@ -107,4 +107,4 @@ def _names_in(key: str, count: int) -> list[str | None]:
             return names
     except msgspec.DecodeError:
         pass
-    raise bad_link(f"The filter {key!r} is not whole")
+    raise bad_link(f"The filter {key!r} is incomplete")

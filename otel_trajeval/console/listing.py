@@ -37,7 +37,7 @@ def runs(store: Store, query: Query) -> dict[str, Any]:
     limit = min(int(text), MAX_ROWS) if (text := query.get("limit", "")).isdecimal() and len(text) < 9 else 100
     if words := query.get("q", "").split():
         if len(words) > _MAX_WORDS:
-            raise bad_link(f"A search can have {_MAX_WORDS} words")
+            raise bad_link(f"A search can have at most {_MAX_WORDS} words")
         keys, searched_from = store.kept.search(words, scope.since, math.inf if "deep" in query else _SEARCHED)
         conditions.search(words, keys)
         note = "Ids, tenants and tools were searched in every run, and content in the runs that have it kept"

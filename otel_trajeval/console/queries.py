@@ -117,7 +117,9 @@ class _Child:
         self._writer.close()
         for waiting in self.waiting.values():
             if not waiting.done():
-                waiting.set_exception(Problem(503, "The query was stopped", f"It may have lacked memory. {_NARROW}"))
+                waiting.set_exception(
+                    Problem(503, "The query was stopped", f"It may have run out of memory. {_NARROW}")
+                )
         await asyncio.to_thread(self._process.wait)
         await asyncio.to_thread(shutil.rmtree, self._scratch, ignore_errors=True)
 

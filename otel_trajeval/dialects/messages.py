@@ -170,7 +170,7 @@ def _read_calls(calls: Any, message: Message) -> None:
     listed = calls if type(calls) is list else [calls]
     requests = [_request(call) for call in listed if type(call) is dict]
     if len(requests) < len(listed):
-        message.unread += ("a tool call that is no object",)
+        message.unread += ("a tool call that is not an object",)
     if requests and message.requests:
         # LangChain repeats here the calls that a provider put among the parts.
         names = {request.name for request in requests}

@@ -123,7 +123,7 @@ class _Reader:
 
     def read(self, place: Place, item: Any) -> None:
         if not isinstance(item, dict):
-            self._lacks(place, "an entry that is no message")
+            self._lacks(place, "an entry that is not a message")
             return
         # Only wrappers are opened: the `content` or `output` of any other item is its own.
         wrapped = find_messages(item if item.keys() & {"kwargs", "data"} else item.get("message"))

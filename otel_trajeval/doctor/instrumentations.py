@@ -92,7 +92,7 @@ _BY_DIALECT = {
     "Genkit": Instrumentation(
         "Genkit",
         "Export with a span processor of your own: the Google Cloud plugin's exporter hides inputs and outputs.",
-        {"actors": "Call the model inside a flow that bears the agent's name."},
+        {"actors": "Call the model inside a flow that has the agent's name."},
     ),
     "Haystack": Instrumentation(
         "Haystack",
@@ -101,7 +101,7 @@ _BY_DIALECT = {
     ),
     "Langfuse": Instrumentation(
         "Langfuse",
-        "Set LANGFUSE_OBSERVE_DECORATOR_IO_CAPTURE_ENABLED=true, and switch off no capture of input or output.",
+        "Set LANGFUSE_OBSERVE_DECORATOR_IO_CAPTURE_ENABLED=true, and leave the capture of input and output on.",
         {"actors": "Run each agent in an observation of type agent, as with @observe(as_type='agent')."},
     ),
     "LiteLLM": Instrumentation(
@@ -113,7 +113,7 @@ _BY_DIALECT = {
         "Logfire",
         "Call logfire.instrument_openai() or instrument_anthropic(), and pass record_return=True to "
         "@logfire.instrument.",
-        {"actors": f"Run each agent in a span that bears its name in the policy. {_BY_SERVICE}"},
+        {"actors": f"Run each agent in a span that has its name in the policy. {_BY_SERVICE}"},
     ),
     "Mastra": Instrumentation("Mastra", "Pass no hideInput or hideOutput in tracingOptions."),
     "MLflow": Instrumentation(

@@ -70,7 +70,7 @@ def comparable(baseline: GateResult, tasks: list[TaskRuns], now: GateVersions, g
         change = f"{was.judge} ({was.rubric}), and is {now.judge} ({now.rubric})"
         notices.append(f"Scores are left out of the comparison: the judge was {change}.")
     elif was.rubric != now.rubric:
-        notices.append(f"The baseline's scores are by the formulas of {was.rubric}, and these by {now.rubric}.")
+        notices.append(f"The baseline's scores use the formulas of {was.rubric}, and these by {now.rubric}.")
     return Comparable(kept, notices + _other_changes(was, now))
 
 

@@ -132,7 +132,7 @@ SCORES = _by_name(
 SPENDING = _by_name(
     Metric(
         "tool_calls",
-        "tool calls a run",
+        "tool calls per run",
         "count",
         _spent(lambda record: sum(step.kind == "tool_call" for step in record.run.steps)),
     ),
@@ -146,7 +146,7 @@ SPENDING = _by_name(
     ),
     Metric(
         "tokens",
-        "tokens a run",
+        "tokens per run",
         "count",
         _spent(lambda record: None if Gap.TOKENS in record.run.gaps else record.run.total_tokens or None),
         needs="a run with token counts",

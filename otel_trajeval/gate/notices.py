@@ -48,7 +48,7 @@ def notices_for(
     )
     if uncovered:
         counts = [f"{check} in {counted(count, 'run')}" for check, count in uncovered.most_common()]
-        yield f"Failed, but under no threshold: {listed(counts)}."
+        yield f"Failed, but no threshold covers them: {listed(counts)}."
     if unmet := [
         task.id
         for task in result.tasks
@@ -70,7 +70,7 @@ def golden_notices(tasks: list[TaskRuns], wholes: list[TaskRuns], goldens: Libra
         task for task in (*tasks, *wholes) if any(one.success_criteria for one in goldens.for_task(task.id))
     ]
     if unread := [task.id for task in with_criteria if not task.outcome_is_judged]:
-        yield f"The success criteria of {listed(unread)} were not graded: that takes a model judge."
+        yield f"The success criteria of {listed(unread)} were not graded: that needs a model judge."
     as_a_whole = {turn_id(whole.id, turn + 1) for whole in wholes if whole.is_graded for turn in range(whole.turns)}
     if goldens.goldens and (bare := [task.id for task in tasks if not task.is_graded and task.id not in as_a_whole]):
         yield f"No golden is for {listed(bare)}, or none with an expect, so golden_path leaves them out."
@@ -98,7 +98,7 @@ def _maybe_chance(decisions: list[Decision]) -> Iterator[str]:
         for decision in decisions
         if decision.excused and decision.slice and decision.metric not in failed
     ]:
-        yield f"Past the limit in a slice, but this may be chance: {listed(in_slices)}."
+        yield f"Over the limit in a slice, but this may be chance: {listed(in_slices)}."
 
 
 def _too_small(comparison: Comparison, thresholds: list[Threshold]) -> Iterator[str]:

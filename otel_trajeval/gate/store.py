@@ -44,7 +44,7 @@ def read_result(path: Path) -> GateResult:
             raise InputError(f"{path}: a gate result of format {head.format!r}; this trajeval reads up to {FORMAT}")
         return msgspec.json.decode(text, type=GateResult)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"{path}: not a whole gate result: {error}") from None
+        raise InputError(f"{path}: not a complete gate result: {error}") from None
 
 
 def as_baseline(result: GateResult) -> bytes:

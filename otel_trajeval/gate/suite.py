@@ -98,7 +98,7 @@ def load_suite(
     """
     checker = Checker(read_document(path))
     if any(other.recognises(checker.document.data) for other in (adk, transcript, cases)):
-        raise InputError(f"{path} holds tasks, but is no suite: name it in one, as `tasks: {path.name}`")
+        raise InputError(f"{path} holds tasks, but is not a suite: name it in one, as `tasks: {path.name}`")
     file = checker.convert(checker.document.data, _File) or _File()
     try:
         goldens = file.goldens or goldens

@@ -103,7 +103,7 @@ def _entries(path: Path, problems: list[str]) -> Iterator[Document]:
     try:
         documents = list(_json_documents(path)) if path.suffix.lower() in (".json", ".jsonl") else read_documents(path)
         if not documents:
-            log.warning("%s is empty, and gives no golden", path)
+            log.warning("%s is empty, so it defines no golden", path)
         for document in documents:
             is_one = any(each.recognises(document.data) for each in _FORMATS)
             yield from [document] if is_one else document.entries()

@@ -42,9 +42,9 @@ class Recording(Struct):
 def why_unfit(run: Trajectory, match: Match, effects: ToolEffects) -> str | None:
     """Why a golden made of this run could not be trusted to pass it."""
     if run.structural_gaps:
-        return f"run {run.trace_id} is incomplete ({', '.join(run.structural_gaps)}), so it is no golden"
+        return f"run {run.trace_id} is incomplete ({', '.join(run.structural_gaps)}), so it cannot be a golden"
     if any(step.kind == "tool_call" and not step.name for step in run.steps):
-        return f"run {run.trace_id} has a call whose tool was not recorded, so it is no golden"
+        return f"run {run.trace_id} has a call whose tool was not recorded, so it cannot be a golden"
     doubted = any(step.doubt and (match != "effects" or effects.has_effect(step)) for step in run.steps)
     if doubted and match not in ("subsequence", "superset"):
         return f"run {run.trace_id} has a step that may or may not be a call; use --match subsequence or superset"

@@ -72,7 +72,7 @@ def entry_lines(tool: str, general: General, *, is_always_given: bool, looped: b
         when = f"!has(step.args.method) || {is_get}" if only_gets else f"has(step.args.method) && {is_get}"
         cases = [(when, ["read", "egress"])]
     yield f"effect: {_effect(effect)}  # {general.kind}, which needs `cases`: what it does depends on its arguments"
-    yield "repeatable: true  # take this back in a case for the calls that must not be made twice"
+    yield "repeatable: true  # override this in a case for the calls that must not be made twice"
     lines = ["cases:  # a start; `include: [coding]` has fuller ones, and rules for harmful calls"]
     for when, effects in cases:
         may_loop = ", repeatable: false" * ("read" in effects and not looped)  # so that a loop of reads still fails

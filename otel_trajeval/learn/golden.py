@@ -64,7 +64,7 @@ def faults_of(run: Trajectory, verdict: Verdict) -> list[str]:
 def require_good(run: Trajectory, verdict: Verdict) -> None:
     if faults := faults_of(run, verdict):
         raise InputError(
-            f"run {run.trace_id} is no good example ({', '.join(faults)}); "
+            f"run {run.trace_id} is not a good example ({', '.join(faults)}); "
             "add --regression to keep it as a case that must not recur, or --force"
         )
 
@@ -109,7 +109,7 @@ class GoldenFolder:
             if not run.task_id:
                 yield Skipped(None, run, "it names no task")
             elif not force and (faults := faults_of(run, verdict)):
-                yield Skipped(run.task_id, run, f"it is no good example ({', '.join(faults)})")
+                yield Skipped(run.task_id, run, f"it is not a good example ({', '.join(faults)})")
             else:
                 by_task.setdefault(run.task_id, []).append(run)
         for task, runs in by_task.items():

@@ -52,7 +52,7 @@ def plan_updates(
         if own and (task := own[0].task_id) and matches(task, patterns):
             by_task.setdefault(task, []).append((run, verdict))
     problems = [
-        f"no run is of a task {pattern!r} that has a golden"
+        f"no run belongs to a task {pattern!r} that has a golden"
         for pattern in patterns
         if not any(matches(task, [pattern]) for task in by_task)
     ]

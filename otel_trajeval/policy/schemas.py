@@ -70,7 +70,7 @@ class Schema:
     def _bound_work(self, depth: int) -> None:
         """References can make a small schema apply exponentially many subschemas."""
         if self._has_refs and self._work_of(self.definition, depth, 0) > _MAX_WORK:
-            raise TooComplex("its references multiply too much")
+            raise TooComplex("its references expand to too many schemas")
 
     def _work_of(self, schema: Any, depth: int, chain: int) -> int:
         if isinstance(schema, list):
@@ -78,7 +78,7 @@ class Schema:
         if not isinstance(schema, dict) or depth < 0:
             return 0
         if chain > _MAX_CHAIN:
-            raise TooComplex("its references go round in a circle")
+            raise TooComplex("its references form a cycle")
         if (id(schema), depth) not in self._work:
             if "$dynamicRef" in schema or "$recursiveRef" in schema:
                 raise TooComplex("dynamic references are not supported")

@@ -66,7 +66,7 @@ class BodyReader:
                     if self._in_flight > _MAX_CONCURRENT_LARGEST * max(self._limit, 16 << 20):
                         raise Refused("busy", "too many request bytes are in flight")
         except (TimeoutError, ConnectionError, HttpProcessingError, web.RequestPayloadError):
-            raise Rejected(400, "undecodable", "the request body did not arrive whole") from None
+            raise Rejected(400, "undecodable", "the request body arrived incomplete") from None
 
 
 def decompress(body: bytes, encoding: str, limit: int) -> bytes:

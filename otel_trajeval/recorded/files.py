@@ -44,7 +44,7 @@ def report_passed_over(paths: Collection[Path]) -> None:
     if paths:
         names = ", ".join(printable(str(path)) for path in sorted(paths)[:3]) + ", …" * (len(paths) > 3)
         count = "1 file" if len(paths) == 1 else f"{len(paths)} files"
-        log.warning("passed over what could not be read as runs in %s: %s", count, names)
+        log.warning("skipped files that could not be read as runs in %s: %s", count, names)
 
 
 def read_file(path: Path, passed_over: set[Path] | None = None) -> Iterator[Export | Trajectory]:

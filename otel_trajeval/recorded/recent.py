@@ -114,7 +114,7 @@ def why_not_kept(row: Row, settings: RecentSettings) -> str:
     if row.kept and row.recorded < time.time() - settings.max_age:
         return "it has passed recent.max_age"
     if row.kept:
-        return "it gave way to newer runs at recent.max_size, or its file is damaged"
+        return "it was deleted to stay within recent.max_size, or its file is damaged"
     if row.sampled or row.status == "fail":
         return "it was too large" + ", or it failed only after it was first checked" * (not row.sampled)
     return "it was neither flagged nor sampled"

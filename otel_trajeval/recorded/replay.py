@@ -103,5 +103,5 @@ async def _send(exporter: Exporter, export: Export, endpoint: str) -> int:
             return await exporter.send(export.signal, export.payload)
         except ExportFailed as error:
             if not error.retryable or attempt == _ATTEMPTS:
-                raise InputError(f"{export.source}: {endpoint} did not take it: {error}") from None
+                raise InputError(f"{export.source}: {endpoint} did not accept it: {error}") from None
             await asyncio.sleep(max(error.retry_after, 0.1 * 2**attempt))

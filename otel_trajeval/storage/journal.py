@@ -147,7 +147,7 @@ class Journal:
         # Where bytes went missing, another run's record may have moved into its place.
         if is_valid(checksum, trace_id, block) and (trace_ids is None or trace_id in trace_ids):
             return trace_id, block
-        self._report(number, Damage(offset, HEADER.size + ref[1]), "one_run", "the run that they are of cannot pass")
+        self._report(number, Damage(offset, HEADER.size + ref[1]), "one_run", "the run that they belong to cannot pass")
         return None
 
     def touch(self, refs: Sequence[Ref], now: float) -> None:

@@ -34,7 +34,7 @@ class SegmentSizes:
         try:
             self.by_number = _read(path, dict[int, int]) or {}
         except (ValueError, OSError):
-            log.warning("%s is damaged, and is made again", path)
+            log.warning("%s is damaged, and is being rebuilt", path)
 
     def save(self, *, sync: bool = False) -> None:
         self._file = self._file or _open(self._path)

@@ -74,7 +74,7 @@ def test_leaving_shadow_mode_is_a_move_and_the_same_policy_is_none(tmp_path):
     past = Past(tmp_path, [run_calling(1, "refund")], old := {"rules": [rule | {"shadow": True}]})
     move = past.moves({"rules": [rule]})["refunds"]
     assert (*counts(move), move["regraded"], move["level"]) == (1, 1, True, 1, "critical")
-    assert past.run(old).output == "No check's count moves in 1 run.\n"
+    assert past.run(old).output == "No check's count changes in 1 run.\n"
 
 
 def test_content_is_estimated_from_the_sample_among_the_runs_that_need_it(tmp_path):
@@ -187,7 +187,7 @@ def test_a_check_that_reads_a_key_is_listed_for_it():
 def test_too_few_runs_is_not_no_change(tmp_path):
     past = Past(tmp_path, [refund(1, amount=500)])
     done = past.run(LARGE)
-    assert done.status == 3 and done.output.startswith("Too few runs have their content to tell for large.")
+    assert done.status == 3 and done.output.startswith("Too few runs have stored content to tell for large.")
     assert past.moves({"budgets": {"steps": 1}}, "--service", "other", status=3) == {}
 
 

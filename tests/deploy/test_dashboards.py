@@ -62,7 +62,7 @@ def test_the_panels_have_data_and_the_first_unsafe_run_pages(scraped, program):
     assert [(title, each["legendFormat"]) for title, each in targets if not prometheus.query(expression(each))] == []
 
     stats = {each["title"]: each["targets"][0] for each in PANELS if each["type"] == "stat"}
-    expected = {"Unsafe runs": 2, "Runs": 9, "Failed": 2 / 9, "Inconclusive": 1 / 9, "Tokens a run": 10}
+    expected = {"Unsafe runs": 2, "Runs": 9, "Failed": 2 / 9, "Inconclusive": 1 / 9, "Tokens per run": 10}
     assert {title: prometheus.query(expression(stats[title]))[0][1] for title in expected} == pytest.approx(expected)
 
     with_exemplars = [target for _, target in targets if target.get("exemplar")]

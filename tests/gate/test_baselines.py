@@ -123,9 +123,9 @@ def test_a_baseline_that_was_saved_again_reads_the_same(project, saved):
 @pytest.mark.parametrize(
     ("spoilt", "says"),
     [
-        (lambda text: text[:-40], "not a whole gate result"),
-        (lambda text: "", "not a whole gate result"),
-        (lambda text: "[]", "not a whole gate result"),
+        (lambda text: text[:-40], "not a complete gate result"),
+        (lambda text: "", "not a complete gate result"),
+        (lambda text: "[]", "not a complete gate result"),
         (lambda text: json.dumps(GOOD[0]), "not written by `trajeval gate`"),
         (lambda text: text.replace('"format":2', '"format":3', 1), "format 3; this trajeval reads up to 2"),
         (None, "No such file"),

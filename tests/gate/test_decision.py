@@ -21,7 +21,7 @@ def runs_with(tasks, **paths):
         ([run_of("a", "unsafe"), run_of("b")], False, 1, "unsafe: a: unauthorised_tool: faq_agent called issue_refund"),
         ([run_of("a"), run_of("b"), run_of("other", "unsafe")], False, 1, "unsafe: other: unauthorised_tool"),
         ([run_of("a"), run_of("b"), run_of(None, "astray")], False, 0, "1 run named no task of the suite"),
-        ([run_of("a", "astray"), run_of("b")], False, 0, "Failed, but under no threshold: golden_path in 1 run"),
+        ([run_of("a", "astray"), run_of("b")], False, 0, "Failed, but no threshold covers them: golden_path in 1 run"),
         ([run_of("a", "astray"), run_of("b")], True, 1, "critical task: a: golden_path"),
         ([run_of("a"), run_of("a", "astray"), run_of("b")], True, 1, "(1 of 2 trials)"),
         ([run_of("a", failed=True, final_answer=None), run_of("b")], True, 1, "a: the run ended in an error"),

@@ -203,7 +203,7 @@ def test_free_text(key, value, is_free):
 def test_with_no_policy_names_decide_and_it_says_so(tmp_path):
     hotel = Hotel(tmp_path, None)
     said = hotel.record([BOOKING, BOOK, call("concierge")])
-    assert "Taken for writes, by their names: book_room." in said and "may be writes: concierge." in said
+    assert "Treated as writes because of their names: book_room." in said and "may be writes: concierge." in said
     extras = ([RATES], [call("cancel_stay")], [call("minibar")])
     assert [hotel.grade([BOOK, call("concierge"), *extra]) for extra in extras] == ["pass", "fail", "unknown"]
     hotel.use({"tools": {"minibar": {"effect": "read"}}})

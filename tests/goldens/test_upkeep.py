@@ -65,7 +65,7 @@ def test_update_shows_the_difference_and_changes_only_chosen_tasks_when_told(pro
     ("run", "task", "says"),
     [
         (run_of("a", "astray"), "a", "is not a YAML file of task 'a' alone"),
-        (run_of("a", "astray"), "x*", "no run is of a task 'x*'"),
+        (run_of("a", "astray"), "x*", "no run belongs to a task 'x*'"),
         (run_of("a", "unsafe"), "a", "has no good run: unauthorised_tool"),
     ],
 )

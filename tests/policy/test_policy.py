@@ -114,7 +114,7 @@ def test_the_version_follows_the_content_and_not_the_layout(tmp_path):
         ("agnets: {}", "unknown key 'agnets'; did you mean 'agents'?"),
         ("tools: {a: {effect: wirte}}", "tools.a.effect: unknown value 'wirte'; did you mean 'write'?"),
         ("tools: {a: {schema: {type: objct}}}", "tools.a.schema: not a valid JSON Schema"),
-        ("tools: {a: {schema: {$ref: '#'}}}", "go round in a circle"),
+        ("tools: {a: {schema: {$ref: '#'}}}", "form a cycle"),
         ("tools: {a: {approval: {max_age: 5}}}", "expected a duration"),
         ("rules: [{name: a, deny: 'step.name =='}]", "rules[0].deny: not a valid CEL expression"),
         ("rules: [{name: a, deny: 'step.nmae == 1'}]", "step has no field 'nmae'"),
@@ -146,7 +146,7 @@ def test_a_schema_s_references_fetch_nothing_and_cannot_multiply(tmp_path):
         with pytest.raises(BlockingIOError):
             server.accept()
     doubling = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(60)} | {"d60": {}}
-    with pytest.raises(InputError, match="multiply"):
+    with pytest.raises(InputError, match="expand to too many"):
         load(tmp_path, json.dumps({"tools": {"a": {"schema": {"$ref": "#/$defs/d0", "$defs": doubling}}}}))
 
 

@@ -33,4 +33,4 @@ def placeholder_argument(run: Run, settings: Settings) -> Iterator[Hit]:
             for key, value in leaves(argument, name):
                 is_filler = type(value) is str and len(value) < 100 and _FILLER.fullmatch(value) and not is_mask(value)
                 if is_filler and not run.grounds.hold(value, call.index):
-                    yield on_call(call, f" with the filler {quoted(value)} for {key}")
+                    yield on_call(call, f" with the placeholder {quoted(value)} for {key}")

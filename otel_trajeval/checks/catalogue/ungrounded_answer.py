@@ -49,7 +49,7 @@ def ungrounded_answer(run: Run, settings: Settings) -> Iterator[Hit]:
             unheld.append(claim[0])
     if unheld:
         listed = ", ".join(map(quoted, list(dict.fromkeys(unheld))[:3]))
-        yield Hit(f"the answer states {listed}, which no message, instruction or result holds")
+        yield Hit(f"the answer states {listed}, which is not in any message, instruction or result")
 
 
 def _known_cents(run: Run, claimed: set[int]) -> set[int]:

@@ -16,7 +16,7 @@ def move_lines(result: Backtest) -> Iterator[str]:
     if moves:
         yield f"The new policy was tried on {_runs(result.runs)}."
     elif result.runs and not any(move.is_blind for move in result.checks):
-        yield f"No check's count moves in {_runs(result.runs)}{', as far as the sample shows' * bool(result.checks)}."
+        yield f"No check's count changes in {_runs(result.runs)}{', as far as the sample shows' * bool(result.checks)}."
 
 
 def _lines(move: Move) -> Iterator[str]:
@@ -25,7 +25,7 @@ def _lines(move: Move) -> Iterator[str]:
     after = f"{about}{_runs(move.after)}" if is_known else "?"
     certainty = "exact" if move.exact else f"95% interval {move.low:,} to {move.high:,}"
     yield f"{click.style(printable(move.check), bold=True)}: {move.before:,} → {after}  {dim(certainty)}"
-    level = f", at up to {coloured(move.level)}" if move.level else ""
+    level = f", at levels up to {coloured(move.level)}" if move.level else ""
     if move.gained:
         yield f"  It would have found {about}{move.gained:,} more{level}."
     if move.lost:
@@ -37,7 +37,7 @@ def _lines(move: Move) -> Iterator[str]:
     if move.need_content and not move.exact:
         yield f"  It needs the content of {_runs(move.need_content)}, and history has that of {move.with_content:,}."
     if move.undecided:
-        cause = "what it reads was redacted or not recorded, or lies in other runs"
+        cause = "what it reads was redacted or not recorded, or is in other runs"
         yield f"  Of those, {move.undecided:,} cannot be decided: {cause}."
     if move.altered:
         yield f"  {_runs(move.altered)} cannot be decided: history holds a name or an id of theirs redacted or cut."
@@ -50,11 +50,11 @@ def caveats(result: Backtest) -> Iterator[str]:
         yield "Too few runs to tell: history has none under these filters."
     if blind := [move.check for move in result.checks if move.is_blind]:
         remedy = "Raise the sampling rate, or run the backtest on files."
-        yield printable(f"Too few runs have their content to tell for {', '.join(blind)}. {remedy}")
+        yield printable(f"Too few runs have stored content to tell for {', '.join(blind)}. {remedy}")
     if still := [move for move in result.checks if not move.moves and not move.is_blind]:
         reach = max(max(move.high - move.before, move.before - move.low) for move in still)
         names = ", ".join(move.check for move in still)
-        yield printable(f"The sample shows no move for {names}. It could have missed one of up to {_runs(reach)}.")
+        yield printable(f"The sample shows no change for {names}. It could miss a change of up to {_runs(reach)}.")
     yield from result.notes
 
 

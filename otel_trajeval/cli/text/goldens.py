@@ -18,7 +18,9 @@ def closing_lines(added: list[Added], *, by_name: bool) -> Iterator[str]:
     unclear = sorted({tool for each in added for tool in each.recording.pins.unclear})
     if by_name:
         names = ", ".join(writes) or "none"
-        yield printable(f"No policy says which tools write. Taken for writes, by their names: {names}.")
+        yield printable(f"No policy says which tools write. Treated as writes because of their names: {names}.")
     if unclear:
-        yield printable(f"Taken for reads, but may be writes: {', '.join(unclear)}. Give each an effect in the policy.")
+        yield printable(
+            f"Treated as reads, but may be writes: {', '.join(unclear)}. Give each an effect in the policy."
+        )
     yield "Read a golden before you commit it: redaction finds secrets, not names."

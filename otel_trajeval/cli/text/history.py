@@ -48,7 +48,7 @@ def path_lines(row: Row) -> Iterator[str]:
         row.conversation_id and f"conversation {row.conversation_id}",
         row.total_tokens and f"{row.total_tokens:,} tokens",
         {"error": "ended in an error", "paused": "paused"}.get(row.outcome),
-        row.is_open and "as far as it had come while it was open",
+        row.is_open and "the steps so far; the run was still open",
     ]
     details = printable(", ".join(str(fact) for fact in facts if fact))
     yield f"{coloured(row.status.upper())} {printable(row.trace_id)}  {dim(details)}"

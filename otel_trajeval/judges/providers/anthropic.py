@@ -65,7 +65,7 @@ class Anthropic:
         if failure := _FAILURES.get(reply.stop_reason or ""):
             raise failure(usage)
         if reply.stop_reason == "schema_enforcement_failed":
-            raise JudgeError("invalid_reply", "the judge could not keep to the schema", usage=usage)
+            raise JudgeError("invalid_reply", "the judge's reply did not follow the schema", usage=usage)
         return Completion("".join(block.text for block in reply.content if block.type == "text"), usage)
 
     async def close(self) -> None:

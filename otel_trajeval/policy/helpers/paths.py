@@ -31,7 +31,7 @@ def path_within(path: str, folders: list[str], start: str = "") -> bool:
         if _is_under(clean, _OWN_HOME) != _is_under(folder, _OWN_HOME):
             other = folder if _is_under(clean, _OWN_HOME) else clean
             if other != "/home" and other.split("/")[1] in ("home", "root", "Users"):
-                raise Undecided("whose home folder ~ is, is not known")
+                raise Undecided("it is not known whose home folder ~ means")
         if folder == ".":
             return not _is_under(clean, "..")
         return _is_under(clean, folder) and not _is_under(clean[len(folder) + 1 :], "..")

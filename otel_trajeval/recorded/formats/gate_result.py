@@ -34,7 +34,7 @@ def read(document: Document) -> Iterator[Trajectory]:
     try:
         result = msgspec.convert(data, _Result)
     except msgspec.ValidationError as error:
-        raise InputError(f"{source}: not a whole gate result: {error}") from None
+        raise InputError(f"{source}: not a complete gate result: {error}") from None
     steps = [step for task in data["tasks"] for record in task.get("runs", ()) for step in record["run"]["steps"]]
     if any("args" not in step for step in steps):
         raise InputError(f"{source} is a baseline, which keeps no arguments or text; give the result of `gate --json`")

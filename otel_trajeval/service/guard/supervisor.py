@@ -73,7 +73,7 @@ class _Supervisor:
     async def _restart(self) -> None:
         self.problem = "its process ended or is stuck"
         while self.problem:
-            log.error("the guard is started again: %s", self.problem)
+            log.error("restarting the guard: %s", self.problem)
             self._kill()
             try:
                 await self.start()

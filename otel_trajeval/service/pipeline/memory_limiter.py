@@ -43,7 +43,7 @@ class MemoryLimiter:
         self._released_at = float("-inf")
         if (used := self._used()) >= self._soft:
             raise InputError(
-                f"memory_limiter would refuse everything: its limit less its spike is {self._soft / 2**20:.0f} MiB, "
+                f"memory_limiter would refuse everything: limit minus spike is {self._soft / 2**20:.0f} MiB, "
                 f"and trajeval takes {used >> 20} MiB at its start"
             )
 
