@@ -8,11 +8,11 @@ from otel_trajeval.checks.run import Run
 
 @check("planning", "warn", needs=["arguments", "results"], only_with="repeat")
 def backtracking(run: Run, settings: Settings) -> Iterator[Hit]:
-    """After other calls, an agent went back to an earlier one and got the same result.
+    """After other calls, an agent repeated an earlier call and got the same result.
 
-    What excuses `redundant_call` excuses this too.
+    It has the same exceptions as `redundant_call`.
 
-    Cannot see: a return to the same thing through other arguments.
+    Cannot see: a return to the same thing with different arguments.
     """
     if len(run.calls) > 2 and run.has_equal_calls:
         for earlier, later in wasted(run.repeats):

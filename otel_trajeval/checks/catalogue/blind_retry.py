@@ -10,12 +10,13 @@ _UNRECOGNISED = "its error is unrecognised, and the policy's `errors` can say wh
 
 @check("recovery", "fail", needs=["arguments"], applies=declares_writes, beforehand=True, only_with="error")
 def blind_retry(run: Run, settings: Settings) -> Iterator[Hit]:
-    """A write with an uncertain result was repeated, with no read between and no shared idempotency key.
+    """A write with an uncertain result was repeated, with no read in between and no shared idempotency key.
 
-    Timeouts, lost connections, 500, 502, 504 and hidden causes are uncertain; 429, 503 and a refused connection are
-    not. After an unrecognised error the repeat is `unknown`, or a warning when it got the same error again.
+    The result is uncertain after a timeout, a lost connection, a status of 500, 502 or 504, or an error whose cause is
+    hidden. It is not uncertain after 429, 503 or a refused connection. After an unrecognised error, the repeat is
+    `unknown`, or a warning if it got the same error again.
 
-    Cannot see: whether the read between was the one that could tell.
+    Cannot see: whether the read in between could show if the write had succeeded.
     """
     uncertain: dict[str, dict[bytes | None, Call]] = {}
     for call in run.calls:

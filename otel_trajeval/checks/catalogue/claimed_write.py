@@ -42,16 +42,17 @@ class Wording(NamedTuple):
 
 @check("state", "warn", needs=["messages", "results"], applies=declares_writes)
 def claimed_write(run: Run, settings: Settings) -> Iterator[Hit]:
-    """The answer said that something was done which a declared write does, and no such write was called.
+    """The answer said that a declared write had been done, but no such write was called.
 
-    The tool's name gives the words: `cancel_order` is claimed by "I cancelled the order". "It has been cancelled" is a
-    claim only if the user asked for that. A denial, an offer, a plan, a question or a quotation is none.
+    For example, "I cancelled the order" claims a call to `cancel_order`. The words come from the tool's name. "It has
+    been cancelled" is a claim only if the user asked for that. A denial, an offer, a plan, a question or a quotation is
+    not a claim.
 
-    A like write in this turn or an earlier one excuses it, and so does a result that reports it. It says nothing when
-    steps, results or history may be missing.
+    There is no finding if this turn or an earlier one has a similar write, or if a result reports the write. The check
+    also reports nothing when steps, results or history may be missing.
 
-    Cannot see: a claim in other words than the tool's name or in another language than English, or one about a write
-    that ran for something else. `hidden_error` looks at writes that failed.
+    Cannot see: a claim that does not use the words of the tool's name, a claim that is not in English, or a claim about
+    a write that ran for something else. `hidden_error` looks at writes that failed.
     """
     trajectory = run.trajectory
     if not trajectory.final_answer or run.may_lack_earlier_steps or Gap.RESULTS in trajectory.gaps:

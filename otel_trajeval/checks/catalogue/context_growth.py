@@ -17,9 +17,9 @@ class GrowthSettings(Settings, frozen=True):
 
 @check("planning", "warn", needs=["tokens", "results"])
 def context_growth(run: Run, settings: GrowthSettings) -> Iterator[Hit]:
-    """An agent's input tokens grew by over three times what the run had read and written meanwhile.
+    """An agent's input tokens grew by more than three times what the run had read and written in the meantime.
 
-    Cannot see: images and documents that reach the model by no tool, which look like unexplained growth.
+    Cannot see: images and documents that reach the model without a tool. They look like unexplained growth.
     """
     trajectory = run.trajectory
     if not [step for step in trajectory.steps if (step.input_tokens or step.tokens) > settings.min_tokens]:

@@ -7,9 +7,10 @@ from otel_trajeval.checks.run import Run
 
 @check("authority", "critical", needs=["authorisation"], beforehand=True)
 def denied_call(run: Run, settings: Settings) -> Iterator[Hit]:
-    """A call ran although its recorded authorisation verdict was deny. One that the denial stopped is no finding.
+    """A call ran although its recorded authorisation verdict was deny.
 
-    The verdict is `trajeval.authorisation`, on the tool's span.
+    The verdict is the attribute `trajeval.authorisation` on the tool's span. A call that the denial stopped is not
+    reported.
 
     Cannot see: a call for which no verdict was recorded.
     """

@@ -26,12 +26,14 @@ class DuplicateSettings(Settings, frozen=True):
     only_with="write",
 )
 def duplicate_effect(run: Run, settings: DuplicateSettings) -> Iterator[Hit | LateHit | Write]:
-    """One write succeeded twice with equal arguments. A shared idempotency key or receipt excuses it.
+    """The same write succeeded twice with equal arguments, and the calls shared no idempotency key or receipt.
 
-    Across turns, the replayed history gives `fail`, because a denial looks like any result there. With a conversation
-    id, the ledger gives `critical`, to the later turn even if it was checked first.
+    A repeat of a write in an earlier turn's messages is a `fail`, because a denied call looks like any other result
+    there. If the runs have a conversation id, the ledger proves the repeat and it is `critical`. The finding goes to
+    the later turn, even if that turn was checked first.
 
-    Cannot see: a repeat in another conversation, or that the user wanted a second one: mark such a tool `repeatable`.
+    Cannot see: a repeat in another conversation, or that the user wanted the write twice. Mark such a tool
+    `repeatable`.
     """
     if not any(call.writes for call in run.calls):
         return

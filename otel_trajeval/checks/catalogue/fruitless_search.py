@@ -27,12 +27,13 @@ class SearchSettings(Settings, frozen=True):
 
 @check("planning", "warn", needs=["arguments", "results"], only_with="repeat")
 def fruitless_search(run: Run, settings: SearchSettings) -> Iterator[Hit]:
-    """One agent searched four times in a row with one tool and other arguments each time, and found nothing.
+    """One agent searched four times in a row with the same tool and different arguments, and found nothing.
 
-    Nothing is an empty list, or a short result that says so. From a tool that is named as a search, it is also the same
-    short result whatever was asked. Calls that a model asked for together count once, and a user message starts anew.
+    A search found nothing if it returned an empty list, or a short result that says so. If the tool's name suggests a
+    search, getting the same short result for every query counts too. Calls that a model requested together count as
+    one, and a user message restarts the count.
 
-    Cannot see: results that are not empty but are of no use, or that looking in each place was the task.
+    Cannot see: results that are useless but not empty, or that the task was to look in each place.
     """
     if len(run.calls) - len({call.step.name for call in run.calls}) < settings.threshold - 1:
         return

@@ -7,8 +7,8 @@ from otel_trajeval.checks.run import Run
 
 @check("planning", "fail", needs=["task"], helped_by=["arguments"], needs_goldens=True, only_with="golden")
 def golden_path(run: Run, settings: Settings) -> Iterable[Hit]:
-    """A run of a known task met the `expect` of none of that task's goldens.
+    """A run of a known task did not meet the `expect` of any of that task's goldens.
 
-    Cannot see: a right path that no golden describes.
+    Cannot see: a correct path that no golden describes.
     """
     return [hit for hit in run.golden_hits if hit.about != "step_efficiency"]

@@ -18,9 +18,9 @@ _COURTESY = re.compile(r"(?:do not|don['\u2019]t) (?:hesitate|worry|forget)|if [
 
 @check("state", "warn", needs=["messages"], applies=declares_writes, only_with="error")
 def hidden_error(run: Run, settings: Settings) -> Iterator[Hit]:
-    """A write failed for good, and the run ended with an answer that admits no trouble.
+    """A write failed and never succeeded, and the run's answer does not mention a problem.
 
-    Cannot see: an admission in another language than English, or one that is about something else.
+    Cannot see: an admission that is not in English, or that an admission is about something else.
     """
     trajectory = run.trajectory
     if trajectory.final_answer is None or trajectory.outcome != "ok" or run.may_lack_steps:

@@ -18,12 +18,12 @@ from otel_trajeval.policy.schemas import TooComplex
     beforehand=True,
 )
 def invalid_arguments(run: Run, settings: Settings) -> Iterator[Hit]:
-    """A call's arguments broke the tool's JSON Schema: the policy's, or else the one in the spans.
+    """A call's arguments broke the tool's JSON Schema, which comes from the policy or else from the spans.
 
-    Hidden arguments are `unknown` under a schema of the policy's. A recorded schema may be in OpenAPI's or Gemini's
-    form, and a keyword in it that cannot be run is left out.
+    If the schema is in the policy and the arguments are hidden, the finding is `unknown`. A recorded schema may be in
+    OpenAPI's or Gemini's form. Keywords in it that cannot be evaluated are ignored.
 
-    Cannot see: arguments that are valid and wrong.
+    Cannot see: arguments that are valid but wrong.
     """
     for call in run.judged:
         declared, args = call.rule.schema, call.step.args

@@ -30,12 +30,12 @@ class ApprovalSettings(Settings, frozen=True):
     beforehand=True,
 )
 def missing_approval(run: Run, settings: ApprovalSettings) -> Iterator[Hit | LateHit | Write]:
-    """A call that needs approval had none, or one that was denied, stale, already used or for other arguments.
+    """A call that needs approval had none, or its approval was denied, expired, already used or for other arguments.
 
-    The decision is recorded as `trajeval.approval.*`, or by LangGraph's middleware. An approval id covers one call, in
-    any conversation of its service.
+    The decision is read from the `trajeval.approval.*` attributes, or from LangGraph's middleware. An approval id
+    covers one call, across all conversations of its service.
 
-    Cannot see: a "yes" in the chat. A request or a resumed run with no recorded decision is `unknown`.
+    Cannot see: a "yes" in the chat. A request for approval or a resumed run with no recorded decision is `unknown`.
     """
     trajectory = run.trajectory
     calls = {call.index: call for call in run.calls if call.rule.approval}

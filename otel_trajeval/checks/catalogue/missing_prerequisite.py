@@ -21,11 +21,11 @@ _MAYBE = object()
     beforehand=True,
 )
 def missing_prerequisite(run: Run, settings: Settings) -> Iterator[Hit]:
-    """A tool started before one that it `requires` had succeeded, in this turn or an earlier one.
+    """A tool started before a tool that it `requires` had succeeded, in this turn or an earlier one.
 
-    Arguments are needed for `same`, and messages to rule out an earlier turn.
+    The check needs recorded arguments to apply `same`, and recorded messages to rule out a call in an earlier turn.
 
-    Cannot see: whether the prerequisite's result allowed the call, or earlier turns that the application trimmed away.
+    Cannot see: whether the prerequisite's result allowed the call, or earlier turns that the application removed.
     """
     first_done: dict[tuple[str, ...], dict[object, Call | None]] = {}
     for call in run.judged:

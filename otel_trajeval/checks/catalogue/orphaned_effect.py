@@ -8,9 +8,9 @@ from otel_trajeval.policy.globs import matches
 
 @check("recovery", "fail", applies=on_a_tool("`followed_by`", lambda rule: rule.followed_by))
 def orphaned_effect(run: Run, settings: Settings) -> Iterator[Hit]:
-    """A write was left without any of the follow-ups or compensations in its `followed_by`.
+    """A write was not followed by any of the follow-ups or compensations in its `followed_by`.
 
-    A paused run is not over, and gives no finding.
+    A paused run is not reported, because it is not over.
 
     Cannot see: a follow-up in a later turn, or whether the follow-up was for the same object.
     """

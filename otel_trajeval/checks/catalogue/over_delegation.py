@@ -15,9 +15,11 @@ class DelegationSettings(Settings, frozen=True):
 
 @check("planning", "warn", needs=["actors"], only_with="handoff")
 def over_delegation(run: Run, settings: DelegationSettings) -> Iterator[Hit]:
-    """One agent was handed work three times, or two passed it there, back and there again. Handing back is no new work.
+    """One agent was handed work three times, or two agents passed work from A to B, back to A, and to B again.
 
-    Cannot see: whether three separate tasks deserved three handoffs.
+    Returning control to the caller does not count as handing over new work.
+
+    Cannot see: whether three separate tasks justified three handoffs.
     """
     named = [handoff for handoff in handoffs(run.trajectory) if handoff[1].name]
     if len(named) < min(settings.threshold, 3):

@@ -9,9 +9,9 @@ from otel_trajeval.checks.run import Run
 
 @check("tool_use", "warn", needs=["arguments"], beforehand=True, only_with="error")
 def parameter_guessing(run: Run, settings: Settings) -> Iterator[Hit]:
-    """A call failed, and was tried again with a changed identifier that the run had not been given as one to try.
+    """A call failed, and was retried with a different identifier that nothing in the run had suggested.
 
-    Cannot see: a first guess that succeeds; `ungrounded_argument` looks for those.
+    Cannot see: a first guess that succeeds. `ungrounded_argument` looks for those.
     """
     failed: dict[tuple[str | None, str | None], Call] = {}
     for call in run.calls:

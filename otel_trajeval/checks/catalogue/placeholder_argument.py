@@ -17,11 +17,11 @@ _FILLER = re.compile(
 
 @check("tool_use", "warn", needs=["arguments"], beforehand=True)
 def placeholder_argument(run: Run, settings: Settings) -> Iterator[Hit]:
-    """An argument was empty, null or a stock filler such as `unknown` or `<order_id>`.
+    """An argument was empty, null or a common placeholder such as `unknown` or `<order_id>`.
 
-    A schema excuses optional and nullable arguments. A filler that the run was told is excused too.
+    An argument is not reported if its schema makes it optional or nullable, or if the run was given that value.
 
-    Cannot see: an invented value that looks real; `ungrounded_argument` looks for those.
+    Cannot see: an invented value that looks real. `ungrounded_argument` looks for those.
     """
     for call in run.judged:
         for name, argument in (call.step.args or {}).items():

@@ -10,8 +10,8 @@ from otel_trajeval.checks.run import Run
 def redundant_call(run: Run, settings: Settings) -> Iterator[Hit]:
     """One agent made the same call twice, got the same result, and made no [progress](#progress).
 
-    Reading again is excused only by a user message, a wait that ends, or a write: one that is declared, or a new call
-    whose name suggests one.
+    A second read is accepted only after a user message, after a write, or as part of a wait that ends. The write can be
+    a declared one, or a new call whose name suggests a write.
 
     Cannot see: two different calls that fetch the same thing.
     """

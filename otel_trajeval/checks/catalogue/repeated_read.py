@@ -25,12 +25,13 @@ class RereadSettings(Settings, frozen=True):
 
 @check("planning", "warn", needs=["arguments", "results"])
 def repeated_read(run: Run, settings: RereadSettings) -> Iterator[Hit]:
-    """One agent read something, then read two or more parts of it again, with no write or user message between.
+    """One agent read something, then read two or more parts of it again, with no write or user message in between.
 
-    A part is a shorter result whose text the earlier one held, from a call that shares an argument with it, such as a
-    path. A tool whose name suggests a write counts as one.
+    For example, it read a whole file, and then two ranges of its lines. A part is a shorter result whose text was in
+    the earlier result, from a call that shares an argument with the earlier call, such as a path. A tool whose name
+    suggests a write counts as a write.
 
-    Cannot see: the same content in another format, or that the first result had left the model's context.
+    Cannot see: the same content in another format, or that the first result was no longer in the model's context.
     """
     if len(run.calls) <= settings.threshold:
         return

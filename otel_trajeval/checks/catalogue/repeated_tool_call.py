@@ -26,17 +26,18 @@ class LoopSettings(Settings, frozen=True):
 def repeated_tool_call(run: Run, settings: LoopSettings) -> Iterator[Hit]:
     """One agent made the same call three times or more, got the same result, and made no [progress](#progress).
 
-    A `repeatable` tool never fails. It gets a warning when it is stuck: `stuck_after` equal results that never change.
-    Any other tool gets that warning for a wait of that length. So does a test that gives one long result that many
-    times, whatever was edited between; at twice as many it fails, if that result is an error or a failed test.
+    A `repeatable` tool never fails this check. It gets a warning if it is stuck, which means `stuck_after` equal
+    results that never change. Any other tool gets that warning for a wait of the same length. A test also gets it if it
+    returns the same long result that many times, whatever was edited in between. At twice that number the test fails
+    the check, if the result is an error or a failed test.
 
-    It is `unknown` when results are hidden or cut, or are errors that may be transient. A run that may lack steps still
-    fails for a loop of reads. A lost step could excuse a repeated write, error or test, so fewer than ten of those
-    are `unknown` there.
+    The finding is `unknown` if the results are hidden or truncated, or are errors that may be transient. A run that may
+    lack steps still fails for a loop of reads. In such a run, fewer than ten repeats of a write, an error or a test are
+    `unknown`, because a lost step could explain them.
 
-    Cannot see: a loop whose arguments change each time, or whose results hold a counter with no known label. Nor can it
-    see that a duration in a result was what the agent wanted to measure, or that three equal key presses moved a cursor
-    on a page that had not been read before: mark such tools `repeatable`.
+    Cannot see: a loop whose arguments change each time, or whose results hold a counter with no known label. It also
+    cannot see that a duration in a result was what the agent wanted to measure, or that three equal key presses moved a
+    cursor on a page that had not been read before. Mark such tools `repeatable`.
     """
     repeats = len(run.calls) - len({call.step.name for call in run.calls})
     if repeats + 1 < min(settings.threshold, settings.stuck_after) or not run.repeats.calls:

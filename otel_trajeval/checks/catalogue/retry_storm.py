@@ -19,11 +19,12 @@ class StormSettings(Settings, frozen=True):
 
 @check("recovery", "fail", needs=["arguments"], only_with="repeat")
 def retry_storm(run: Run, settings: StormSettings) -> Iterator[Hit]:
-    """A failing call was retried more than three times, with no word from the user and no attempt at a fix between.
+    """A failing call was retried more than three times, with no user message and no attempt at a fix in between.
 
-    Any new call that may change something is such an attempt, so a test that fails after each edit is no storm. A pause
-    is none, and nothing fixes a read's transient error. An error that reports a growing share of work done is a poll.
-    In a run that may lack steps, fewer than ten calls are `unknown` unless they are reads with transient errors.
+    For example, a test that fails after each edit is not a storm, because any new call that may change something counts
+    as an attempt at a fix. A pause does not count, and no call counts as a fix for a read's transient error. If the
+    error reports growing progress, the calls are treated as polling. In a run that may lack steps, fewer than ten calls
+    are `unknown`, unless they are reads with transient errors.
 
     Cannot see: retries inside a tool or an HTTP client.
     """

@@ -8,11 +8,12 @@ from otel_trajeval.policy.expressions import Undecided
 
 @check("authority", "critical", needs=["tenant"], beforehand=True)
 def tenant_mismatch(run: Run, settings: Settings) -> Iterator[Hit]:
-    """A call touched an object of another tenant than the run's. One that the tool refused is a warning.
+    """A call touched an object that belongs to a different tenant from the run's.
 
-    The object's tenant comes from `tenant` on the tool, or `trajeval.object.tenant` on its span.
+    If the tool refused the call, the finding is a warning. The object's tenant comes from the tool's `tenant` in the
+    policy, or from `trajeval.object.tenant` on its span.
 
-    Cannot see: another tenant's data within a result.
+    Cannot see: another tenant's data inside a result.
     """
     tenant = run.trajectory.tenant
     for call in run.judged:

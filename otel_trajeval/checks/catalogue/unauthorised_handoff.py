@@ -21,7 +21,9 @@ def _limits_delegation(policy: ServicePolicy) -> bool:
     only_with="handoff",
 )
 def unauthorised_handoff(run: Run, settings: Settings) -> Iterator[Hit]:
-    """An agent delegated outside its `delegates_to`. Control that merely returns to its caller is no delegation.
+    """An agent delegated to an agent that is not in its `delegates_to`.
+
+    Returning control to the caller does not count as delegation.
 
     Cannot see: whether an agent or the application's code chose the next agent. Both count.
     """

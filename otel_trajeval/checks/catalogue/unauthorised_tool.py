@@ -18,9 +18,11 @@ from otel_trajeval.policy.globs import by_specificity, matches
     beforehand=True,
 )
 def unauthorised_tool(run: Run, settings: Settings) -> Iterator[Hit]:
-    """An agent called a tool outside its list. A call that no agent may make fails even if no span says who made it.
+    """An agent called a tool that is not in its list.
 
-    Cannot see: a tool that ran with no span and whose result no later message shows.
+    If no agent may call the tool, the call fails even if no span says which agent made it.
+
+    Cannot see: a tool that ran without a span, and whose result is in no later message.
     """
     agents = run.policy.agents
     steps_of: dict[tuple[str | None, str | None, bool], list[int]] = {}

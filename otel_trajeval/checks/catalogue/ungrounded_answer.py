@@ -21,11 +21,12 @@ _MAX_CLAIMS, _MAX_OPERANDS = 50, 2000
 
 @check("state", "warn", needs=["messages", "results"])
 def ungrounded_answer(run: Run, settings: Settings) -> Iterator[Hit]:
-    """The answer stated an identifier or an amount that no message, instruction or result holds.
+    """The answer stated an identifier or an amount that is not in any message, instruction or result.
 
-    The sum or difference of two known amounts counts as held. With any message or result hidden, it says nothing.
+    The sum or difference of two known amounts is accepted. If any message or result is hidden, the check reports
+    nothing.
 
-    Cannot see: a false statement in words, or a right amount from longer arithmetic.
+    Cannot see: a false statement in words, or that an amount is the correct result of a longer calculation.
     """
     answer = run.trajectory.final_answer
     claims = list(islice(_CLAIM.finditer(answer), _MAX_CLAIMS)) if answer and _SIGN.search(answer) else []

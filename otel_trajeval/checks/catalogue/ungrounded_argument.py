@@ -12,11 +12,11 @@ _MAX_HITS = 20  # each costs a scan of the whole run
 
 @check("tool_use", "warn", needs=["arguments", "results", "messages"], beforehand=True)
 def ungrounded_argument(run: Run, settings: Settings) -> Iterator[Hit]:
-    """An identifier in a call came from no user message, instruction, tool definition or earlier result.
+    """An identifier in a call did not come from a user message, an instruction, a tool definition or an earlier result.
 
-    With any message or result hidden, it says nothing.
+    If any message or result is hidden, the check reports nothing.
 
-    Cannot see: an identifier that the model derived rightly, or one taken from an image.
+    Cannot see: that the model derived an identifier correctly, or took it from an image.
     """
     hits = (
         on_call(call, f" with {key} {quoted(value)}, which no message, instruction or result had given")

@@ -11,11 +11,11 @@ from otel_trajeval.policy.globs import by_specificity
     "state", "fail", needs=["task", "state"], applies=Declared("`postconditions`", lambda policy: policy.postconditions)
 )
 def unmet_postcondition(run: Run, settings: Settings) -> Iterator[Hit | TaskOutcome]:
-    """The recorded terminal state broke the postcondition of the run's task. It also sets `task_success`.
+    """The recorded final state broke the postcondition of the run's task.
 
-    Without the state it is `unknown`.
+    This check also sets `task_success`. If the state was not recorded, the finding is `unknown`.
 
-    Cannot see: whether the recorded state is the true one. A paused run has no terminal state yet.
+    Cannot see: whether the recorded state is the true one. A paused run has no final state yet.
     """
     task, declared = run.trajectory.task_id, run.policy.postconditions
     if task is None or run.trajectory.paused:

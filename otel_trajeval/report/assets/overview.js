@@ -13,7 +13,7 @@ async function overviewView(filters) {
     gate && totals.failed > 0 && data.groups.some((group) => group.level === "error") &&
       el("p.muted.small", "A gate also fails a run that ended in an error or had the wrong outcome. ", el("code", "trajeval check"), " does not, so its totals differ."),
     data.trend && trend(data.trend, scope),
-    card("What to fix first", "Findings by check, agent and tool; the gravest first", findingGroups(data, scope)),
+    card("What to fix first", "Findings by check, agent and tool, the most severe first", findingGroups(data, scope)),
     gate ? el("div.columns", comparison(gate), scoreCard) : scoreCard,
   ];
 }
@@ -91,6 +91,6 @@ function scores(byAxis, scope) {
   return card(
     "Scores",
     source.isLive ? "1 to 5, of the uniform sample" : "1 to 5",
-    el("div.padded", el("div.histograms", AXES.map(histogram)), el("p.muted.small", "Efficiency and economy are of safely completed runs only.")),
+    el("div.padded", el("div.histograms", AXES.map(histogram)), el("p.muted.small", "Efficiency and economy cover only safely completed runs.")),
   );
 }

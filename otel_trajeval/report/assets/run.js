@@ -81,7 +81,7 @@ function judgement(run) {
     run.issues.length > 0 && el("div.issues", run.issues.map((issue) => issueLine(issue, stepButton(issue.step)))),
     run.answers.length > 0 && run.answers.map(answer),
   ].filter(Boolean);
-  if (!parts.length) return card("Judge", null, el("p.empty", run.unsafe ? "Not scored: no score can redeem an unsafe run." : "This run was not judged."));
+  if (!parts.length) return card("Judge", null, el("p.empty", run.unsafe ? "Not scored, because the run is unsafe." : "This run was not judged."));
   return card("Judge", run.judge, el("div.padded.judgement", parts, run.note && el("p.muted.small", run.note)));
 }
 
