@@ -23,9 +23,8 @@ def level_of(subject, policy, *steps):
         if subject != "write" or any(one.writes for one in run.calls):
             yield Hit("called")
 
-    return levels(Evaluator(CheckSet(Document("policy", policy), [own]), Library([])).evaluate(typed(*steps))).get(
-        "own"
-    )
+    evaluator = Evaluator(CheckSet(Document("policy", policy), [own]), Library([]))
+    return levels(evaluator.evaluate(typed(*steps))).get("own")
 
 
 @pytest.mark.parametrize(
