@@ -34,11 +34,15 @@ def measure(config, count):
     opener, figures = urllib.request.build_opener(urllib.request.ProxyHandler({})), Figures()
     with ServiceProcess(config, "console") as console:
 
+        def cpu():
+            return sum(sum(child.cpu_times()[:2]) for child in psutil.Process(console.process.pid).children())
+
         def ask(label, view, **query):
-            began, query = time.perf_counter(), urllib.parse.urlencode({"period": "7d", **query})
+            began, spent, query = time.perf_counter(), cpu(), urllib.parse.urlencode({"period": "7d", **query})
             with opener.open(f"{console.addresses['Console']}/api/{view}?{query}") as response:
                 answer = json.load(response)
             figures.add(f"{label}, seconds", time.perf_counter() - began)
+            figures.add(f"{label}, CPU-seconds", cpu() - spent)
             return answer
 
         ask("starting the query process", "noticed")
@@ -67,7 +71,6 @@ def measure(config, count):
         (child,) = psutil.Process(console.process.pid).children()
         status = Path(f"/proc/{child.pid}/status").read_text()
         figures.add("peak memory of the query process, MiB", int(status.partition("VmHWM:")[2].split()[0]) / 1024)
-        figures.add("CPU of the query process in all, seconds", sum(child.cpu_times()[:2]))
         console.stop()
     figures.show()
 

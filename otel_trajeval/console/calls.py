@@ -10,7 +10,7 @@ from otel_trajeval.history import Selection
 from otel_trajeval.report.digest import UNNAMED, Edge, Tool, ranked_edges, ranked_tools
 
 _MOST = 2000  # a model can invent any number of names
-_CALLS = "(SELECT unnest(calls) AS c FROM runs)"
+_CALLS = "(SELECT unnest(calls, max_depth := 2) FROM runs) AS c"
 # Latencies are counted in steps of 1%, which takes far less time and memory than sorting them.
 _TOOLS = f"""
 SELECT c.name, round(ln(c.duration_ms + 1) * 100)::INTEGER, count(*), count(c.failed), count(*) - count(c.repeats),

@@ -22,7 +22,7 @@ SELECT service, service_version, epoch(min(time)), epoch(max(time)), count(*) FR
 WHERE time < $until AND ($service IS NULL OR service = $service) GROUP BY ALL ORDER BY 3
 """
 _LATEST = """
-SELECT epoch(min(time)) FROM (
+SELECT epoch(min(time)), count(*) FROM (
     SELECT time FROM runs WHERE service IS NOT DISTINCT FROM $service AND service_version IS NOT DISTINCT FROM $version
         AND time >= $since AND time < $until AND ($tenant IS NULL OR tenant = $tenant)
     ORDER BY time DESC LIMIT $most
@@ -83,8 +83,13 @@ def _plan(runs: Selection, scope: Scope, before: str | None) -> tuple[str | None
     def latest(version: str | None, first: float, last: float) -> Slice:
         since, until = first - 0.001, last + 0.001
         for tenant, most in [(None, _READ), (scope.tenant, _COMPARED)][scope.tenant is None :]:
-            bounds = {"since": timestamp(since), "until": timestamp(until), "tenant": tenant, "most": most}
-            since = runs.sql(_LATEST, {"service": later[0], "version": version, **bounds})[0][0] or since
+            wanted = {"service": later[0], "version": version, "tenant": tenant, "most": most}
+            # A busy service has enough runs in the last part of its time, so the rest need not be sorted.
+            for start in (until - (until - since) / 8, since):
+                ((earliest, size),) = runs.sql(_LATEST, wanted | {"since": timestamp(start), "until": timestamp(until)})
+                if size == most:
+                    break
+            since = earliest or since
         return Slice(since, until, (version,), ServiceScope(None, None) if later[0] is None else None)
 
     return later[0], [one[1] for one in others if one[1]], [latest(*span) for span in spans]

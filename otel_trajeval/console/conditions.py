@@ -79,7 +79,7 @@ class Conditions:
         if edge := query.get("edge"):
             kind, caller, callee = _names_in(edge, 3)
             is_kind = "c.is_handoff" if kind == "handoff" else "c.is_handoff IS NULL"
-            self._add_call(f"{is_kind} AND {self._same('c.actor', caller)} AND {self._same('c.name', callee)}")
+            self._add_call(f"{self._same('c.name', callee)} AND {self._same('c.actor', caller)} AND {is_kind}")
 
     def _add_name(self, column: str, name: str, if_unnamed: str) -> None:
         if name == UNNAMED:

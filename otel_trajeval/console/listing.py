@@ -40,7 +40,7 @@ def runs(store: Store, query: Query) -> dict[str, Any]:
             raise bad_link(f"A search can have at most {_MAX_WORDS} words")
         keys, searched_from = store.kept.search(words, scope.since, math.inf if "deep" in query else _SEARCHED)
         conditions.search(words, keys)
-        note = "Ids, tenants and tools were searched in every run, and content in the runs that have it kept"
+        note = "Ids, tenants and exact tool names were searched in every run, and content in the runs that have it kept"
         if searched_from:
             note += f" since {datetime.fromtimestamp(searched_from, UTC):%Y-%m-%d %H:%M} UTC"
     rank = _RANKS.get(query.get("order", ""), _GRAVITY)
@@ -54,7 +54,7 @@ def runs(store: Store, query: Query) -> dict[str, Any]:
         first = selection.sql("SELECT key, time FROM found ORDER BY rank DESC, time DESC, key LIMIT ?", [limit])
         return {"rows": _rows(selection, dict(first)), "matching": matching, "of": total, "reach": _reach(selection)}
 
-    return store.read(scope, use) | {
+    return store.read(scope, use, scores="score" in query) | {
         "meaning": conditions.check and meaning_of(conditions.check),
         "note": note and f"{note}.",
         "canSearchDeeper": bool(words and searched_from),

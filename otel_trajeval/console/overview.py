@@ -1,15 +1,17 @@
 """Totals, findings over time, and what to fix first."""
 
 import math
+from collections.abc import Iterable
 from concurrent.futures import Executor, ThreadPoolExecutor
+from datetime import datetime
 from typing import Any
 
 from otel_trajeval.console.findings import COMPLETED, MAY_HAVE_OTHERS, others
 from otel_trajeval.console.scope import LOOK_BACK, Query, Scope
 from otel_trajeval.console.store import Store
 from otel_trajeval.evaluation.records import Record
-from otel_trajeval.history import Selection
-from otel_trajeval.history.filters import among
+from otel_trajeval.history import KeptRuns, Selection
+from otel_trajeval.history.filters import among, seconds
 from otel_trajeval.history.schema import key_of
 from otel_trajeval.report.digest import AXES, Example, Group, Totals, ranked_groups
 from otel_trajeval.report.findings import LEVELS, RUN_ERROR, findings_of, meaning_of
@@ -34,7 +36,7 @@ SELECT {_BUCKET}, status, safety_pass = false, outcome = 'error', {COMPLETED},
 FROM notable GROUP BY ALL
 """
 _FOUND = f"""
-CREATE TEMP VIEW found AS
+CREATE TEMP TABLE found AS
 SELECT key, time, tenant, service_version, kept, f.check AS name, f.level, f.agent, f.tool FROM (
     SELECT *, unnest([{{'check': f.check, 'level': f.level, 'agent': f.agent, 'tool': f.tool}} FOR f IN findings]) AS f
     FROM notable
@@ -84,7 +86,7 @@ def overview(store: Store, query: Query) -> dict[str, Any]:
     # Much of each query is on one core, so those that need not wait for another run beside it.
     with ThreadPoolExecutor(2) as pool:
         releases = pool.submit(_releases, store, scope)
-        answer = store.read(scope, use)
+        answer = store.read(scope, use, scores=True)
     answer["trend"] |= {"since": scope.since, "until": scope.until, "releases": releases.result()}
     return answer | {"caveat": store.caveat}
 
@@ -101,9 +103,15 @@ def _groups(store: Store, runs: Selection, pool: Executor) -> list[Group]:
     found = runs.sql(_GROUPS, {"levels": [*LEVELS]})
     keys = {key for *_, examples in found for key in examples}
     crashes = [examples[0] for check, *_, examples in found if check == RUN_ERROR][:_MAX_CRASHES]
-    crashed = pool.submit(store.kept.find_all, crashes) if crashes else None
+    # With their times, most of the history need not be read.
+    times: dict[int, datetime] = dict(runs.sql(f"SELECT key, time FROM notable WHERE {among(keys)}"))
+
+    def kept(chosen: Iterable[int]) -> KeptRuns:
+        return store.kept.since(seconds(min(times[key] for key in chosen)))
+
+    crashed = pool.submit(kept(crashes).find_all, crashes) if crashes else None
     # A row has no message, so it comes from an example's content.
-    verdicts = [*store.kept.verdicts([*keys])] if keys else []
+    verdicts = [*kept(keys).verdicts([*keys])] if keys else []
     messages: dict[tuple[object, ...], str] = {
         (key_of(verdict.trace_id), one.check, one.level, one.agent, one.tool): one.message
         for verdict in verdicts
@@ -115,10 +123,9 @@ def _groups(store: Store, runs: Selection, pool: Executor) -> list[Group]:
         }
     ids = {key_of(verdict.trace_id): verdict.trace_id for verdict in verdicts}
     if not_kept := keys - ids.keys():
-        # With their times, most of the history need not be read.
-        times = [time for (time,) in runs.sql(f"SELECT DISTINCT time FROM notable WHERE {among(not_kept)}")]
-        lookup = f"SELECT key, trace_id FROM runs WHERE time IN ({', '.join('?' * len(times))}) AND {among(not_kept)}"
-        ids |= dict(runs.sql(lookup, times))
+        places = ", ".join("?" * len(not_kept))
+        lookup = f"SELECT key, trace_id FROM runs WHERE time IN ({places}) AND {among(not_kept)}"
+        ids |= dict(runs.sql(lookup, [times[key] for key in not_kept]))
     return ranked_groups(
         Group(
             check,

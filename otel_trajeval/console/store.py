@@ -30,8 +30,8 @@ class Store:
         self.kept = KeptRuns(self.history, settings.recent.max_age)
         self.marks = Marks(self.history.objects)
 
-    def read(self, scope: Scope, use: Callable[[Selection], T]) -> T:
-        return self.history.read(scope.filter, use)
+    def read(self, scope: Scope, use: Callable[[Selection], T], *, scores: bool = False) -> T:
+        return self.history.read(scope.filter, use, scores=scores)
 
     def read_as_stored(self, since: float, use: Callable[[Selection], T]) -> T:
         """For names and first times. It is quicker, since a run that was stored twice is there twice."""

@@ -34,8 +34,10 @@ WITH amendments AS (
 )
 FROM amendments FULL JOIN (SELECT key, place AS best FROM ranked WHERE rank = 1) USING (key)
 """
-_OF_VERDICTS = "(FROM {0} SEMI JOIN (SELECT key FROM {0} WHERE unsafe OR finding.level IS NOT NULL) USING (key))"
-_SCORES = "task_success, efficiency, correctness, economy"
+_OF_VERDICTS = """(FROM {0} SEMI JOIN (
+    SELECT key FROM {0} WHERE unsafe OR finding.level IS NOT NULL OR task_success IS NOT NULL
+) USING (key))"""
+_SCORES = "efficiency, correctness, economy"
 _IDENTITY = "struct_pack(c := {0}.check, l := {0}.level, a := coalesce({0}.agent, ''), t := coalesce({0}.tool, ''))"
 _AMENDED = f"""(
 SELECT stored.* REPLACE (

@@ -11,6 +11,7 @@ from otel_trajeval.history import parquet
 from otel_trajeval.history.files import File
 from otel_trajeval.history.filters import among
 from otel_trajeval.history.reader import History
+from otel_trajeval.history.rows import MAX_AHEAD
 from otel_trajeval.history.schema import Content, Source, Table, key_of
 from otel_trajeval.model import Trajectory, Verdict
 from otel_trajeval.model.verdict import worst
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 decode_content = msgspec.json.Decoder(Content).decode
+
+_SHAPES = msgspec.json.schema_components([Trajectory, Verdict])[1].values()
+_KEYS = sorted({key for shape in _SHAPES for key in shape.get("properties", ())})
 
 
 def content_of(
@@ -42,6 +46,10 @@ class KeptRuns:
         """`waiting` is what has not left the outbox yet."""
         self._history, self._max_age, self._waiting = history, max_age, waiting
 
+    def since(self, start: float) -> "KeptRuns":
+        """For runs whose rows have no earlier time. It leaves out the files that were written before them."""
+        return KeptRuns(self._history, min(self._max_age, time.time() - start + 2 * MAX_AHEAD), self._waiting)
+
     def find(self, trace_id: str) -> Checked | None:
         stored = self._contents(None, "WHERE key = ?", key_of(trace_id))
         return latest([*stored, *(one for one in self._waiting if one.trace_id == trace_id)])
@@ -62,7 +70,7 @@ class KeptRuns:
 
         If older files were left out, it also returns the time from which all were read.
         """
-        holds = " AND ".join(["(contains(lower(run), lower(?)) OR contains(lower(verdict), lower(?)))"] * len(words))
+        holds = " AND ".join(f"({_holds('run', word)} OR {_holds('verdict', word)})" for word in words)
         written = [msgspec.json.encode(word).decode()[1:-1] for word in words for _ in range(2)]
         left: list[File] = []
 
@@ -128,6 +136,13 @@ class KeptRuns:
             return {"content": first.pop() if first else [file for file in self._files() if only in (None, file)]}
 
         return self._history.using(choose, attempt)
+
+
+def _holds(column: str, word: str) -> str:
+    """SQL that takes the word as a parameter. What only the JSON says, such as the key `error`, is not a hit."""
+    if keys := [key for key in _KEYS if word.lower() in f'"{key}":']:
+        column = f"""regexp_replace({column}, '[{{,]"({"|".join(keys)})":', ',', 'g')"""
+    return f"contains(lower({column}), lower(?))"
 
 
 def _rank(content: Content) -> tuple[bool, int, float]:

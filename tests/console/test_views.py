@@ -153,6 +153,14 @@ def test_search_reads_kept_content_and_every_runs_names_and_says_so(tmp_path):
     assert "content in the runs that have it kept" in console.ask("runs", q="x")["note"]
 
 
+def test_search_does_not_match_the_keys_that_a_run_is_stored_under(tmp_path):
+    console = Console(tmp_path)
+    runs = [run_calling(1, *LOOP), run_calling(2, *LOOP, query='An "error": the actor has no output')]
+    remember(console.history, runs)
+    for word in ("error", "Actor", "outpu", '"error":'):
+        assert console.ids(q=word) == {runs[1].trace_id}, word
+
+
 def test_a_search_that_left_older_content_out_says_so_and_can_go_on(tmp_path, monkeypatch):
     monkeypatch.setattr("otel_trajeval.console.listing._SEARCHED", 1)
     console = Console(tmp_path)

@@ -71,12 +71,13 @@ def test_without_scores_the_verdicts_are_the_same(history):
         Update(key=rows[at].key, trace_id="", recorded=NOW + after, subject="judge", unsafe=unsafe, economy=3)
         for at, after, unsafe in said
     ]
+    updates[-1].task_success = False
     history.write("updates", updates)
     for scores in (True, False):
         found = history.read(
-            Filter(), lambda runs: runs.sql("SELECT status FROM runs ORDER BY trace_id"), scores=scores
+            Filter(), lambda runs: runs.sql("SELECT status, task_success FROM runs ORDER BY trace_id"), scores=scores
         )
-        assert [status for (status,) in found] == ["pass", "inconclusive", "fail", "pass"]
+        assert found == [("pass", None), ("inconclusive", None), ("fail", None), ("pass", False)]
     assert "economy" not in history.read(Filter(), lambda runs: runs.relation.columns, scores=False)
 
 
