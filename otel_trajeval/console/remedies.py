@@ -38,7 +38,7 @@ def exemptions(run: dict[str, Any], finding: Shown) -> list[dict[str, str]]:
 
 
 def regression_command(run: dict[str, Any], config_path: Path) -> str:
-    task = f"regression-{run['id'][:8]}"
+    task = f"regression-{run['id'].removeprefix('0' * 16)[:8]}"  # a 64-bit id is padded
     words = ["trajeval", "golden", "add", "--regression", "--config", str(config_path), "--trace", run["id"]]
     return shlex.join(words + ["--task", task] * (not run["task"]))
 

@@ -96,6 +96,12 @@ def test_a_redacted_name_is_not_offered_in_an_exemption(console):
     assert [one["label"] for one in console.ask("run", id="5")["actions"][0]["exemptions"]] == ["This run", "Any run"]
 
 
+def test_runs_with_64_bit_ids_are_offered_different_regression_tasks(console):
+    remember(console.history, [run_calling(number << 60, "refund") for number in (0xA, 0xB)], console.evaluator)
+    tasks = [console.ask("run", id=f"{digit:0<16}")["regression"].split()[-1] for digit in "ab"]
+    assert tasks == ["regression-a0000000", "regression-b0000000"]
+
+
 def test_the_offered_command_makes_a_regression_case(console, tmp_path):
     done = trajeval(*shlex.split(console.ask("run", id="1")["regression"])[1:])
     assert done.status == 0, done.errors

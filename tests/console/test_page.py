@@ -4,6 +4,7 @@ import json
 import re
 import time
 import zipfile
+from urllib.parse import urlencode
 
 import pytest
 import yaml
@@ -161,6 +162,18 @@ def test_an_alerts_link_leads_to_the_cause_and_its_reach(tab, address):
     expect(page.locator(".facts time")).to_be_visible()
     page.get_by_role("link", name="Runs like it").first.click()
     expect(page.get_by_role("status")).to_have_text("1 of 242 runs")
+
+
+def test_an_alerts_link_finds_its_runs_although_the_metrics_had_no_room_for_their_names(tab, address):
+    page = tab.open(address, "runs?service=_other&version=_other&check=unauthorised_tool&status=unsafe")
+    expect(page.get_by_role("status")).to_have_text("1 of 242 runs")
+
+
+def test_reach_is_shown_when_every_run_of_a_version_matches(tab, address):
+    page = tab.open(address, "runs?" + urlencode({"version": f"{HOSTILE}1", "status": "unsafe"}))
+    expect(page.get_by_role("status")).to_have_text("1 run")
+    expect(page.get_by_label("Reach")).to_contain_text(re.compile("100%.*First seen.*1 tenant"))
+    expect(page.locator("table.runs .what .muted")).to_have_text(re.compile(" · 1$"))  # its id, without the padding
 
 
 def test_the_scope_narrows_every_view_and_a_release_leads_to_what_changed(tab, address):

@@ -26,7 +26,8 @@ function namesIn(key) {
 
 function parseAddress(address) {
   const [, name = "", id = "", query] = address.match(/^#\/(\w*)(?:\/([^?]*))?(?:\?(.*))?$/) ?? [];
-  const filters = Object.fromEntries(new URLSearchParams(query));
+  // An alert's link holds its labels. `_other` stands for any name that the metrics had no room for, so it narrows nothing.
+  const filters = Object.fromEntries([...new URLSearchParams(query)].filter(([key, value]) => key === "q" || value !== "_other"));
   try {
     return { name, id: decodeURIComponent(id), filters };
   } catch {

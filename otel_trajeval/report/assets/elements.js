@@ -34,6 +34,8 @@ const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "
 const duration = (ms) => (ms < 1 ? "<1 ms" : ms < 999.5 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(ms < 1e4 ? 2 : 1)} s`);
 const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const listed = (names, most) => names.slice(0, most).join(", ") + (names.length > most ? ` and ${number(names.length - most)} more` : "");
+// A 64-bit trace id is padded with zeros, which tell no run from another.
+const shortId = (id, length) => id.replace(/^0{16,31}/, "").slice(0, length);
 const dotted = (...parts) => parts.filter(Boolean).flatMap((part, place) => (place ? [" · ", part] : [part]));
 const distinct = (values) => [...new Set(values)].filter(Boolean).sort();
 const largest = (values) => values.reduce((top, value) => Math.max(top, value), 0);

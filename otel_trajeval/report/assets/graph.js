@@ -40,7 +40,7 @@ async function graphView(filters) {
 
 /** Names often differ only at their ends, so a long one is wrapped, and a very long one loses its middle. */
 function linesOf(name) {
-  const [letters, room] = [[...name], NAME.width * NAME.lines];
+  const [letters, room] = [[...printable(name)], NAME.width * NAME.lines];
   const kept = letters.length > room ? [...letters.slice(0, room / 2 - 1), "…", ...letters.slice(-room / 2)] : letters;
   const count = Math.ceil(kept.length / NAME.width);
   const each = Math.ceil(kept.length / count);

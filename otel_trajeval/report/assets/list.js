@@ -1,6 +1,7 @@
 // The list of runs, with its search and filters, and how far the runs that match reach.
 
 const PAGE = 100;
+const FAULTS = ["status", "check", "group", "edge", "failing"];
 const listKey = (filters) => `run ${queryOf(Object.fromEntries(Object.entries(filters).sort()))}`;
 const shownOf = (filters) => opened.get(listKey(filters)) ?? PAGE;
 
@@ -34,7 +35,9 @@ async function listView(filters) {
       results.querySelectorAll("[data-item]")[rows.length]?.focus();
     };
     count.textContent = matching === of ? counted(of, "run") : `${number(matching)} of ${counted(of, "run")}`;
-    summary.replaceChildren(...[activeFilters(mine, found.meaning), matching > 0 && matching < of && reach(found, mine)].filter(Boolean));
+    // In the worst incident, every run matches.
+    const isAboutSome = matching < of || FAULTS.some((name) => mine[name]);
+    summary.replaceChildren(...[activeFilters(mine, found.meaning), matching > 0 && isAboutSome && reach(found, mine)].filter(Boolean));
     const hasTimes = rows.some((run) => run.time);
     const columns = ["Status", "Run", "Findings", hasTimes && "Started", ">Calls", ">Tokens", ">Took"].filter(Boolean);
     results.replaceChildren(
@@ -125,7 +128,7 @@ function reach({ reach: { first, last, tenants, versions }, matching, of }, filt
       ),
       count > MOST && el("p.muted.small", `and ${number(count - MOST)} more`),
     );
-  if (!tenants.count && !versions.count) return null;
+  if (!source.isLive && !tenants.count && !versions.count) return null;
   const facts = [["Share of runs", percent(matching, of)], ["First seen", moment(first)], ["Last seen", moment(last)]].filter(([, value]) => value);
   return el(
     "section.card.reach",
@@ -145,7 +148,7 @@ function runRow(run, filters, hasTimes) {
     el(
       "td.what",
       el("a.name.clamped", { href: runLink(run.id, filters), "data-item": run.id }, run.title || run.task || run.id),
-      el("div.muted.small.clamped", dotted(run.task, run.slice, [run.service, run.version].filter(Boolean).join(" "), run.tenant, run.id.slice(0, 16))),
+      el("div.muted.small.clamped", dotted(run.task, run.slice, [run.service, run.version].filter(Boolean).join(" "), run.tenant, shortId(run.id, 16))),
     ),
     el("td.wide", levels.size > 0 && el("div.chips", [...levels].map(([check, level]) => badge(level, check)))),
     hasTimes && el("td.small.tight", moment(run.time)),

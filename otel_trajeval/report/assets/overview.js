@@ -40,7 +40,7 @@ function tiles({ totals, gate }, scope) {
 }
 
 const whoAndWhat = (group) => [group.agent, group.tool].filter(Boolean).join(" → ");
-const exampleChip = (run, filters) => el("a.chip", { href: runLink(run.id, filters) }, run.task ?? run.id.slice(0, 8));
+const exampleChip = (run, filters) => el("a.chip", { href: runLink(run.id, filters) }, run.task ?? shortId(run.id, 8));
 
 function findingGroups({ groups, totals, gate }, scope) {
   const unfinished = gate?.unfinished > 0 && el("p.padded.unfinished", badge("error"), " ", unfinishedNote(gate));
