@@ -247,8 +247,10 @@ def test_a_damaged_or_unreachable_history_is_not_taken_for_a_quiet_one(tmp_path)
 
 def test_the_service_keeps_an_example_of_a_crash_so_that_its_group_names_the_cause(tmp_path):
     rig = Rig(tmp_path, policy={}, history={"location": "history"})
-    rig.send(spans.request(spans.agent(1, None, "helper", error="failed"), spans.model(2, 1, error="Quota exceeded")))
+    for trace, agent in enumerate(("helper", "planner"), 1):
+        root = spans.agent(1, None, agent, error="failed", trace=trace)
+        rig.send(spans.request(root, spans.model(2, 1, error="Quota exceeded", trace=trace)))
     rig.wait(60)
     rig.write_history()
-    (group,) = (one for one in Console(tmp_path).ask("overview", **ALWAYS)["groups"] if one["check"] == "run_error")
-    assert (group["agent"], "Quota exceeded" in group["message"]) == ("helper", True)
+    groups = [one for one in Console(tmp_path).ask("overview", **ALWAYS)["groups"] if one["check"] == "run_error"]
+    assert {one["agent"] for one in groups if "Quota exceeded" in one["message"]} == {"helper", "planner"}

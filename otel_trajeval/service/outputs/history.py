@@ -46,7 +46,7 @@ class HistoryOutput:
         row = self._builder.row(run, verdict, sampled=_is_in_sample(report), spans=spans)
         row.is_open = report.is_early or None
         self._rows.append(row)
-        if report.is_sampled or verdict.status == "fail" or report.withdrawn or self._is_example(report):
+        if report.is_sampled or verdict.status == "fail" or report.withdrawn or self._is_example(report, row):
             row.kept = self._keep_content(report, spans)
 
     def flush(self) -> list[OutboxItem]:
@@ -76,7 +76,7 @@ class HistoryOutput:
         self._items.append(item := content_item(content, self._recent))
         return bool(item.payload)
 
-    def _is_example(self, report: Report) -> bool:
+    def _is_example(self, report: Report, row: Row) -> bool:
         """Warnings can be on most runs, and redacting them all would cost more than checking them."""
         if not (report.new_findings or report.run.failed):
             return False
@@ -84,7 +84,7 @@ class HistoryOutput:
             self._examples, self._examples_since = set(), now
         kinds = {(report.run.service, each.check, each.level, each.agent, each.tool) for each in report.new_findings}
         if report.run.failed:
-            kinds.add((report.run.service, "run_error", "fail", None, None))
+            kinds.add((report.run.service, "run_error", "fail", row.error_agent, row.error_tool))
         if len(self._examples) >= _MAX_EXAMPLES or self._examples >= kinds:
             return False
         self._examples.update(kinds)
