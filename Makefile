@@ -34,8 +34,8 @@ $(WHEEL): $(INSTALLED) hatch_build.py $(shell find otel_trajeval -type f -not -n
 # Needs a C compiler. The debugging allocator turns a stray write into a crash.
 test-compiled: $(WHEEL)
 	PYTHONMALLOC=debug $(WITH_WHEEL) $(BIN)/pytest $(QUICK) -o pythonpath= tests/otlp tests/dialects tests/policy \
-		tests/redaction tests/checks tests/fuzzing tests/recorded/test_files.py tests/service/pipeline/test_assembly.py \
-		tests/service/pipeline/test_joining.py tests/service/test_serve.py
+		tests/redaction tests/checks tests/fuzzing tests/recorded/test_files.py tests/service/pipeline \
+		tests/service/test_serve.py tests/history tests/guard tests/telemetry tests/changes
 
 # Needs Redis, Java, Maven and Go. The first run fetches Kafka and builds a Collector.
 test-services: $(INSTALLED)

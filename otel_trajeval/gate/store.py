@@ -64,6 +64,7 @@ def as_baseline(result: GateResult) -> bytes:
             answers=answers,
             judge_error=error,
             conversation_id=None,
+            tenant=None,
             issues=msgspec.UNSET,
         )
         run = replace(without_content(record.run), conversation_id=None, tenant=None)

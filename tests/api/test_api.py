@@ -11,7 +11,8 @@ from tests.support.releases import Project, run_of
 
 
 def test_the_public_names():
-    assert otel_trajeval.__all__ == ["InputError", "Result", "Trajectory", "Verdict", "evaluate", "load"]
+    guard = ["Decision", "Guard", "GuardedRun"]
+    assert otel_trajeval.__all__ == [*guard, "InputError", "Result", "Trajectory", "Verdict", "evaluate", "load"]
     assert all(getattr(otel_trajeval, name) for name in otel_trajeval.__all__)
 
 

@@ -15,6 +15,7 @@ from tests.support.policies import call, evaluator_for, typed
 from tests.support.spans import agent, answers, asks, model, read, says, tool
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", SHAPES)
 def test_four_times_the_spans_are_about_four_times_the_work(shape):
     evaluator = evaluator_with(golden(*GOLDEN["steps"], expect=GOLDEN["expect"]), policy=POLICY)

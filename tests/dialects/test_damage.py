@@ -100,6 +100,7 @@ def status_of(spans):
     return EVALUATOR.evaluate(run).status if run else "inconclusive"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", RUNS, ids=label)
 def test_no_damage_turns_a_verdict(path):
     spans = spans_in(path)

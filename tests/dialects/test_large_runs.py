@@ -31,6 +31,7 @@ def run_of(*spans, bounds=SMALL):
     return read(map(request, [agent(1, None, "desk"), *spans]), bounds)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", RUNS[::7], ids=label)
 def test_a_recording_reads_the_same_when_it_fits_and_fails_for_nothing_new_when_it_does_not(path):
     groups = [
@@ -69,6 +70,7 @@ def test_what_is_never_read_costs_nothing():
     assert Gap.TOO_LARGE not in run_of(tool(2, 1, "look", {}, "ok", {"debug.dump": LONG})).gaps
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("as_table", [False, True])
 @pytest.mark.parametrize(
     "calls",

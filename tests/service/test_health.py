@@ -38,6 +38,7 @@ def test_a_stall_fails_liveness_unless_an_outage_explains_it():
     assert "worker" in health.stalls()
 
 
+@pytest.mark.slow
 def test_readiness_follows_the_journal_and_returns_without_a_request(tmp_path):
     with one_process(tmp_path) as service:
         service.wait_for(lambda: not service.health("/"), "readiness")
