@@ -139,7 +139,7 @@ def test_a_name_that_was_redacted_or_cut_is_undecided_where_it_could_matter(tmp_
 def test_a_rule_that_compares_whole_steps_needs_their_content(tmp_path):
     past = Past(tmp_path, [run_calling(1, "a", "b", "c")])
     done = past.run(rule("before.exists(a, before.exists(b, a != b))"))
-    assert (done.status, "Too few runs have their content to tell for new" in done.output) == (3, True)
+    assert (done.status, "Too few runs have stored content to tell for new" in done.output) == (3, True)
 
 
 def test_a_write_that_an_unseen_turn_may_have_made_is_undecided(tmp_path):
