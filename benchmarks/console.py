@@ -1,6 +1,7 @@
 """How long each view of the console takes over a million runs.
 
-Each time is of one HTTP request to `trajeval console`, over the whole week. The console keeps no answers.
+Each time is of one HTTP request to `trajeval console`, over a period that holds the whole week however long the
+benchmark takes. The console keeps no answers.
 """
 
 import argparse
@@ -38,7 +39,7 @@ def measure(config, count):
             return sum(sum(child.cpu_times()[:2]) for child in psutil.Process(console.process.pid).children())
 
         def ask(label, view, **query):
-            began, spent, query = time.perf_counter(), cpu(), urllib.parse.urlencode({"period": "7d", **query})
+            began, spent, query = time.perf_counter(), cpu(), urllib.parse.urlencode({"period": "8d", **query})
             with opener.open(f"{console.addresses['Console']}/api/{view}?{query}") as response:
                 answer = json.load(response)
             figures.add(f"{label}, seconds", time.perf_counter() - began)
