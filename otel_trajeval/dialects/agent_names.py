@@ -82,12 +82,7 @@ def name_by_services(tree: Tree, names: EvidenceNames) -> None:
 
 
 def _nearest_listed(node: Node, names: EvidenceNames, known: dict[Node | None, str | None]) -> str | None:
-    path: list[Node] = []
-    above: Node | None = node
-    while above is not None and above not in known:
-        path.append(above)
-        above = above.parent
-    for each in reversed(path):
+    for each in node.lineage_beyond(known):
         known[each] = service if (service := _service(each)) in names.agents else known[each.parent]
     return known[node]
 

@@ -42,12 +42,7 @@ def align_clocks(nodes: list[Node], models: list[ModelCall], tools: list[ToolCal
 def _islands(nodes: list[Node]) -> dict[Node, _Island]:
     island_of: dict[Node, _Island] = {}
     for node in nodes:
-        path: list[Node] = []
-        above: Node | None = node
-        while above is not None and above not in island_of:
-            path.append(above)
-            above = above.parent
-        for each in reversed(path):
+        for each in node.lineage_beyond(island_of):
             outer = None if each.parent is None else island_of[each.parent]
             is_local = outer is not None and outer.top.span.process == each.span.process
             island_of[each] = outer if outer is not None and is_local else _Island(each, outer)

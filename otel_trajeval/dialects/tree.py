@@ -40,15 +40,19 @@ class Node:
         """Whether any one holds."""
         return any(holds(self.span, key, glob, self.derived) for key, glob in conditions)
 
-    def lineage(self) -> list["Node"]:
-        """From its root down to itself."""
+    def lineage_beyond(self, known: "dict[Any, Any]") -> list["Node"]:
+        """From beneath its nearest known ancestor down to itself, so that walking a whole tree stays linear."""
         path = []
         node: Node | None = self
-        while node is not None:
+        while node is not None and node not in known:
             path.append(node)
             node = node.parent
         path.reverse()
         return path
+
+    def lineage(self) -> list["Node"]:
+        """From its root down to itself."""
+        return self.lineage_beyond({})
 
 
 def by_start(node: Node) -> tuple[int, int]:
