@@ -17,6 +17,7 @@ from otel_trajeval.model import InputError
 T = TypeVar("T")
 
 _LISTENING = re.compile(r"INFO (.+) on (\S+:\d+)$", re.MULTILINE)
+_START_TIMEOUT = 180  # generous, for a busy machine: a service that fails is noticed at once
 
 
 class ServiceProcess:
@@ -30,7 +31,7 @@ class ServiceProcess:
                 arguments, stdout=log, stderr=log, env={**os.environ, **(environment or {})}
             )
         try:
-            self.wait_for(lambda: "INFO ready" in self.log, "the service to start")
+            self.wait_for(lambda: "INFO ready" in self.log, "the service to start", _START_TIMEOUT)
         except BaseException:
             self.kill()
             raise
