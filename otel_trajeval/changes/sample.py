@@ -124,8 +124,8 @@ class Reservoir:
         return _hash(conversation) <= self._highest
 
     def add(self, conversation: str, run: Observed) -> None:
-        if self.wants(conversation):
-            self._kept.append((_hash(conversation), run))
+        if (rank := _hash(conversation)) <= self._highest:
+            self._kept.append((rank, run))
             if len(self._kept) > 1.5 * self._limit:
                 self._trim()
 

@@ -31,7 +31,7 @@ class Table:
         self.tools = {tool: at for at, tool in enumerate(sorted(usage, key=lambda x: (-usage[x], x))[:MAX_TOOLS])}
 
         # A gap that nearly every run has, then and now, is how this agent is instrumented and hides nothing new.
-        gaps = [Counter(gap for run in side for gap in set(run.gaps)) for side in sides]
+        gaps = [Counter(gap for run in side if run.gaps for gap in set(run.gaps)) for side in sides]
         usual = {gap for gap in gaps[0] if all(gaps[at][gap] >= _USUAL * len(sides[at]) for at in (0, 1))}
         self.usual_gaps = sorted(usual if usual_gaps is None else usual_gaps)
         self.hiding_gaps = {*gaps[0], *gaps[1]}.difference(self.usual_gaps, DETAIL_GAPS)
@@ -49,13 +49,18 @@ class Table:
         shape = len(self.runs), len(self.tools)
         self.calls, self.failures, self.transient = (np.zeros(shape, np.int16, "F") for _ in range(3))
         self.first = np.full(shape, NEVER, np.int16, "F")  # where in the run each tool was first called
+        alike: dict[tuple[tuple[str, int], ...], list[int]] = defaultdict(list)  # most runs share their calls
         for at, run in enumerate(self.runs):
-            for place, (tool, count) in enumerate(run.calls.items()):
+            alike[tuple(run.calls.items())].append(at)
+            for tool, count in run.failures.items():
                 if (column := self.tools.get(tool)) is not None:
-                    self.calls[at, column], self.first[at, column] = min(count, NEVER), min(place, NEVER - 1)
-                    if tool in run.failures:
-                        self.failures[at, column] = min(run.failures[tool], NEVER)
-                        self.transient[at, column] = min(run.transient[tool], NEVER)
+                    self.failures[at, column] = min(count, NEVER)
+                    self.transient[at, column] = min(run.transient[tool], NEVER)
+        for calls, rows in alike.items():
+            where = np.array(rows) if len(rows) > 1 else rows[0]
+            for place, (tool, count) in enumerate(calls):
+                if (column := self.tools.get(tool)) is not None:
+                    self.calls[where, column], self.first[where, column] = min(count, NEVER), min(place, NEVER - 1)
         self.earliest, self.has_whole_past = self._with_earlier_turns()
 
     def _with_earlier_turns(self) -> tuple[NDArray[np.int16], Flags]:
@@ -65,14 +70,17 @@ class Table:
         for side in self._given:
             called: dict[str | None, dict[str, float]] = defaultdict(dict)
             damaged: dict[str | None, float] = {}
-            for run in sorted((run for run in side if run.conversation or run.earlier), key=lambda run: run.time):
+            turns = Counter([run.conversation for run in side])
+            linked = [run for run in side if run.earlier or (run.conversation and turns[run.conversation] > 1)]
+            for run in sorted(linked, key=lambda run: run.time):
                 since, times = run.time - TURN_GAP, called[run.conversation] if run.conversation else {}
-                if (at := places.get(id(run))) is not None:
+                if (run.earlier or times or damaged) and (at := places.get(id(run))) is not None:
                     for tool in (*run.earlier, *(tool for tool, time in times.items() if time >= since)):
                         if tool in self.tools:
                             earliest[at, self.tools[tool]] = -1
-                    is_whole[at] &= damaged.get(run.conversation, -np.inf) < since
-                times.update((tool, run.time) for tool in run.calls if tool in self.tools)
+                    if damaged.get(run.conversation, -np.inf) >= since:
+                        is_whole[at] = False
+                times.update(dict.fromkeys(run.calls, run.time))
                 if run.conversation and not self.hiding_gaps.isdisjoint(run.gaps):
                     damaged[run.conversation] = run.time
         return earliest, is_whole
