@@ -33,7 +33,7 @@ def by_cause(table: Table, shifts: list[Shift]) -> list[list[Shift]]:
         if shift in in_outages:
             continue
         home = next((group for group in groups if _shares_subject(group, shift)), None)
-        home = home or next((group for group in groups if _follows_from(table, _pooled(group[0]), shift)), None)
+        home = home or next((group for group in groups if follows_from(table, _pooled(group[0]), shift)), None)
         if home or len(groups) >= _MAX_CAUSES:
             (home or groups[-1]).extend([shift, *shift.fails_with])
         elif shift.mix and shift.kind != "new_tool":
@@ -120,7 +120,7 @@ def _shares_subject(group: list[Shift], shift: Shift) -> bool:
     return shift.tool is not None and shift.tool in subjects and (shift.mix or not head.mix)
 
 
-def _follows_from(table: Table, head: Shift, shift: Shift) -> bool:
+def follows_from(table: Table, head: Shift, shift: Shift) -> bool:
     """Whether the shift is gone from the runs that the head did not touch."""
     if head.kind == "telemetry" and shift.mix:
         return True  # long runs lose spans more often, so the whole ones are another mix

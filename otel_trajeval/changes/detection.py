@@ -7,11 +7,12 @@ import msgspec
 from msgspec.structs import replace
 from xxhash import xxh3_128_hexdigest
 
+from otel_trajeval.changes.causes import follows_from
 from otel_trajeval.changes.comparison import MIN_CLUSTERS, describe, grouped_shifts
 from otel_trajeval.changes.features import AMOUNTS
 from otel_trajeval.changes.rhythm import Sampler, is_news, value_in
 from otel_trajeval.changes.sample import plain_name
-from otel_trajeval.changes.shifts import Shift, matters
+from otel_trajeval.changes.shifts import Shift, matters, shift_in
 from otel_trajeval.changes.sources import Scope
 from otel_trajeval.changes.state import Notice, State
 from otel_trajeval.changes.table import Table
@@ -77,7 +78,7 @@ class _Service:
             return
         table = Table(self._sample(pair.before, _BEFORE_RUNS).runs, self._sample(pair.after, _AFTER_RUNS).runs)
         for group in grouped_shifts(table, _RELEASE_ALPHA if pair.is_release else _PERIOD_ALPHA):
-            known = next((notice for notice in reversed(self._notices) if self._covers(notice, group, pair)), None)
+            known = next((one for one in reversed(self._notices) if self._covers(one, table, group, pair)), None)
             if known is None:
                 if is_news(table, group[0], pair, self._timeline, self._sample):
                     notice = self._notice(table, group, pair)
@@ -105,7 +106,7 @@ class _Service:
             noticed=self._now,
         )
 
-    def _covers(self, notice: Notice, group: list[Shift], pair: Pair) -> bool:
+    def _covers(self, notice: Notice, table: Table, group: list[Shift], pair: Pair) -> bool:
         """Whether the group is the notice's change again. More runs may have put another of its features first."""
         head = group[0]
         same = next((shift for shift in group if shift.feature == notice.features[0]), None)
@@ -115,12 +116,22 @@ class _Service:
             return False
         if same and (same is head or head.feature in notice.features):
             return notice.stands(self._now) or notice.reverted is not None or not _goes_further(notice, same)
+        if pair.version == notice.version and _is_effect(notice, table, head):
+            return True
         # Other runs, or another release, can change the same things for a reason of their own.
         is_same_runs = pair.after.since <= notice.noticed and (
             pair.version == notice.version or notice.basis == "period"
         )
         is_alike = same is not None or head.feature in notice.features or (head.mix and notice.change.mix)
         return is_same_runs and is_alike
+
+
+def _is_effect(notice: Notice, table: Table, shift: Shift) -> bool:
+    """As an outage fades, one of its effects can stay significant for longer than the failures themselves."""
+    cause = shift_in(table, notice.features[0]) if shift.feature in notice.features[1:] else None
+    if cause is None or (cause.difference > 0) != (notice.change.after > notice.change.before):
+        return False
+    return follows_from(table, cause, shift)
 
 
 def _goes_further(notice: Notice, shift: Shift) -> bool:

@@ -9,6 +9,8 @@ from tests.changes import agents
 from tests.changes.agents import drop, fail
 from tests.changes.weeks import Watcher, chats, unchanged_week
 
+pytestmark = pytest.mark.timeout(1200)  # a busy machine takes twenty times as long as an idle one
+
 
 def timeline(*spells):
     """Each spell is a version, its first and last hours, and its runs per minute."""
@@ -108,11 +110,21 @@ def test_each_outage_is_one_change_and_its_end_is_none():
     def changes(day, version):
         return [fail("get_balance", 0.8, retries=1, ends_run=True)] * (1.3 < day < 1.7 or 3.4 < day < 3.6)
 
-    watcher = Watcher(chats(8000, 4, days=4.5, changes=changes))
+    watcher = Watcher(chats(8000, 4, days=4.5, changes=changes, drift=0.5))
     first, second = watcher.watch(2, since=1)
     assert summary([first, second]) == [("period", "1.4", "tool_failures", "get_balance")] * 2
     assert 1.3 < first.noticed / DAY < 1.5 < 1.7 < first.reverted / DAY < 2.3
     assert second.reverted / DAY > 3.6
+
+
+@pytest.mark.slow
+def test_an_outage_does_not_hide_a_later_cause_of_the_same_effect():
+    def changes(day, version):
+        outage = fail("get_balance", 0.8, ends_run=True)
+        return [outage] * (day > 1.2) + [agents.end(0.6, failed=True)] * (day > 1.7)
+
+    watcher = Watcher(chats(4000, 6, days=2, changes=changes))
+    assert [notice.change.kind for notice in watcher.watch(3, since=1.2)] == ["tool_failures", "ending"]
 
 
 @pytest.mark.slow
