@@ -102,14 +102,13 @@ class Table:
     @cached_property
     def marks(self) -> dict[tuple[str, ...], list[int]]:
         """The runs that have each route, ending, finding and gap."""
-        marks = defaultdict(list)
+        alike, marks = defaultdict(list), defaultdict[tuple[str, ...], list[int]](list)
         for at, run in enumerate(self.runs):
-            for mark in (*run.routes, ("ending", run.outcome)):
-                marks[mark].append(at)
-            for check in run.checks:
-                marks["finding", check].append(at)
-            for gap in set(run.gaps):
-                marks["gap", gap].append(at)
+            alike[run.routes, run.outcome, run.checks, tuple(run.gaps)].append(at)
+        for (routes, outcome, checks, gaps), rows in alike.items():
+            named = [("ending", outcome), *(("finding", one) for one in checks), *(("gap", one) for one in set(gaps))]
+            for mark in (*routes, *named):
+                marks[mark] += rows
         return dict(marks)
 
     @cached_property

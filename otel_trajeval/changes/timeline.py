@@ -1,5 +1,6 @@
 """When each version of a service ran, and so which runs to hold against which."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable
 from itertools import accumulate
@@ -120,10 +121,9 @@ class Timeline:
         return Slice(since, most.until, most.versions, self.scope)
 
     def _within(self, part: Slice) -> list[Minute]:
+        start, end = (bisect_left(self._minutes, at, key=lambda one: one.first) for at in (part.since - 60, part.until))
         return [
             minute
-            for minute in self._minutes
-            if minute.last >= part.since
-            and minute.first < part.until
-            and (part.versions is None or minute.version in part.versions)
+            for minute in self._minutes[start:end]
+            if minute.last >= part.since and (part.versions is None or minute.version in part.versions)
         ]

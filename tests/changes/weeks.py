@@ -49,10 +49,13 @@ class Watcher:
         self.minutes = [Minute(times[0], times[-1], len(times), version) for (_, version), times in by_minute.items()]
 
     def sample(self, part, limit):
+        runs = self.runs[bisect_left(self.times, part.since) : bisect_left(self.times, part.until)]
+        runs = [run for run in runs if part.versions is None or run.version in part.versions]
+        if len(runs) <= limit:
+            return Sample(runs, 0)
         reservoir = Reservoir(limit)
-        for run in self.runs[bisect_left(self.times, part.since) : bisect_left(self.times, part.until)]:
-            if part.versions is None or run.version in part.versions:
-                reservoir.add(run.conversation or run.trace_id, run)
+        for run in runs:
+            reservoir.add(run.conversation or run.trace_id, run)
         return Sample(reservoir.runs(), 0)
 
     def look(self, day):
