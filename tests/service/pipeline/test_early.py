@@ -145,7 +145,7 @@ def test_history_shows_an_open_run_to_whoever_asks_for_it_and_counts_it_when_it_
     rig.wait(40)
     assert (listed(rig), listed(rig, trace_id=trace_hex(1))) == ([], [(trace_hex(1), "fail", 1, False)])
     asked = ("--config", tmp_path / "config.yaml", "--trace", trace_hex(1))
-    assert "while it was open" in trajeval("runs", *asked).output
+    assert "the run was still open" in trajeval("runs", *asked).output
     assert "rm -rf /" in trajeval("show", *asked).output
     rig.send(request(bash(3, "ls"), ROOT))
     rig.wait(10)
