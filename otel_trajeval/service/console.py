@@ -19,13 +19,14 @@ def serve_console(config: Config) -> None:
         log.warning("tokens reach %s in plain text; set `tls`", config.console.endpoint)
 
     async def run() -> None:
-        stop, server = stop_on_signals(asyncio.get_running_loop()), ConsoleServer(config.console, config)
-        try:
-            log.info("%s", await server.start())
-            log.info("reading %s", location)
-            log.info("ready")
-            await stop.wait()
-        finally:
-            await server.stop()
+        server = ConsoleServer(config.console, config)
+        with stop_on_signals(asyncio.get_running_loop()) as stop:
+            try:
+                log.info("%s", await server.start())
+                log.info("reading %s", location)
+                log.info("ready")
+                await stop.wait()
+            finally:
+                await server.stop()
 
     asyncio.run(run())

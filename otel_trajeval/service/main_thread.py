@@ -30,9 +30,12 @@ def run_beside(service: Callable[[asyncio.Event, OnMainThread], Coroutine[Any, A
             log.warning("exiting without waiting for a check: %s", error or "stopped")
             os._exit(2 if error else 0)
 
-    with asyncio.Runner() as runner, ThreadPoolExecutor(2, "loop") as threads:
-        loop = runner.get_loop()
-        running = threads.submit(loop.run_until_complete, service(stop_on_signals(loop), work.put))
+    with (
+        asyncio.Runner() as runner,
+        stop_on_signals(runner.get_loop()) as stop,
+        ThreadPoolExecutor(2, "loop") as threads,
+    ):
+        running = threads.submit(runner.get_loop().run_until_complete, service(stop, work.put))
         threads.submit(end, running)
         try:
             for job in iter(work.get, None):

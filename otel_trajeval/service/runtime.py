@@ -5,8 +5,8 @@ import logging
 import os
 import signal
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, closing, suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -115,12 +115,18 @@ class Runtime:
             asked = await self._push_metrics(name)
 
 
-def stop_on_signals(loop: asyncio.AbstractEventLoop) -> asyncio.Event:
-    """Only the main thread may call this. The loop may run on another."""
-    stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
+@contextmanager
+def stop_on_signals(loop: asyncio.AbstractEventLoop) -> Iterator[asyncio.Event]:
+    """Only the main thread may enter this. The loop may run on another."""
+    stop, numbers = asyncio.Event(), (signal.SIGTERM, signal.SIGINT)
+    for number in numbers:
         loop.add_signal_handler(number, stop.set)
-    return stop
+    try:
+        yield stop
+    finally:
+        # A closing loop shuts its wake-up socket before it does this, and a time budget's tick could come in between.
+        for number in numbers:
+            loop.remove_signal_handler(number)
 
 
 def _exit_now() -> None:

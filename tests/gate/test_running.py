@@ -148,6 +148,7 @@ def test_a_command_that_hangs_is_stopped_with_all_that_it_started(project):
 @pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_gate_that_is_stopped_leaves_no_process(project, number):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would the gate
     command = [sys.executable, "-m", "otel_trajeval", "gate", "--suite", project.suite, "--run"]
     with subprocess.Popen([*command, f"{STUBBORN}; touch ready; wait"], stderr=subprocess.PIPE) as gate:
         while not Path("ready").exists():

@@ -96,9 +96,12 @@ class Fleet:
             },
             "processors": {"trajeval": merged(defaults, processor)},
             "exporters": {"prometheus": {"endpoint": "127.0.0.1:0"}, "otlp_http": {"endpoint": self.outside.url}},
-            "extensions": {"health_check": {"endpoint": "127.0.0.1:0", "stall_timeout": stall_timeout}},
+            "extensions": {
+                "health_check": {"endpoint": "127.0.0.1:0", "stall_timeout": stall_timeout},
+                "console": {"endpoint": "127.0.0.1:0"},
+            },
             "service": {
-                "extensions": ["health_check"],
+                "extensions": ["health_check", "console"],
                 "pipelines": {
                     "traces": {"receivers": [intake], "processors": ["trajeval"]},
                     "metrics": {"receivers": ["trajeval"], "exporters": ["prometheus"]},

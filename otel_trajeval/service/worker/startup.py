@@ -30,7 +30,8 @@ def work(config: Config) -> None:
 
     async def run() -> None:
         async with AsyncExitStack() as stack:
-            runtime = Runtime(config, storage, stack, stop_on_signals(asyncio.get_running_loop()))
+            stop = stack.enter_context(stop_on_signals(asyncio.get_running_loop()))
+            runtime = Runtime(config, storage, stack, stop)
             worker, receiving = start_worker(runtime, open_queue(runtime), open_leases(runtime))
             await runtime.open_endpoints()
             await runtime.run_until_stopped()
