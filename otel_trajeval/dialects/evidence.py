@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any, Final, get_args
 
 from otel_trajeval.dialects.calls import Order, ToolCall
+from otel_trajeval.dialects.refusals import is_raised_stop
 from otel_trajeval.dialects.values import name_key, parsed_arguments, same_tool
 from otel_trajeval.model import Doubt, Step, Trajectory
 from otel_trajeval.model.evidence import GUARD_ACTION, GUARD_TOOL, STOPPED_OPENING, Fact
@@ -142,7 +143,7 @@ def _read_guard_decisions(decided: list[Span], call_at: dict[bytes, ToolCall]) -
         if span.first_text((GUARD_ACTION,)) in ("deny", "ask"):
             if call.state != "waiting":  # the framework paused for the approval
                 call.state, call.doubt, call.is_stopped = "denied", None, True
-        elif call.is_stopped or (call.output or "").startswith(STOPPED_OPENING):
+        elif call.is_stopped or (call.output or "").startswith(STOPPED_OPENING) or is_raised_stop(call):
             call.state, call.doubt, call.is_stopped = "ran", None, False
 
 

@@ -250,7 +250,7 @@ def _request(part: dict[str, Any]) -> Request:
     args = {} if recorded == "" else parsed_arguments(recorded)
     return Request(
         as_name(_pick(part, "call_id", "id", "toolCallId", "toolUseId", "ref")),
-        as_name(function.get("name") or function.get("toolName")),
+        as_name(function.get("name") or function.get("toolName") or function.get("tool_name")),
         args if type(args) is dict else None,
         args is not None and type(args) is not dict,
     )
@@ -264,8 +264,8 @@ def _result(part: dict[str, Any]) -> Result:
     elif "toolUseId" in part and type(value) is list and len(value) == 1 and type(value[0]) is dict:
         value = value[0].get("json", value)
     return Result(
-        as_name(_pick(part, "call_id", "tool_use_id", "id", "toolCallId", "toolUseId", "ref")),
-        as_name(part.get("name") or part.get("toolName")),
+        as_name(_pick(part, "call_id", "tool_use_id", "tool_call_id", "id", "toolCallId", "toolUseId", "ref")),
+        as_name(part.get("name") or part.get("toolName") or part.get("tool_name")),
         result_text(value),
         failed,
     )

@@ -9,6 +9,7 @@ from typing import Final
 
 from otel_trajeval.dialects.calls import ToolCall
 from otel_trajeval.dialects.frameworks.framework import Framework
+from otel_trajeval.dialects.payloads import reports_error
 from otel_trajeval.dialects.values import parsed
 from otel_trajeval.model import Doubt
 from otel_trajeval.model.evidence import STOPPED_OPENING
@@ -39,6 +40,9 @@ def read_refusal(call: ToolCall, frameworks: list[Framework]) -> None:
         else:
             call.doubt = Doubt.MAY_NOT_HAVE_RUN
         return
+    if is_raised_stop(call):
+        call.doubt = Doubt.MAY_NOT_HAVE_RUN
+        return
     if not text or len(text) > _MAX_LENGTH or not _holds_a_mark(text.lower()):
         return
     if _is_marked_denied(text) or any(_is_whole(each.denial, text) for each in frameworks):
@@ -48,6 +52,12 @@ def read_refusal(call: ToolCall, frameworks: list[Framework]) -> None:
     # A span shows that the tool was entered, so only a result that says nothing else puts that in doubt.
     elif _READS_LIKE_ONE.match(text) and not (call.node and _FURTHER_SENTENCE.search(text)):
         call.doubt = Doubt.MAY_NOT_HAVE_RUN
+
+
+def is_raised_stop(call: ToolCall) -> bool:
+    """An application may raise the guard's message, and its framework then puts words of its own before it."""
+    failure = call.error or (call.output if call.node is None and reports_error(call.output) else None)
+    return failure is not None and STOPPED_OPENING in failure[:_MAX_LENGTH]
 
 
 def _holds_a_mark(text: str) -> bool:

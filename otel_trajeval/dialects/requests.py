@@ -14,7 +14,7 @@ from otel_trajeval.dialects.quirks import is_plumbing
 from otel_trajeval.dialects.refusals import read_refusal
 from otel_trajeval.dialects.tool_calls import is_mcp
 from otel_trajeval.dialects.unpaired import Unpaired, unpaired_results
-from otel_trajeval.dialects.values import same_tool
+from otel_trajeval.dialects.values import parsed, same_tool
 from otel_trajeval.model import Doubt
 from otel_trajeval.model.content import canonical
 from otel_trajeval.model.evidence import STOPPED_OPENING
@@ -115,9 +115,18 @@ def _complete(call: ToolCall, request: ToolCall) -> None:
 
 
 def take_arguments(call: ToolCall, request: ToolCall) -> None:
-    """Where the span has none, or has them without their names."""
-    if request.args is not None and (not call.args or (not call.args_are_named and _agree(call, request))):
-        call.args, call.args_are_named = request.args, True
+    """Where the span has none, or has them without their names, or inside an envelope that we do not know."""
+    asked, recorded = request.args, call.args
+    if asked is None:
+        return
+    if not recorded or (not call.args_are_named and _agree(call, request)):
+        call.args, call.args_are_named = asked, True
+    elif asked and asked != recorded and not asked.keys() <= recorded.keys():
+        # A rule would take every argument to be absent, and could pass the call for that.
+        inside = [value for value in map(parsed, recorded.values()) if type(value) is dict]
+        holding = [value for value in inside if asked.keys() <= value.keys()]
+        if len(holding) == 1:
+            call.args, call.args_are_named = holding[0], True
 
 
 def lacks_result(call: ToolCall) -> bool:
@@ -200,10 +209,21 @@ def _following(models: list[ModelCall]) -> dict[ModelCall, ModelCall]:
 
 
 def _results(output: list[Message], shown: list[Message]) -> tuple[Unpaired[Result], Unpaired[Result]]:
-    """Those since the model last spoke, and those before."""
+    """Those since the model last spoke, and those before that an id can tie to a call."""
     spoke = max(last_of(shown, "assistant"), 0)
+    if shown and _is_another_reply(shown[spoke], output):
+        spoke = len(shown)  # the framework dropped this reply, so a result with no id is an earlier call's
     fresh = unpaired_results([message.result for message in (*output, *shown[spoke:])])
-    return fresh, unpaired_results([message.result for message in shown[:spoke]])
+    older = [message.result for message in shown[:spoke] if message.result and message.result.id]
+    return fresh, unpaired_results(older)
+
+
+def _is_another_reply(replayed: Message, output: list[Message]) -> bool:
+    if not replayed.requests:
+        return False
+    last = replayed.requests[-1]
+    asked = [request for message in output for request in message.requests]
+    return not any(one.id == last.id if one.id and last.id else same_tool(one.name, last.name) for one in asked)
 
 
 def record_result(call: ToolCall, result: Result, frameworks: list[Framework]) -> None:

@@ -1,6 +1,7 @@
 """The guard's answer, for the application, the model and the trace."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,10 @@ _ADVICE = {
     "deny": "Do not repeat it unchanged. Remove the cause if you can, or else tell the user.",
     "ask": "A person must approve it first. Tell the user, and do not try another way to the same effect.",
 }
+_NO_SPAN = (
+    "no span is current, so trajeval's service will not see that this call was stopped; "
+    "see 'Stopped calls in traces' in docs/guard.md"
+)
 
 
 class Decision(Struct, frozen=True):
@@ -51,6 +56,8 @@ class Decision(Struct, frozen=True):
             facts = {"decision": approval.decision, "tool": self.tool, "id": approval.approval_id, "time": approval.end}
             attributes |= {f"trajeval.approval.{fact}": value for fact, value in facts.items()}
         span = trace.get_current_span() if span is None else span
+        if not span.get_span_context().is_valid and not self.allowed:
+            warnings.warn(_NO_SPAN, stacklevel=2)
         span.set_attributes({key: value for key, value in attributes.items() if value is not None})
 
 

@@ -246,6 +246,11 @@ def recorded(decision):
     return dict(span.attributes)
 
 
+def test_a_stop_with_no_span_to_record_it_on_warns():
+    with pytest.warns(UserWarning, match="no span is current"):
+        start({"tools": {"pay": {"requires": ["look"]}}}).decide("pay").record_on_span()
+
+
 def test_the_service_sees_a_stopped_call_as_stopped_and_an_earlier_approval_still_stands():
     policy = {"tools": {"pay": {"approval": True, "requires": ["look"]}}}
     stopped = start(policy).decide("pay")

@@ -5,6 +5,7 @@ from typing import Final
 from otel_trajeval.dialects.frameworks import (
     agno,
     autogen,
+    beeai,
     claude_code,
     crewai,
     dspy,
@@ -28,6 +29,7 @@ from otel_trajeval.dialects.frameworks import (
 FRAMEWORKS: Final = [
     agno.FRAMEWORK,
     autogen.FRAMEWORK,
+    beeai.FRAMEWORK,
     claude_code.FRAMEWORK,
     crewai.FRAMEWORK,
     dspy.FRAMEWORK,

@@ -35,6 +35,7 @@ _SIGNS: Final = (
     _Sign("openinference.instrumentation.smolagents", _OPENINFERENCE, "smolagents.max_steps"),
     _Sign("openinference.instrumentation.dspy", _OPENINFERENCE, _NAME, r"^Predict(?:\(\w+\))?\.a?forward$"),
     _Sign("openinference.instrumentation.haystack", _OPENINFERENCE, _NAME, r"ChatGenerator\.run(?:_async)?$"),
+    _Sign("openinference.instrumentation.beeai", _OPENINFERENCE, "metadata.class_name", "ChatModel$"),
     _Sign("openinference.instrumentation.agno", _OPENINFERENCE, "agno.run.id"),
     _Sign("openinference.instrumentation.agno", _OPENINFERENCE, "agno.team"),
     _Sign("openinference.instrumentation.openai_agents", _OPENINFERENCE, _NAME, "^(?:response|generation)$"),
