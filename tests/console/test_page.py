@@ -180,6 +180,7 @@ def test_the_scope_narrows_every_view_and_a_release_leads_to_what_changed(tab, a
     page = tab.open(address)
     page.get_by_label("Service").select_option("bank")
     expect(page.locator("h1")).to_have_text("240 runs")
+    expect(page.locator("section.card", has_text="What changed")).to_contain_text("bank · In v2")
     page.get_by_label("Period").select_option("6h")
     page.get_by_role("link", name="v2").click()
     noticed, compared = (page.locator("section.card", has_text=title) for title in ("Noticed by", "v2 beside v1"))

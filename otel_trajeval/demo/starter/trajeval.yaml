@@ -12,8 +12,9 @@ processors:
     policy: policy.yaml  # a change applies without a restart
     storage: .trajeval
     assembly: {settle: "${env:TRAJEVAL_SETTLE:-10s}"}
-    sampling: {percentage: 100}  # the reference judge is free; with a model, 1 to 5 is usual
-    judge: {provider: reference}
+    events: all  # logs a line for every run; the default, `findings`, leaves out the runs that pass
+    sampling: {percentage: 5}  # of runs are scored by the judge
+    judge: {provider: reference}  # this one calls no model
     forward: all
 
 exporters:

@@ -20,6 +20,15 @@ async function changesView(filters) {
   ];
 }
 
+/** For the overview, where a change that no policy names would otherwise hide behind "Nothing to fix". */
+async function standingChanges(filters) {
+  const { notices } = await source.noticed(filters).catch(() => ({ notices: [] })); // the Changes view says what is wrong
+  const standing = notices.filter((one) => one.stands);
+  const line = (one) => el("p.padded", badge("warn", "changed"), " ", dotted(one.service, coded(one.change.message)));
+  const all = el("a", { href: link("changes", scopeOf(filters)) }, `Open ${counted(standing.length, "change")}`);
+  return standing.length > 0 && card("What changed", all, standing.slice(0, 3).map(line));
+}
+
 function comparedCard({ service, versions, periods, comparison: { changes, before, after, too_few: tooFew } }, filters) {
   const isOfVersions = before.label !== after.label;
   const [scope, names] = [scopeOf(filters), isOfVersions ? [before.label ?? "no version", after.label ?? "no version"] : ["Earlier", "Later"]];
@@ -46,7 +55,7 @@ function changeItem(change, scope, state, facts) {
     el("p", coded(change.message)),
     change.related.length > 0 && el("ul.notes", change.related.map((text) => el("li", coded(text)))),
     (change.paths_before.length > 0 || change.paths_after.length > 0) && pathsBeside(change.paths_before.slice(0, 3), change.paths_after.slice(0, 3), scope, ["Runs that show the old behaviour", "Runs that show the new"], [...change.tools, ...change.agents]),
-    change.examples.length > 0 && el("div.chips", el("span.muted.small", "Examples"), examples(change.examples)),
+    change.examples.length > 0 && el("div.chips", el("span.muted.small", "Examples of the new behaviour"), examples(change.examples)),
   );
 }
 

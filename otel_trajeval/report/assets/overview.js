@@ -3,7 +3,7 @@
 const AXES = ["efficiency", "correctness", "economy"];
 
 async function overviewView(filters) {
-  const data = await source.overview(filters);
+  const [data, changes] = await Promise.all([source.overview(filters), source.isLive && standingChanges(filters)]);
   const [{ gate, totals }, scope] = [data, scopeOf(filters)];
   const scoreCard = scores(data.scores, scope);
   return [
@@ -13,6 +13,7 @@ async function overviewView(filters) {
     gate && totals.failed > 0 && data.groups.some((group) => group.level === "error") &&
       el("p.muted.small", "A gate also fails a run that ended in an error or had the wrong outcome. ", el("code", "trajeval check"), " does not, so its totals differ."),
     data.trend && trend(data.trend, scope),
+    changes,
     card("What to fix first", "Findings by check, agent and tool, the most severe first", findingGroups(data, scope)),
     gate ? el("div.columns", comparison(gate), scoreCard) : scoreCard,
   ];
