@@ -46,7 +46,7 @@ def repeated_tool_call(run: Run, settings: LoopSettings) -> Iterator[Hit]:
     several_agents = "handoff" in [step.kind for step in run.trajectory.steps]
     actions = sum(seen.is_action for seen in run.repeats.calls)
     reported: set[str] = set()
-    tasks = _Tasks(run)
+    tasks: _Tasks | None = None
     for streak in run.repeats.streaks:
         call = streak.calls[0].call
         if streak.is_pause or call.key is None or call.step.name is None or (several_agents and not call.step.actor):
@@ -55,6 +55,7 @@ def repeated_tool_call(run: Run, settings: LoopSettings) -> Iterator[Hit]:
         limit = settings.stuck_after if is_allowed else settings.threshold
         if len(streak.calls) < limit or len(streak.tries) < limit or (call.rule.repeatable and streak.was_wait):
             continue
+        tasks = tasks or _Tasks(run)
         if len(streak.tries) <= (limit - 1) * tasks.behind(streak):
             continue
         reported.add(call.tool)

@@ -77,6 +77,7 @@ class Checker:
                     self._evaluate(result)
         with turn() if in_order else nullcontext():
             for result in in_order:
+                self._pause()
                 with _NotingErrors(result.outcome):
                     self._evaluate(result)
 
