@@ -13,7 +13,8 @@ from benchmarks.sending import send, send_paced, wait_until_at_rest, wait_until_
 from benchmarks.traffic import packed, recorded_runs, requests
 
 HOLD = 10  # the default settle
-LIMITER = {"limit_mib": 384, "spike_limit_mib": 192}  # so low that it acts before max_open_runs
+# The soft limit is so low that it acts before max_open_runs. The spike is 192 MiB for requests and 200 for history.
+LIMITER = {"limit_mib": 584, "spike_limit_mib": 392}
 
 
 def requests_a_second():
@@ -29,6 +30,7 @@ def watch(service, stop):
     began = time.monotonic()
     while not stop.wait(10):
         counts = f"{service.finished():,.0f} finished, {service.total('trajeval_traces_open'):,.0f} open"
+        counts += f", {service.total('trajeval_requests_refused', reason='memory'):,.0f} requests refused for memory"
         print(f"{time.monotonic() - began:4.0f} s: {counts}, {service.mib():.0f} MiB", flush=True)
 
 

@@ -40,6 +40,7 @@ class MemoryLimiter:
         self._settings, self._pressure, self._children = settings, pressure, children
         self._soft, self._hard = settings.limits(_available_memory())
         self._process = psutil.Process()
+        self._libraries: int = getattr(self._process.memory_info(), "shared", 0)
         self._released_at = float("-inf")
         if (used := self._used()) >= self._soft:
             raise InputError(
@@ -64,12 +65,17 @@ class MemoryLimiter:
         pressure.is_short = used >= self._soft
 
     def _used(self) -> int:
-        used: int = self._process.memory_info().rss
+        """Libraries count once, as they were at the start. Refusing runs cannot free one that is loaded later."""
+        used = self._libraries + _private_memory(self._process)
         for child in self._children():
             with suppress(psutil.NoSuchProcess):
-                memory = psutil.Process(child).memory_info()
-                used += memory.rss - getattr(memory, "shared", 0)  # the libraries are in memory only once
+                used += _private_memory(psutil.Process(child))
         return used
+
+
+def _private_memory(process: psutil.Process) -> int:
+    memory = process.memory_info()
+    return int(memory.rss - getattr(memory, "shared", 0))
 
 
 def _available_memory() -> int:

@@ -1,3 +1,6 @@
+import mmap
+import sys
+
 import psutil
 import pytest
 
@@ -44,6 +47,17 @@ def test_a_limiter_that_cannot_work_is_refused(tmp_path, keys, message):
 def test_a_limit_under_the_resting_size_stops_the_start(tmp_path):
     with pytest.raises(InputError, match="memory_limiter would refuse everything"):
         Service(tmp_path, limiter={"limit_mib": 10})
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says how much of a process is mapped files")
+def test_a_library_that_is_loaded_later_refuses_no_run(tmp_path):
+    (tmp_path / "library").write_bytes(bytes(100 * MIB))
+    resting, pressure = psutil.Process().memory_info().rss // MIB, MemoryPressure()
+    limiter = MemoryLimiter(MemoryLimiterSettings(limit_mib=resting + 80, spike_limit_mib=20), pressure)
+    with (tmp_path / "library").open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as mapped:
+        assert not any(mapped[:: mmap.PAGESIZE]) and psutil.Process().memory_info().rss // MIB > resting + 80
+        limiter.check(1)
+    assert (pressure.is_short, pressure.refuses_all) == (False, False)
 
 
 def test_pressure_follows_the_size_of_the_process():
