@@ -21,8 +21,9 @@ def main():
     options = parser.parse_args()
     traffic, interval = packed(itertools.cycle(recorded_runs())), SPANS_A_REQUEST / options.spans_a_second
     sizes = {"memory": [], "disk": []}
-    # Recent runs are kept for days, so their store is made small enough to fill during the warm-up.
-    with trajeval(HOLD, POLICIES["full policy"], recent={"max_size": "16MiB"}) as service:
+    # History is kept for days, so it is made small enough to fill during the warm-up.
+    small = {"max_size": "8MiB"}
+    with trajeval(HOLD, POLICIES["full policy"], recent=small, history=small) as service:
         for minute in range(1, options.minutes + 1):
             answers = send_paced(service.address, itertools.islice(traffic, round(60 / interval)), interval)
             if any(status != grpc.StatusCode.OK for status, _ in answers):
