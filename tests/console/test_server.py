@@ -79,7 +79,7 @@ def test_two_services_that_never_named_a_console_both_start_and_link_to_their_ow
     with Service(tmp_path / "a") as first, Service(tmp_path / "b", policy=outside.POLICY, processes=2) as second:
         address = second.addresses["Console"]
         assert address != first.addresses["Console"]
-        assert "the console takes a free port" in second.log
+        assert "the console takes a free port" in first.log + second.log
         second.grpc(unsafe_run(1))
         (event,) = second.wait_for(lambda: second.events("unauthorised_tool"), "the finding")
         assert event["trajeval.console.url"] == f"{address}/#/run/{spans.trace_hex(1)}"

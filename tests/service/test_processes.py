@@ -100,7 +100,8 @@ def test_two_processes_give_the_verdicts_events_and_counts_of_one(tmp_path):
                 if any(name in sample.name for name in names) and "judge" not in sample.name
             }
             assert service.stop() == 0
-            events = Counter(json.dumps(event, sort_keys=True) for event in service.events())
+            console = service.addresses["Console"]  # its port depends on what else is running
+            events = Counter(json.dumps(event, sort_keys=True).replace(console, "") for event in service.events())
             results.append((runs, sampled, counts, events))
     assert results[0][0] > 100 and results[0][1] > 10
     for one, two in zip(*results, strict=True):
